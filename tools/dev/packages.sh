@@ -4,7 +4,7 @@
 
 # libaio, libnuma and zlib make fio's source configure as the packaged fio was.
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config dpkg-dev fio libibverbs-dev librdmacm-dev
-	libpmem-dev libpmemobj-dev libnuma-dev libjansson-dev libaio-dev zlib1g-dev
+	libpmem-dev libpmemobj-dev libnuma-dev libjansson-dev libaio-dev zlib1g-dev libblkid-dev
 	debian-archive-keyring)
 HOST_PACKAGES=(jq numactl perftest iproute2 pciutils ndctl ibverbs-providers ibverbs-utils nvme-cli)
 # What a lab's root needs beside those.
