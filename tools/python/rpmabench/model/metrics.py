@@ -47,17 +47,27 @@ def for_direction(direction: str, values: Mapping[str, float]) -> Values:
     return {f"{direction}_{name}": value for name, value in values.items()}
 
 
+def latency_metrics(latency: str, title: str, counted_by: str) -> Iterator[tuple[str, Metric]]:
+    usual = Metric(title, "µs", False, counted_by=counted_by)
+    yield f"{latency}_mean_us", replace(usual, title=f"mean {title}")
+    for p in PERCENTILES:
+        metric = replace(usual, title=f"p{p:g} {title}", noisy=p >= 99, percentile=p)
+        yield percentile_name(latency, p), metric
+    yield f"{latency}_max_us", replace(usual, title=f"highest {title}", noisy=True)
+
+
 def io_metrics() -> Iterator[tuple[str, Metric]]:
     """Those that exist for all I/Os together, and for each direction."""
     for latency, title in LATENCIES.items():
-        yield f"{latency}_mean_us", Metric(f"mean {title}", "µs", False)
-        for p in PERCENTILES:
-            metric = Metric(f"p{p:g} {title}", "µs", False, noisy=p >= 99, percentile=p)
-            yield percentile_name(latency, p), metric
-        yield f"{latency}_max_us", Metric(f"highest {title}", "µs", False, noisy=True)
+        yield from latency_metrics(latency, title, "ios")
     yield "ios", Metric("I/Os", "", True)
     yield "iops", Metric("IOPS", "", True)
     yield "bw_gbit_s", Metric("bandwidth", "Gb/s", True)
+
+
+def side_effect(title: str, unit: str = "") -> Metric:
+    """What a host did or suffered beside the I/O."""
+    return Metric(title, unit, False, noisy=True, may_be_zero=True)
 
 
 METRICS = {
@@ -67,12 +77,35 @@ METRICS = {
         for way in DIRECTIONS
         for name, metric in io_metrics()
     },
+    # Calls of fsync and its kin, which fio times apart from the writes before them.
+    **dict(latency_metrics("sync_lat", "sync latency", "sync_ios")),
+    "sync_ios": Metric("syncs", "", True),
+    # The engine times a sample of the I/Os itself, from the doorbell to the completion.
+    "wire_lat_mean_us": Metric("mean wire latency", "µs", False, counted_by="wire_ios"),
+    "wire_lat_p50_us": Metric(
+        "p50 wire latency", "µs", False, percentile=50, counted_by="wire_ios"
+    ),
+    "wire_lat_p99_us": Metric(
+        "p99 wire latency", "µs", False, noisy=True, percentile=99, counted_by="wire_ios"
+    ),
+    "wire_ios": Metric("I/Os timed on the wire", "", True),
+    "worst_second_p99_us": Metric("p99 latency of the worst second", "µs", False, noisy=True),
+    "initiator_wait_pct": Metric(
+        "initiator's waiting", "% of its time", True, noisy=True, may_be_zero=True
+    ),
     "offered_iops": Metric("offered IOPS", "", True),
     CAPACITY: Metric("capacity", "IOPS", True, noisy=True, may_be_zero=True),
-    "target_cpu_pct": Metric("target CPU", "% of a core", False, noisy=True, may_be_zero=True),
-    "retransmits": Metric("retransmits", "", False, noisy=True, may_be_zero=True),
-    "rdma_errors": Metric("RDMA errors", "", False, noisy=True, may_be_zero=True),
-    "packets": Metric("packets received", "", False, noisy=True, may_be_zero=True),
+    "target_cpu_pct": side_effect("target CPU", "% of a core"),
+    "target_steal_pct": side_effect("target's stolen time", "% of a core"),
+    "target_irq_pct": side_effect("target's interrupt time", "% of a core"),
+    "initiator_steal_pct": side_effect("initiator's stolen time", "% of a core"),
+    "initiator_irq_pct": side_effect("initiator's interrupt time", "% of a core"),
+    "retransmits": side_effect("retransmits"),
+    "rdma_errors": side_effect("RDMA errors"),
+    "packets": side_effect("packets received"),
+    "pause_frames": side_effect("pause frames"),
+    "congestion_notices": side_effect("congestion notices"),
+    "out_of_sequence": side_effect("packets out of sequence"),
     "fairness": Metric("fairness among initiators", "Jain's index", True),
     "store_gb_s": Metric("local write bandwidth", "GB/s", True),
     **{f"{kernel}_gb_s": Metric(kernel, "GB/s", True) for kernel in STREAM_KERNELS},
