@@ -7,6 +7,7 @@ set(FIO_TREE "" CACHE PATH "Configured source of the fio that loads the engines;
 set(PRIVATE_FIO "" CACHE FILEPATH "A fio with the engines in it, for the commands to use")
 set(QEMU_PLUGIN_INCLUDE "" CACHE PATH "Folder of qemu-plugin.h, to let linters see the lab's plugin")
 option(WITH_LIBRPMA "Build the librpma transport, if librpma is installed" ON)
+option(WITH_PMDK "Use libpmem and libpmemobj, if they are installed" ON)
 option(WITH_TESTS "Build the unit tests, under ASan and UBSan" OFF)
 option(WITH_WERROR "Make the compiler's warnings errors" OFF)
 
@@ -46,7 +47,9 @@ else()
 endif()
 
 add_subdirectory(src)
-add_subdirectory(src/locate)
+if(NOT TARGET rpmabench-locate)
+	add_subdirectory(src/locate)
+endif()
 if(FIO_TREE)
 	add_subdirectory(engines)
 endif()

@@ -2,8 +2,6 @@
 /* The client engines: io_u to and from the core's client. */
 #include "arrivals.h"
 
-#include "../src/base.h"
-
 #define DEFAULT_WAIT_US UINT64_C(30000000)
 
 _Static_assert((int)DDIR_READ == (int)RB_READ && (int)DDIR_WRITE == (int)RB_WRITE,

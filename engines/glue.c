@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "glue.h"
 
-#include "../src/mark.h"
-
 #include <stdarg.h>
 
 /* log_err() copies its text into --output, which must stay JSON; but only it reaches a client. */

@@ -5,8 +5,7 @@
 
 #include "fio_compat.h"
 
-#include "../src/schedule.h"
-#include "../src/streams.h"
+#include "core.h"
 
 struct rb_options {
 	struct thread_data *td;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The server engines: a job that exposes a region and does no I/O. */
-#include "../src/mark.h"
 #include "glue.h"
 
 #include <signal.h>

@@ -27,7 +27,7 @@ def bundle(**variables):
 def test_the_bundle_has_fios_source():
     with tarfile.open(fileobj=io.BytesIO(bundle().stdout)) as tar:
         names = set(tar.getnames())
-    assert {"fio-source/ioengines.h", "tools/host/install.sh", "src/locate/port.c"} <= names
+    assert {"fio-source/ioengines.h", "tools/host/install.sh", "src/rpmabench.h"} <= names
 
 
 @pytest.mark.parametrize(("version", "status"), [("3.28", 2), ("3.41", 0)])

@@ -19,16 +19,17 @@ host_install_command() {
 	case $1 in
 	dnf)
 		echo "dnf install $common pkgconf rdma-core-devel libpmem-devel libpmemobj-devel" \
-			"numactl-devel jansson-devel libaio-devel zlib-devel libibverbs-utils iproute"
+			"libblkid-devel numactl-devel jansson-devel libaio-devel zlib-devel libibverbs-utils iproute"
 		;;
 	zypper)
 		echo "zypper install $common pkg-config rdma-core-devel libpmem-devel libpmemobj-devel" \
-			"libnuma-devel libjansson-devel libaio-devel zlib-devel libibverbs-utils iproute2"
+			"libblkid-devel libnuma-devel libjansson-devel libaio-devel zlib-devel" \
+			"libibverbs-utils iproute2"
 		;;
 	*)
 		echo "apt-get install $common libc6-dev pkg-config libibverbs-dev librdmacm-dev libpmem-dev" \
-			"libpmemobj-dev libnuma-dev libjansson-dev libaio-dev zlib1g-dev ibverbs-providers" \
-			"ibverbs-utils iproute2"
+			"libpmemobj-dev libblkid-dev libnuma-dev libjansson-dev libaio-dev zlib1g-dev" \
+			"ibverbs-providers ibverbs-utils iproute2"
 		;;
 	esac
 }
@@ -39,7 +40,7 @@ need_build_packages() {
 	for name in cc make cmake pkg-config; do
 		command -v "$name" >/dev/null || missing+=("$name")
 	done
-	for name in libibverbs librdmacm libpmem libpmemobj jansson; do
+	for name in libibverbs librdmacm libpmem libpmemobj blkid jansson; do
 		pkg-config --exists "$name" 2>/dev/null || missing+=("$name")
 	done
 	cc -E -include numa.h - </dev/null &>/dev/null || missing+=(libnuma)

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The core's headers that the engines use. No other file here names one. */
+#ifndef RB_ENGINES_CORE_H
+#define RB_ENGINES_CORE_H
+
+#include "../src/base.h"
+#include "../src/mark.h"
+#include "../src/rpmabench.h"
+#include "../src/schedule.h"
+#include "../src/streams.h"
+
+#endif
