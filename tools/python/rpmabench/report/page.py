@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Puts the report together as one HTML file."""
 
-import base64
 import re
 import shlex
 from collections import Counter
@@ -9,9 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-import jinja2
-
-from rpmabench import inputs
+from rpmabench import inputs, pages
 from rpmabench.inputs import InputError
 from rpmabench.model.measurement import About, Run
 from rpmabench.model.sizing import Question
@@ -182,15 +179,9 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
         raise InputError("--reference: only the suite 'report' has published values")
     styles, ceilings = plots.Styles(figures), data.ceilings(runs)
     sections = [section(figure, styles, ceilings) for figure in figures]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     named = zip(runs, data.labels(runs), strict=True)
-    html = environment.get_template("page.html").render(
+    html = pages.render(
+        "report/page.html",
         mark=MARK,
         runs=[overview(run, label, runs[0], figures, question) for run, label in named],
         sections=sections,
