@@ -3,21 +3,16 @@
 
 from pathlib import Path
 
+from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Measurement, State
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Method, Polling
 from rpmabench.results import folder
 from rpmabench.table import text_table
 
 
 def name_of(point: Point) -> str:
-    if point.tool != Point.tool.default:
-        return point.tool
-    if point.readwrite == "randread":
-        return "read"
-    if point.method is Method.APM:
-        return "APM"
-    return "GPSPM-RT" if point.busy_wait_polling is Polling.SPIN else "GPSPM"
+    """A read is the same in every engine."""
+    return "read" if point.readwrite == "randread" else driver_of(point).words(point, {}).name
 
 
 def row_of(measurement: Measurement) -> list[str]:

@@ -1,18 +1,24 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """One driver for each thing that is measured. This is their registry."""
 
-from rpmabench.drivers import block, mem, perftest, rpma
+from pkgutil import resolve_name
+
+from rpmabench.drivers import block, rpma
 from rpmabench.drivers.base import Driver
-from rpmabench.model.point import Point
+from rpmabench.model import point as points
+from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.terms import Method
 
-# By the setting "tool".
+# By the setting "tool": the module in this folder, and the class in it.
+TOOL_CLASSES = {
+    "mem": "mem:Mem",
+    "ib_read_lat": "perftest:ReadLatency",
+    "ib_write_lat": "perftest:WriteLatency",
+    "ib_read_bw": "perftest:ReadBandwidth",
+    "ib_write_bw": "perftest:WriteBandwidth",
+}
 TOOLS: dict[str, Driver] = {
-    "mem": mem.Mem(),
-    "ib_read_lat": perftest.ReadLatency(),
-    "ib_write_lat": perftest.WriteLatency(),
-    "ib_read_bw": perftest.ReadBandwidth(),
-    "ib_write_bw": perftest.WriteBandwidth(),
+    tool: resolve_name(f"{__name__}.{place}")() for tool, place in TOOL_CLASSES.items()
 }
 # By the setting "method", where the tool is fio.
 METHODS: dict[Method, Driver] = {
@@ -23,7 +29,25 @@ METHODS: dict[Method, Driver] = {
     Method.NVMEOF: block.Nvmeof(),
 }
 TOOL_NAMES = [Point.tool.default, *TOOLS]
+DRIVERS = [*METHODS.values(), *TOOLS.values()]
+
+# Those of Point, and those that a driver declares for itself.
+SETTINGS: dict[str, AnySetting] = points.SETTINGS | {
+    setting.name: setting for driver in DRIVERS for setting in driver.settings
+}
+ALIASES = {alias: name for name, setting in SETTINGS.items() for alias in setting.aliases}
+# What a survey looks for on each host.
+PROGRAMS = sorted({program for driver in DRIVERS for program in driver.programs})
 
 
 def driver_of(point: Point) -> Driver:
     return TOOLS.get(point.tool) or METHODS[point.method]
+
+
+def completed(given: Point, where: str) -> Point:
+    """The point that a user's settings stand for. Other drivers' settings are dropped."""
+    driver = driver_of(given)
+    for key in given.values.keys() & SETTINGS.keys() - points.SETTINGS.keys():
+        if not driver.declares(key):
+            given = given.without(SETTINGS[key])
+    return driver.complete(given, where)

@@ -18,7 +18,7 @@ from rpmabench.model.plan import Ending, Side, host_command
 from rpmabench.model.point import SETTINGS, AnySetting, Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import Drivers, Value
-from rpmabench.model.terms import Memory
+from rpmabench.model.terms import Direction, Memory
 
 HUGE_PAGE_BYTES = 2 << 20
 
@@ -64,6 +64,20 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Words:
+    """What a page calls a point. A sentence reads "WORK of 4 KiB, by WAY"."""
+
+    # For a legend, such as "APM" or "ib_read_lat".
+    name: str
+    # A plural, such as "random writes" or "SEND ping-pongs".
+    work: str
+    # Empty if there is nothing to say.
+    way: str = ""
+    # A sentence that a reader of the figures needs.
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Output:
     """The folder of one repeat of a point."""
 
@@ -91,12 +105,24 @@ class Output:
 
 
 class Driver(ABC):
-    """Owns all about one tool: its defaults, its duration, its sides, and its output."""
+    """Owns all about one tool: its settings, programs, duration, sides, output and words."""
 
-    kind: Drivers
-    # The RDMA counters of its hosts say something about the point.
+    kind = Drivers.RPMA
+    # Those that it takes, beside "tool": Point's, or its own from `own_setting`.
+    settings: tuple[AnySetting, ...] = ()
+    # It passes on each key that is no setting, as an option of fio.
+    takes_fio_options = False
+    # Those that its sides run, and that a host may lack.
+    programs: tuple[str, ...] = ()
+    # Its I/Os cross the link, so the hosts' RDMA counters say something about the point.
     counts_packets = True
     needs_link = True
+    # The memory that it always uses, whatever the pair has.
+    memory: Memory | None = None
+    # It measures bare verbs in this direction, as a baseline for the engines.
+    baseline: Direction | None = None
+    # How much of a round trip one of its latencies is.
+    round_trips = 1.0
 
     @abstractmethod
     def complete(self, given: Point, where: str) -> Point:
@@ -114,6 +140,25 @@ class Driver(ABC):
     def read(self, point: Point, output: Output) -> Reading:
         """Raises Damaged, Unusable, or Unavailable if the tool itself skipped the point."""
 
+    def words(self, ran: Point, values: Values) -> Words:
+        """The values are those that were measured, if any."""
+        return Words(ran.tool, "I/Os", ran.tool)
+
+    def usual_metrics(self, point: Point) -> tuple[str, ...]:
+        """What a sweep draws and the gate compares, where no suite says."""
+        return ("lat_mean_us", "iops", "bw_gbit_s")
+
+    def foreseen(self, point: Point) -> Point:
+        """The point as it will run, as far as that is known without the hosts."""
+        return point
+
+    def declares(self, key: str) -> bool:
+        if key in SETTINGS and self.kind in SETTINGS[key].drivers:
+            return True
+        if key in by_name(self.settings):
+            return True
+        return self.takes_fio_options and key not in SETTINGS
+
     def planned_writes(self, work: Work, target: Target) -> Writes | None:
         """What the sides will write, if the tool promises anything for it."""
         return None
@@ -126,12 +171,17 @@ class Driver(ABC):
         """The settings that this driver takes. Those named come first, at their defaults too."""
         values = dict(defaults_of(first))
         for key, value in given.values.items():
-            setting = SETTINGS.get(key)
-            if self.kind not in (setting.drivers if setting else Drivers.FIO):
+            if not self.declares(key):
                 continue
+            setting = by_name(self.settings).get(key) or SETTINGS.get(key)
             if setting is None or setting.spelt_out or value != setting.default:
                 values[key] = value
         return Point(values)
+
+
+@cache
+def by_name(settings: tuple[AnySetting, ...]) -> Mapping[str, AnySetting]:
+    return {setting.name: setting for setting in (Point.tool, *settings)}
 
 
 @cache

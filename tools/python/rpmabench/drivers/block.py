@@ -23,6 +23,7 @@ FILE_BLOCK_BYTES = 4096
 
 class Block(FioDriver):
     kind = Drivers.BLOCK
+    settings = fio.COMMON_SETTINGS
     pair_variables = ("ioengine", "filename", "size", "direct")
     method: Method
 

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from rpmabench import inputs
 from rpmabench.document import Node
-from rpmabench.drivers import fio_claims, fio_output, fio_pace, jobfile
-from rpmabench.drivers.base import Driver, Output, Reading, Work
+from rpmabench.drivers import fio_claims, fio_output, fio_pace, fio_words, jobfile
+from rpmabench.drivers.base import Driver, Output, Reading, Words, Work
 from rpmabench.drivers.fio_claims import JobFiles
 from rpmabench.inputs import InputError
 from rpmabench.model import workload
 from rpmabench.model.durability import Writes
 from rpmabench.model.measurement import Caveat
+from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Target
 from rpmabench.model.point import (
     MAX_DEPTH,
@@ -31,6 +32,13 @@ from rpmabench.model.terms import Memory
 FIRST = (
     *(Point.method, Point.memory, Point.readwrite, Point.block_size_bytes, Point.threads),
     *(Point.iodepth, Point.runtime_s, Point.ramp_time_s, Point.size_bytes),
+)
+COMMON_SETTINGS = (
+    *FIRST,
+    *(Point.batch, Point.ddio, Point.cpu_load_pct, Point.local_threads, Point.fio),
+    *(Point.offered_iops, Point.latency_log_s, Point.peer_timeout, Point.spin_us),
+    *(Point.workload, Point.replay, Point.scale, Point.streams, Point.step, Point.round),
+    *(Point.template, Point.template_text),
 )
 LOG_OPTIONS = re.compile(r"write_\w*log")
 # A job that measured for less than this share of its runtime ended by its size.
@@ -152,6 +160,7 @@ def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles) -> Point:
 
 
 class FioDriver(Driver):
+    takes_fio_options = True
     # The variables of its client's template that the pair gives.
     pair_variables: tuple[str, ...]
 
@@ -186,6 +195,9 @@ class FioDriver(Driver):
                 f"{path}: the variable ${{{name}}} has no value; give it one with "
                 f"--set {VARIABLE_PREFIX}{name}=VALUE, or use one of: {', '.join(known)}"
             )
+
+    def words(self, ran: Point, values: Values) -> Words:
+        return fio_words.words_of(ran, values)
 
     def expected_s(self, point: Point) -> float:
         return point.runtime_s + point.ramp_time_s

@@ -7,7 +7,7 @@ from abc import abstractmethod
 
 from rpmabench.document import Damaged, Scalar
 from rpmabench.drivers import base
-from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Work
+from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
 from rpmabench.model import metrics
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Host
@@ -62,8 +62,14 @@ def optional_flags(point: Point, rig: Rig) -> tuple[list[str], dict[str, Scalar]
 
 
 class Perftest(Driver):
+    """Its one program is the tool that runs on both hosts."""
+
     kind = Drivers.PERFTEST
-    direction: Direction
+    settings = (*FIRST, Point.tos)
+    memory = Memory.DRAM
+    # For Words.
+    work: str
+    note = ""
     # How many its result table has.
     columns: int
 
@@ -77,6 +83,9 @@ class Perftest(Driver):
         """Unless iterations are given, the point lasts as long as fio's beside it."""
         duration_s = None if Point.iterations in given else given.runtime_s
         return Point(self.spelt_out(given, FIRST).values, Wishes(duration_s=duration_s))
+
+    def words(self, ran: Point, values: Values) -> Words:
+        return Words(ran.tool, self.work, ran.tool, self.note)
 
     def expected_s(self, point: Point) -> float:
         iterations = point.iterations * point.threads
@@ -124,12 +133,11 @@ class Perftest(Driver):
         if values.keys() <= {"ios"} or "ios" not in values:
             raise Unusable(f"{point.tool} measured nothing; raise runtime or iterations")
         # The table counts the iterations of all queue pairs.
-        ran = self.as_run(point)
+        ran = self.foreseen(point)
         ran = ran.given(Point.iterations, int(values["ios"]) // ran.threads)
-        return Reading(ran, values | metrics.for_direction(self.direction, values))
-
-    def as_run(self, point: Point) -> Point:
-        return point
+        if self.baseline:
+            values |= metrics.for_direction(self.baseline, values)
+        return Reading(ran, values)
 
 
 class Latency(Perftest):
@@ -145,7 +153,7 @@ class Latency(Perftest):
         percentiles = {"lat_p99_us": row[7], "lat_p99.9_us": row[8]}
         return {"ios": row[1], "lat_mean_us": row[5], **percentiles, "lat_max_us": row[3]}
 
-    def as_run(self, point: Point) -> Point:
+    def foreseen(self, point: Point) -> Point:
         """It has one queue pair and one I/O in flight, whatever the point says."""
         return point.given(Point.threads, 1).given(Point.iodepth, 1)
 
@@ -171,18 +179,26 @@ class Bandwidth(Perftest):
 
 
 class ReadLatency(Latency):
-    direction = Direction.READ
+    programs = ("ib_read_lat",)
+    baseline = Direction.READ
+    work = "reads"
 
 
 class WriteLatency(Latency):
-    """The hosts write to each other in turn, and it reports half of that round trip."""
-
-    direction = Direction.WRITE
+    programs = ("ib_write_lat",)
+    baseline = Direction.WRITE
+    round_trips = 0.5
+    work = "writes"
+    note = "In ib_write_lat the hosts write to each other in turn, and it gives half a round trip."
 
 
 class ReadBandwidth(Bandwidth):
-    direction = Direction.READ
+    programs = ("ib_read_bw",)
+    baseline = Direction.READ
+    work = "reads"
 
 
 class WriteBandwidth(Bandwidth):
-    direction = Direction.WRITE
+    programs = ("ib_write_bw",)
+    baseline = Direction.WRITE
+    work = "writes"

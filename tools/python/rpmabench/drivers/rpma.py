@@ -15,7 +15,7 @@ from rpmabench.model.pair import Target
 from rpmabench.model.plan import Ending, Side
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Drivers, Job
+from rpmabench.model.setting import Job
 from rpmabench.model.terms import Ddio, Flush, Memory, Method, Polling
 
 BASE_PORT = 7204
@@ -162,7 +162,13 @@ def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
 
 
 class Rpma(FioDriver):
-    kind = Drivers.RPMA
+    settings = (
+        *fio.COMMON_SETTINGS,
+        *(Point.flush, Point.busy_wait_polling, Point.transport, Point.tos),
+        *(Point.split, Point.native_flush, Point.huge_pages),
+        *(Point.mode, Point.commit, Point.targets, Point.quorum, Point.busy_targets),
+        *(Point.server_template, Point.server_template_text),
+    )
     pair_variables = PAIR_VARIABLES
 
     def complete(self, given: Point, where: str) -> Point:

@@ -3,7 +3,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from itertools import accumulate
@@ -70,6 +70,27 @@ class Histogram:
 
 
 @dataclass(frozen=True)
+class Second:
+    """The latencies of all I/Os that completed in about one second of the measured time."""
+
+    # From the end of the ramp.
+    start_s: float
+    length_s: float
+    # Empty if none completed.
+    histogram: Histogram
+
+
+@dataclass(frozen=True)
+class CpuSpan:
+    """How busy a host was for a short while, on the same clock as a Second."""
+
+    start_s: float
+    length_s: float
+    # Of one core.
+    busy_pct: float
+
+
+@dataclass(frozen=True)
 class Timeline:
     """The bandwidth of each thread of `mem contend`, over time."""
 
@@ -109,6 +130,9 @@ class Measurement:
     histogram: Histogram = field(default_factory=Histogram)
     initiators: Mapping[str, Values] = field(default_factory=dict)
     timeline: Timeline | None = None
+    seconds: Sequence[Second] = ()
+    # By the target's name.
+    target_cpu: Mapping[str, Sequence[CpuSpan]] = field(default_factory=dict)
 
     @property
     def is_needless(self) -> bool:
@@ -140,6 +164,11 @@ class About:
     resumed_with: tuple[str, ...] = ()
     # The user's notes, such as a commit.
     tags: Mapping[str, str] = field(default_factory=dict)
+    # The points that stopped before `repeats`, as --until and ab let them, and how many each has.
+    fewer_repeats: Mapping[str, int] = field(default_factory=dict)
+
+    def repeats_of(self, point: str) -> int:
+        return self.fewer_repeats.get(point, self.repeats)
 
 
 @dataclass(frozen=True)

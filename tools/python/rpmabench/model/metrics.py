@@ -10,6 +10,8 @@ from rpmabench.model.terms import Direction
 Values = dict[str, float]
 
 PERCENTILES = (50, 99, 99.9, 99.99, 99.999)
+# Of the single loads that `mem latency` samples.
+LOAD_PERCENTILES = (50, 99, 99.9, 99.99)
 STREAM_KERNELS = ("copy", "scale", "add", "triad")
 # fio's names. Total latency runs from when an I/O is made, or due; completion latency from when
 # it is submitted.
@@ -112,6 +114,13 @@ METRICS = {
     "dram_gb_s": Metric("DRAM threads", "GB/s", True, may_be_zero=True),
     "nvm_gb_s": Metric("NVM threads", "GB/s", True, may_be_zero=True),
     "sum_gb_s": Metric("all threads", "GB/s", True),
+    "latency_ns": Metric("load latency", "ns", False),
+    **{
+        f"latency_p{p:g}_ns": Metric(f"p{p:g} load latency", "ns", False, noisy=p >= 99)
+        for p in LOAD_PERCENTILES
+    },
+    "persist_ns": Metric("time to persist", "ns", False),
+    "traffic_gb_s": Metric("other threads' bandwidth", "GB/s", True, may_be_zero=True),
 }
 
 

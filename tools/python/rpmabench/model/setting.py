@@ -76,6 +76,9 @@ class Setting(Generic[T, Default]):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
+    def of(self, point: HasValues) -> T | Default:
+        return point.values.get(self.name, self.default)  # type: ignore[return-value]
+
     @overload
     def __get__(self, point: None, owner: type) -> Self: ...
 
@@ -86,6 +89,15 @@ class Setting(Generic[T, Default]):
         if point is None:
             return self
         return point.values.get(self.name, self.default)  # type: ignore[return-value]
+
+
+def own_setting(
+    name: str, read: Reader[T], default: Default, aliases: tuple[str, ...] = ()
+) -> Setting[T, Default]:
+    """A setting that one driver declares in its own file, and reads with `SETTING.of(point)`."""
+    setting = Setting(read, default, Drivers.ALL, None, aliases)
+    setting.name = name
+    return setting
 
 
 def one_of(words: Iterable[str]) -> Reader[str]:

@@ -74,6 +74,9 @@ class MemTest(StrEnum):
     STORE = "store"
     STREAM = "stream"
     CONTEND = "contend"
+    IDLE = "idle-latency"
+    LOADED = "loaded-latency"
+    PERSIST = "persist-latency"
 
 
 class Direction(StrEnum):

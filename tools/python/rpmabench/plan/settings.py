@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 from rpmabench import drivers, inputs
+from rpmabench.drivers import ALIASES, SETTINGS
 from rpmabench.inputs import InputError
 from rpmabench.model import sizing
-from rpmabench.model.point import ALIASES, SERVER_PREFIX, SETTINGS, VARIABLE_PREFIX, Point
+from rpmabench.model.point import SERVER_PREFIX, VARIABLE_PREFIX, Point
 from rpmabench.model.setting import Value, fio_value
 from rpmabench.plan import fio_options
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from rpmabench import inputs
-from rpmabench.drivers import driver_of
+from rpmabench import drivers, inputs
+from rpmabench.drivers import ALIASES, SETTINGS
 from rpmabench.inputs import InputError
 from rpmabench.model import workload
 from rpmabench.model.metrics import CAPACITY, METRICS
-from rpmabench.model.point import ALIASES, SETTINGS, Point
+from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind, Series, Suite, X
 from rpmabench.plan.settings import Given, SettingsReader, without_question
@@ -156,7 +156,7 @@ class Expansion:
 
     def add_point(self, settings: Given, where: str) -> str:
         given = Point(settings)
-        point = driver_of(given).complete(given, where)
+        point = drivers.completed(given, where)
         name = point.make_id()
         if name not in self.points or not self.points[name].wishes.ddio:
             self.points[name] = point

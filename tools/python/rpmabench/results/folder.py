@@ -86,9 +86,11 @@ def read_measurement(folder: Path, about: About, point_id: str, repeat: int) -> 
 
 def read_run(folder: Path) -> Run:
     about = run_file.read(folder)
-    repeats = range(1, about.repeats + 1)
     measurements = {
-        point_id: [read_measurement(folder, about, point_id, repeat) for repeat in repeats]
+        point_id: [
+            read_measurement(folder, about, point_id, repeat)
+            for repeat in range(1, about.repeats_of(point_id) + 1)
+        ]
         for point_id in about.suite.points
     }
     return Run(folder, about, measurements)

@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The words that describe a point that fio ran."""
+
+from rpmabench.drivers.base import Words
+from rpmabench.model.metrics import Values
+from rpmabench.model.point import Point
+from rpmabench.model.terms import RPMA_METHODS, Method, Polling
+
+PATTERNS = {
+    "read": "sequential reads",
+    "randread": "random reads",
+    "write": "sequential writes",
+    "randwrite": "random writes",
+    "rw": "a sequential mix",
+    "randrw": "a random mix",
+}
+METHOD_NAMES = {
+    Method.APM: "APM",
+    Method.GPSPM: "GPSPM",
+    Method.AOF: "log",
+    Method.DIRECT: "direct",
+    Method.NVMEOF: "NVMe-oF",
+}
+POLLING_SUFFIXES = {Polling.SPIN: "-RT", Polling.SLEEP: "", Polling.ADAPTIVE: " (adaptive)"}
+
+
+def name_of(point: Point) -> str:
+    """A result of plain fio has no method, and goes by its engine."""
+    method = point.known(Point.method)
+    if method is None:
+        return str(point.values.get("engine", point.tool))
+    polling = point.known(Point.busy_wait_polling) if method is Method.GPSPM else None
+    return METHOD_NAMES[method] + (POLLING_SUFFIXES[polling] if polling else "")
+
+
+def work_of(point: Point) -> str:
+    if point.known(Point.method) is Method.AOF:
+        return "appends"
+    pattern = (point.known(Point.readwrite) or "").replace("readwrite", "rw")
+    if pattern not in PATTERNS:
+        return f"I/Os with rw={pattern}" if pattern else "I/Os of several patterns"
+    if not pattern.endswith("rw"):
+        return PATTERNS[pattern]
+    reads_pct, writes_pct = point.values.get("rwmixread"), point.values.get("rwmixwrite")
+    if reads_pct is None and writes_pct is not None:
+        return f"{PATTERNS[pattern]} with {writes_pct}% writes"
+    return f"{PATTERNS[pattern]} with {50 if reads_pct is None else reads_pct}% reads"
+
+
+def way_of(point: Point, values: Values) -> str:
+    """A read is the same in every engine, and needs no persistency method."""
+    method = point.known(Point.method)
+    if method in RPMA_METHODS and "write_ios" not in values:
+        return f"the {name_of(point)} engine"
+    if method is Method.AOF:
+        if point.persistency is Method.APM:
+            return "a log that the target's NIC orders"
+        sleeps = point.known(Point.busy_wait_polling) is Polling.SLEEP
+        return f"a log that a {'sleeping' if sleeps else 'polling'} thread on the target orders"
+    return "direct access on the target" if method is Method.DIRECT else name_of(point)
+
+
+def words_of(point: Point, values: Values) -> Words:
+    return Words(name_of(point), work_of(point), way_of(point, values))
