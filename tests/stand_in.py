@@ -9,11 +9,13 @@ import subprocess
 from pathlib import Path
 
 from product import FORMAT_1, RPMABENCH, rpmabench
+from rpmabench import drivers
+from rpmabench.model.plan import PROTOCOL
 
 VERSION = rpmabench("--version").stdout.split()[1]
 FACTS = {
     "rpmabench": VERSION,
-    "protocol": "2",
+    "protocol": str(PROTOCOL),
     "engines_ok": "yes",
     "fio": "fio-3.33",
     "libibverbs": "1.14.44.0",
@@ -23,16 +25,19 @@ FACTS = {
     "uid": "0",
     "privileged": "yes",
     "interface": "eth9",
+    "local_address": "127.0.0.1",
     "device": "mlx5_9",
     "port": "1",
     "transport": "roce",
     "link_state": "4: ACTIVE",
     "link_rate": "100 Gb/sec (4X EDR)",
     "ddio": "unknown",
-    "has.ib_read_lat": "yes",
+    **{f"has.{program}": "yes" for program in drivers.PROGRAMS},
     "on_demand_paging": "yes",
     "devdax.persistence_domain": "memory_controller",
     "fsdax.persistence_domain": "memory_controller",
+    "devdax.bus": "nfit",
+    "fsdax.bus": "nfit",
 }
 
 

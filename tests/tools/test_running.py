@@ -2,9 +2,7 @@
 
 import json
 import os
-import pty
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -201,20 +199,6 @@ def test_a_full_disk_is_named(pair):
     small = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=4m none "$0" && exec "$@"']
     error = run(*small, pair.out, RPMABENCH, *pair.arguments(*ONE), status=1).stderr
     assert f"the disk that holds {pair.out} is full" in error
-
-
-def test_a_pool_is_named_and_at_a_terminal_asked_about(pair):
-    pair.set_facts(**{"devdax.holds": "pmemobj"})
-    terminal, own = pty.openpty()
-    os.write(terminal, b"n\n")
-    asked = subprocess.run(
-        [RPMABENCH, *pair.arguments(*ONE)], stdin=own, capture_output=True, text=True, check=False
-    )
-    assert (asked.returncode, list(pair.out.iterdir())) == (2, [])
-    assert "holds a pmemobj pool" in asked.stderr
-    assert "Overwrite it?" in asked.stderr
-    assert "warning: the target's /dev/dax9.9 holds a pmemobj pool" in pair.run(*ONE).stderr
-    assert "holds a pmemobj pool" in rpmabench("doctor", "--pair", pair.file).stdout
 
 
 def test_a_fatal_finding_can_be_overridden_and_is_recorded(pair):

@@ -95,6 +95,9 @@ METRICS = {
     "initiator_wait_pct": Metric(
         "initiator's waiting", "% of its time", True, noisy=True, may_be_zero=True
     ),
+    "target_wait_pct": Metric(
+        "target's waiting", "% of its time", True, noisy=True, may_be_zero=True
+    ),
     "offered_iops": Metric("offered IOPS", "", True),
     CAPACITY: Metric("capacity", "IOPS", True, noisy=True, may_be_zero=True),
     "target_cpu_pct": side_effect("target CPU", "% of a core"),

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from rpmabench.model.pair import LOCAL, Host, Pair
 
+# Of the arguments and marked lines of `rpmabench host`. tools/commands/host has the same number.
+PROTOCOL = 2
 # The machine that runs the command, as a host of the plan.
 CONTROLLER = Host(name="controller", ssh=LOCAL)
 
