@@ -21,6 +21,6 @@ def add_pair_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def pair_of(options: argparse.Namespace, wanted_targets: int = 1) -> Pair:
-    pair = pair_file.load(options.pair, wanted_targets)
+def pair_of(options: argparse.Namespace, wanted_targets: int = 1, needs_link: bool = True) -> Pair:
+    pair = pair_file.load(options.pair, wanted_targets, needs_link)
     return replace(pair, ignore=(*pair.ignore, *pair_file.read_ignored(options.ignore, "--ignore")))

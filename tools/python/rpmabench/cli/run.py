@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rpmabench import inputs
 from rpmabench.cli.options import add_pair_options, pair_of
+from rpmabench.drivers import driver_of
 from rpmabench.inputs import InputError
 from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair
@@ -129,7 +130,9 @@ def main(arguments: list[str]) -> int:
     if not all(tags):
         raise InputError("--tag: give a name before the '=', as in commit=abc123")
     suite = suite_of(options)
-    pair = pair_of(options, max(point.targets for point in suite.points.values()))
+    points = suite.points.values()
+    needs_link = any(driver_of(point).needs_link for point in points)
+    pair = pair_of(options, max(point.targets for point in points), needs_link)
     if options.dry_run:
         show_plan(suite, pair, repeats, options.json)
         return 0

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from rpmabench.document import Node
+from rpmabench.model import fingerprint
 from rpmabench.model.terms import Ddio, Memory
 
 LOCAL = "local"
@@ -27,10 +28,13 @@ class DdioRule(StrEnum):
 
 @dataclass(frozen=True)
 class Hooks:
-    """Shell commands that run around each point."""
+    """Shell commands that run around each point. A result has only their fingerprints."""
 
     before_point: str = ""
     after_point: str = ""
+
+    def fingerprints(self) -> dict[str, str]:
+        return {name: fingerprint.of(command) for name, command in vars(self).items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +44,8 @@ class Host:
     address: str = ""
     rpmabench: str = ""
     numa_node: int | None = None
+    # Settings that only the BIOS knows, as the user declares them.
+    bios: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +53,7 @@ class Target(Host):
     memory: Mapping[Memory, str] = field(default_factory=dict)
     max_size_bytes: int = 0
     ddio: DdioRule = DdioRule.UNKNOWN
+    # It is no part of a measurement, and is never stored.
     power_cycle: str = ""
     hooks: Hooks = Hooks()
 
@@ -60,6 +67,7 @@ class Target(Host):
 class Pair:
     label: str
     targets: tuple[Target, ...]
+    # There may be none, if no point uses the link.
     initiators: tuple[Host, ...]
     ssh_config: str = ""
     hooks: Hooks = Hooks()
@@ -86,7 +94,11 @@ class Pair:
         for target in self.targets[1:]:
             hosts[target.name] |= target_to_json(target)
         document = {"label": self.label, "hosts": hosts, **target_to_json(self.target)}
-        document |= {"ssh_config": self.ssh_config, **vars(self.hooks), "virtual": self.virtual}
+        document |= {
+            "ssh_config": self.ssh_config,
+            **self.hooks.fingerprints(),
+            "virtual": self.virtual,
+        }
         return document | {"tos": self.tos}
 
     @staticmethod
@@ -116,6 +128,7 @@ def host_to_json(host: Host) -> dict[str, object]:
         "address": host.address,
         "rpmabench": host.rpmabench,
         "numa_node": host.numa_node,
+        "bios": dict(host.bios),
     }
 
 
@@ -124,8 +137,7 @@ def target_to_json(target: Target) -> dict[str, object]:
         "memory": dict(target.memory),
         "max_size_bytes": target.max_size_bytes,
         "ddio": target.ddio,
-        "power_cycle": target.power_cycle,
-        "target_hooks": vars(target.hooks),
+        "target_hooks": target.hooks.fingerprints(),
     }
 
 
@@ -140,6 +152,7 @@ def host_from_json(name: str, stored: Node) -> Host:
         address=stored.get("address", "").text(),
         rpmabench=stored.get("rpmabench", "").text(),
         numa_node=stored["numa_node"].whole() if "numa_node" in stored else None,
+        bios=stored.get("bios", {}).texts(),
     )
 
 
@@ -150,6 +163,5 @@ def target_from_json(name: str, host: Node, own: Node) -> Target:
         memory={Node(kind, memory.place).member(Memory): p.text() for kind, p in memory.items()},
         max_size_bytes=own.get("max_size_bytes", 0).whole(),
         ddio=own.get("ddio", DdioRule.UNKNOWN).member(DdioRule),
-        power_cycle=own.get("power_cycle", "").text(),
         hooks=hooks_from_json(own.get("target_hooks", {})),
     )

@@ -19,10 +19,11 @@ from rpmabench.plan import old_config
 
 VIRTUAL = "virtual"
 HOOK_KEYS = ["before_point", "after_point"]
-HOST_KEYS = ["ssh", "address", "rpmabench", "numa_node"]
+HOST_KEYS = ["ssh", "address", "rpmabench", "numa_node", "bios"]
 TARGET_KEYS = [*HOST_KEYS, *DEVICES, *HOOK_KEYS, "max_size", "ddio", "power_cycle"]
 PAIR_KEYS = ["label", "ssh_config", *HOOK_KEYS, "tos", "ignore", "target", "initiator"]
 MAX_INITIATORS = 16
+MAX_BIOS_SETTINGS = 100
 # tools/lab/lab.sh gives its guests these names and addresses.
 LAB_TARGETS = {"target": "192.0.2.1", "target2": "192.0.2.4", "target3": "192.0.2.5"}
 LAB_INITIATORS = {"initiator": "192.0.2.2", "initiator2": "192.0.2.3"}
@@ -42,6 +43,17 @@ class Table:
         if key not in self.items:
             return None
         return inputs.whole(self.items[key], self.prefix + key, 0, most)
+
+    def bios(self) -> dict[str, str]:
+        where = f"{self.prefix}bios"
+        settings = inputs.table(self.items.get("bios", {}), where)
+        if len(settings) > MAX_BIOS_SETTINGS:
+            raise InputError(f"{where}: is over the limit of {MAX_BIOS_SETTINGS} settings")
+        words = {True: "on", False: "off"}
+        return {
+            name: words[value] if isinstance(value, bool) else inputs.text(value, f"{where}.{name}")
+            for name, value in settings.items()
+        }
 
     def hooks(self) -> Hooks:
         return Hooks(self.text("before_point"), self.text("after_point"))
@@ -75,11 +87,12 @@ def read_host(name: str, table: Table, needs_address: bool) -> Host:
         address=address,
         rpmabench=table.text("rpmabench"),
         numa_node=table.whole("numa_node", 1023),
+        bios=table.bios(),
     )
 
 
-def read_target(name: str, table: Table) -> Target:
-    host = read_host(name, table, needs_address=True)
+def read_target(name: str, table: Table, needs_link: bool) -> Target:
+    host = read_host(name, table, needs_address=needs_link)
     memory: dict[Memory, str] = {kind: table.text(kind) for kind in DEVICES if kind in table.items}
     for kind, path in memory.items():
         if not path.startswith("/") or "\n" in path:
@@ -96,12 +109,13 @@ def read_target(name: str, table: Table) -> Target:
     )
 
 
-def read_targets(items: list[object], path: Path) -> tuple[Target, ...]:
+def read_targets(items: list[object], path: Path, needs_link: bool) -> tuple[Target, ...]:
     if not 1 <= len(items) <= MAX_TARGETS:
         raise InputError(f"{path}: needs 1 to {MAX_TARGETS} targets")
     named = {numbered("target", number): item for number, item in enumerate(items, 1)}
     targets = tuple(
-        read_target(name, host_table(item, name, TARGET_KEYS, path)) for name, item in named.items()
+        read_target(name, host_table(item, name, TARGET_KEYS, path), needs_link)
+        for name, item in named.items()
     )
     if len({target.address for target in targets}) < len(targets):
         raise InputError(f"{path}: two targets have one address; give each its own")
@@ -131,13 +145,16 @@ def read_ignored(names: object, where: str) -> tuple[str, ...]:
     return tuple(inputs.choose(name, OVERRIDABLE, where) for name in inputs.as_list(names))
 
 
-def read(path: Path) -> Pair:
+def read(path: Path, needs_link: bool = True) -> Pair:
+    """Without needs_link, a target with no address is enough."""
     old_config.refuse(path)
     top = Table(inputs.read_toml(path, PAIR_KEYS), f"{path}: ")
+    initiators = inputs.as_list(top.items.get("initiator", {}))
+    is_alone = not needs_link and "initiator" not in top.items
     return Pair(
         label=top.text("label") or path.stem,
-        targets=read_targets(inputs.as_list(top.items.get("target", {})), path),
-        initiators=read_initiators(inputs.as_list(top.items.get("initiator", {})), path),
+        targets=read_targets(inputs.as_list(top.items.get("target", {})), path, needs_link),
+        initiators=() if is_alone else read_initiators(initiators, path),
         ssh_config=read_ssh_config(top, path),
         hooks=top.hooks(),
         tos=top.whole("tos", 255),
@@ -187,9 +204,13 @@ def lab_features(pair: Pair) -> list[str]:
     return [f"targets={len(pair.targets)}"] if len(pair.targets) > 1 else []
 
 
-def load(name: str, wanted_targets: int = 1) -> Pair:
+def load(name: str, wanted_targets: int = 1, needs_link: bool = True) -> Pair:
     if name == VIRTUAL:
         return virtual(wanted_targets)
+    if name == LOCAL and not Path(name).is_file():
+        if needs_link:
+            raise InputError("--pair local is one host, and this needs two; name a pair file")
+        return Pair(label="this host", targets=(Target(name="target", ssh=LOCAL),), initiators=())
     if not Path(name).is_file():
         raise InputError(f"--pair: there is no file {name}; name a pair file, or 'virtual'")
-    return read(Path(name))
+    return read(Path(name), needs_link)

@@ -3,20 +3,24 @@
 
 import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from rpmabench.inputs import InputError
-from rpmabench.model.measurement import About
-from rpmabench.model.pair import DdioRule, Pair
+from rpmabench.model import fingerprint
+from rpmabench.model.facts import HostFacts
+from rpmabench.model.measurement import About, State
+from rpmabench.model.pair import DdioRule, Hooks, Pair
 from rpmabench.model.suite import Suite
-from rpmabench.results import differences, run_file
+from rpmabench.results import differences, folder, run_file
 
 # A change in one of these facts would mix two set-ups in one result. Any other is recorded.
 MUST_STAY = (
     *("cpu", "cpus_online", "nic", "firmware", "link_rate", "mtu", "kernel"),
     *("rpmabench", "fio", "perftest", "librpma", "libibverbs", "librdmacm", "libpmem"),
+    *differences.BUILD_FACTS,
 )
 
 
@@ -29,11 +33,28 @@ def version() -> str:
 
 
 def identity(pair: Pair) -> object:
-    """What makes it the same pair. DDIO may change, as each point records its own."""
+    """What makes it the same pair, but for its hooks. The BIOS may change, for DDIO's sake."""
     if pair.virtual:
         return [host.name for host in pair.hosts]  # whichever lab and build serve it
-    targets = tuple(replace(t, ddio=DdioRule.UNKNOWN, power_cycle="") for t in pair.targets)
-    return replace(pair, label="", targets=targets, ssh_config="", ignore=())
+    targets = tuple(
+        replace(target, ddio=DdioRule.UNKNOWN, power_cycle="", hooks=Hooks(), bios={})
+        for target in pair.targets
+    )
+    initiators = tuple(replace(host, bios={}) for host in pair.initiators)
+    return Pair(label="", targets=targets, initiators=initiators, tos=pair.tos)
+
+
+def hook_fingerprints(pair: Pair) -> list[str]:
+    places = (pair.hooks, *(target.hooks for target in pair.targets))
+    return [item for hooks in places for item in hooks.fingerprints().values()]
+
+
+def is_same_pair(earlier: Pair | None, pair: Pair) -> bool:
+    """Hooks that another controller recorded cannot be checked, and resumed_with says so."""
+    if earlier is None or identity(earlier) != identity(pair):
+        return False
+    hooks = zip(hook_fingerprints(earlier), hook_fingerprints(pair), strict=True)
+    return all(then == own or fingerprint.have_other_keys(then, own) for then, own in hooks)
 
 
 def work_of(suite: Suite) -> object:
@@ -49,7 +70,7 @@ def earlier_run(out: Path, suite: Suite, pair: Pair) -> About | None:
             raise InputError(f"{out} holds other files; give --out a new or empty folder")
         return None
     earlier = run_file.read(out)
-    same_pair = earlier.pair is not None and identity(earlier.pair) == identity(pair)
+    same_pair = is_same_pair(earlier.pair, pair)
     for what, is_same in (("suite", work_of(earlier.suite) == work_of(suite)), ("pair", same_pair)):
         if not is_same:
             raise InputError(
@@ -59,16 +80,46 @@ def earlier_run(out: Path, suite: Suite, pair: Pair) -> About | None:
     return earlier
 
 
-def resumed(out: Path, earlier: About, fresh: About) -> About:
-    """The earlier run, with what this command adds to it."""
-    for name, host in earlier.hosts.items():
+def holds_a_measurement(out: Path, about: About) -> bool:
+    return any(
+        folder.read_measurement(out, about, point, repeat).state is State.DONE
+        for repeat in range(1, about.repeats + 1)
+        for point in about.suite.points
+    )
+
+
+def check_hosts(
+    out: Path, earlier: Mapping[str, HostFacts], fresh: Mapping[str, HostFacts]
+) -> None:
+    for name, host in earlier.items():
         for key in MUST_STAY:
-            before, after = host.recorded.get(key), fresh.hosts[name].recorded.get(key)
+            before, after = (
+                own.recorded.get(key, differences.ABSENT) for own in (host, fresh[name])
+            )
             if before != after:
                 raise InputError(
-                    f"the {name}'s {key} has changed since {out} was started, from "
-                    f"{before} to {after}; give a new --out"
+                    f"the {name}'s {key} has changed since {out} was started, from {before} to "
+                    f"{after}; a folder holds one build on one set-up, so give a new --out"
                 )
+
+
+def check_tags(out: Path, earlier: About, fresh: About) -> None:
+    """A tag speaks for every point of its folder, so none can come after the first point."""
+    for name, value in fresh.tags.items():
+        if earlier.tags.get(name) != value:
+            has = f"{name}={earlier.tags[name]}" if name in earlier.tags else f"no tag '{name}'"
+            raise InputError(
+                f"{out} was measured with {has}, and cannot take {name}={value}; "
+                "give a new --out, or leave out that --tag to resume"
+            )
+
+
+def resumed(out: Path, earlier: About, fresh: About) -> About:
+    """The earlier run, with what this command adds. One that measured nothing starts afresh."""
+    if not holds_a_measurement(out, earlier):
+        return replace(fresh, tags={**earlier.tags, **fresh.tags})
+    check_tags(out, earlier, fresh)
+    check_hosts(out, earlier.hosts, fresh.hosts)
     before_set_up, after_set_up = (
         differences.pair_set_up(about.pair) | differences.host_set_up(about.hosts)
         for about in (earlier, fresh)
@@ -82,5 +133,4 @@ def resumed(out: Path, earlier: About, fresh: About) -> About:
         repeats=max(earlier.repeats, fresh.repeats),
         overridden=tuple(dict.fromkeys([*earlier.overridden, *fresh.overridden])),
         resumed_with=tuple(dict.fromkeys([*earlier.resumed_with, *changes])),
-        tags={**earlier.tags, **fresh.tags},
     )

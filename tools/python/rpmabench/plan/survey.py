@@ -22,6 +22,7 @@ class Survey:
 
 def side_for(host: Host, pair: Pair) -> Side:
     given: dict[str, object] = {"role": "initiator", "address": pair.target.address}
+    given["targets"] = ",".join(target.address for target in pair.targets)
     if isinstance(host, Target):
         given = {"role": "target", "address": host.address}
         given |= {kind.value: path for kind, path in host.memory.items()}

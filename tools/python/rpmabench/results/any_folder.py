@@ -6,15 +6,15 @@ from pathlib import Path
 
 from rpmabench.inputs import InputError
 from rpmabench.model.measurement import Run
-from rpmabench.results import folder, plain_fio, run_file
+from rpmabench.results import folder, plain_fio, privacy, run_file
 
 
-def read(path: Path, ignored: Collection[str] = ()) -> Run:
+def read(path: Path, ignored: Collection[str] = (), show_hosts: bool = False) -> Run:
     """ignored names more of fio's options that do not tell plain fio jobs apart."""
     if not path.is_dir():
         raise InputError(
             f"{path} is not a folder; name the --out of a run, or a folder of fio JSON"
         )
-    if (path / run_file.NAME).exists():
-        return folder.read_run(path)
-    return plain_fio.read_folder(path, ignored)
+    is_ours = (path / run_file.NAME).exists()
+    run = folder.read_run(path) if is_ours else plain_fio.read_folder(path, ignored)
+    return run if show_hosts else privacy.hidden(run)

@@ -5,16 +5,21 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from rpmabench.model import fingerprint
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import Run
 from rpmabench.model.pair import Pair
 from rpmabench.results import state_file
+from rpmabench.results.privacy import Hidden
 
 # These explain a change most often, and are listed first.
-USUAL_SUSPECTS = ("kernel", "firmware", "mtu", "ddio", "link_rate")
+BUILD_FACTS = ("engines_sha256", "fio_sha256")
+USUAL_SUSPECTS = (*BUILD_FACTS, "kernel", "firmware", "mtu", "ddio", "link_rate")
 # Free space comes and goes, and is no part of the set-up.
 PASSING_FACTS = ("fsdax.size_bytes",)
 PASSING_CIRCUMSTANCES = ("start_unix_s", "end_unix_s", "retries", "durability_cause")
+# The end of the name of a note that is an outcome, from whichever side.
+OUTCOMES = ("arrival_backlog",)
 TROUBLE_COUNTERS = ("retransmits", "rdma_errors")
 ABSENT = "not recorded"
 
@@ -25,7 +30,14 @@ class Difference(NamedTuple):
     after: str
 
     def __str__(self) -> str:
-        return f"{self.what}: {self.before} -> {self.after}"
+        if fingerprint.have_other_keys(self.before, self.after):
+            return f"{self.what}: cannot be compared, as the controllers' keys differ"
+        before, after = (fingerprint.FORM.sub("a command", v) for v in (self.before, self.after))
+        return f"{self.what}: changed" if before == after else f"{self.what}: {before} -> {after}"
+
+
+def true_value(value: str) -> str:
+    return value.value if isinstance(value, Hidden) else value
 
 
 def between(before: Mapping[str, str], after: Mapping[str, str]) -> list[Difference]:
@@ -33,7 +45,7 @@ def between(before: Mapping[str, str], after: Mapping[str, str]) -> list[Differe
         Difference(key, before.get(key, ABSENT), after.get(key, ABSENT))
         for key in {**before, **after}
     )
-    return [item for item in found if item.before != item.after]
+    return [item for item in found if true_value(item.before) != true_value(item.after)]
 
 
 def host_set_up(hosts: Mapping[str, HostFacts]) -> dict[str, str]:
@@ -50,16 +62,21 @@ def pair_set_up(pair: Pair | None) -> dict[str, str]:
     """What the pair file says of the hosts, and not how to reach them."""
     if pair is None:
         return {}
-    found: dict[str, object] = {"ToS": pair.tos, **vars(pair.hooks)}
+    found: dict[str, object] = {"ToS": pair.tos, **pair.hooks.fingerprints()}
     for host in pair.hosts:
         found |= {f"{host.name} address": host.address, f"{host.name} NUMA node": host.numa_node}
+        found |= {f"{host.name} BIOS {name}": value for name, value in host.bios.items()}
     for target in pair.targets:
-        own = {kind.value: path for kind, path in target.memory.items()} | vars(target.hooks)
+        own: dict[str, object] = {kind.value: path for kind, path in target.memory.items()}
+        own |= target.hooks.fingerprints()
         own["max_size"] = target.max_size_bytes or None
         found |= {f"{target.name} {key}": value for key, value in own.items()}
         found["DDIO" if target is pair.target else f"{target.name} DDIO"] = target.ddio
     given = {what: value for what, value in found.items() if value not in (None, "")}
-    return {f"{what} in the pair file": str(value) for what, value in given.items()}
+    return {
+        f"{what} in the pair file": value if isinstance(value, Hidden) else str(value)
+        for what, value in given.items()
+    }
 
 
 def set_up(run: Run) -> dict[str, str]:
@@ -76,7 +93,7 @@ def while_measuring(run: Run, points: set[str]) -> dict[str, str]:
     counted: dict[str, float] = defaultdict(float)
     for measurement in (m for point in points for m in run.done(point)):
         for key, value in state_file.circumstances(measurement).items():
-            if key not in PASSING_CIRCUMSTANCES:
+            if key not in PASSING_CIRCUMSTANCES and not key.endswith(OUTCOMES):
                 seen[key].add(str(value))
         for name in measurement.values.keys() & TROUBLE_COUNTERS:
             counted[name] += measurement.values[name]

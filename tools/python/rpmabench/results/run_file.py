@@ -11,6 +11,7 @@ from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair
 from rpmabench.model.suite import Suite
+from rpmabench.results import migration
 
 NAME = "run.json"
 # It is written here first, and appears by one rename.
@@ -47,6 +48,7 @@ def read(folder: Path) -> About:
     try:
         stored = document.parse(document.read_text(path))
         inputs.check_format(stored["format"].scalar(), path)
+        migration.of_run(stored)
         return from_json(stored)
     except Damaged as error:
         raise InputError(f"{path} is damaged: {error}; restore it, or run again") from error

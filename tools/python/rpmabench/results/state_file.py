@@ -7,12 +7,10 @@ from pathlib import Path
 from rpmabench import inputs
 from rpmabench.document import Node, Scalar
 from rpmabench.model.durability import DdioState, Verdict
-from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Conditions, Measurement, Skip, State
-from rpmabench.model.pair import DdioRule
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Ddio, Memory, Source
-from rpmabench.results import steady
+from rpmabench.results import migration
 
 NAME = "state.json"
 DDIO_UNKNOWN = "unknown"
@@ -54,38 +52,26 @@ def write(folder: Path, measurement: Measurement) -> None:
     (folder / NAME).write_text(json.dumps(stored | circumstances(measurement), indent=1))
 
 
-def read_ddio(stored: Node, about: About) -> DdioState:
-    if stored.get("ddio", DDIO_UNKNOWN).text() == DDIO_UNKNOWN:
+def read_ddio(stored: Node) -> DdioState:
+    if stored["ddio"].text() == DDIO_UNKNOWN:
         return DdioState()
-    state = stored["ddio"].member(Ddio)
-    if "ddio_source" in stored:
-        return DdioState(state, stored["ddio_source"].member(Source))
-    # Version 0.1 stored no source, but the run tells it.
-    switched = about.pair is not None and about.pair.target.ddio is DdioRule.SWITCH
-    was_read = switched or about.hosts.get("target", UNKNOWN_HOST).ddio is not None
-    return DdioState(state, Source.READ if was_read else Source.DECLARED)
-
-
-def read_skip(stored: Node) -> Skip:
-    if "skip" in stored:
-        return stored["skip"].member(Skip)
-    # Version 0.1 stored only the words, and these cannot change any more.
-    return Skip.STEADY if stored["cause"].text() == steady.REACHED else Skip.UNAVAILABLE
+    return DdioState(stored["ddio"].member(Ddio), stored["ddio_source"].member(Source))
 
 
 def from_json(stored: Node, point: Point, repeat: int, about: About) -> Measurement:
+    migration.of_state(stored, about)
     state = stored["state"].member(State)
     conditions = None
     if "ddio" in stored:
         kind = stored["memory_kind"].member(Memory) if "memory_kind" in stored else None
         notes = {key: item.scalar() for key, item in stored.items() if key not in OWN_KEYS}
-        conditions = Conditions(read_ddio(stored, about), kind, notes)
+        conditions = Conditions(read_ddio(stored), kind, notes)
     return Measurement(
         repeat=repeat,
         state=state,
         ran=point,
         cause=stored["cause"].text(),
-        skip=read_skip(stored) if state is State.SKIPPED else None,
+        skip=stored["skip"].member(Skip) if state is State.SKIPPED else None,
         start_unix_s=stored.measured("start_unix_s"),
         end_unix_s=stored.measured("end_unix_s"),
         retries=stored.get("retries", 0).whole(),

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Brings the files of earlier releases to today's form as they load. No other code knows of them.
+
+Each step goes by what a file holds, so it leaves a file of today as it is. The words in quotes are
+those that a release wrote, and so they never change.
+"""
+
+from rpmabench.document import Node
+from rpmabench.model import fingerprint
+from rpmabench.model.facts import UNKNOWN_HOST
+from rpmabench.model.measurement import About, Skip, State
+from rpmabench.model.pair import DdioRule
+from rpmabench.model.terms import Memory, Source
+
+STEADY_CAUSE = "steady state was reached"
+STORES_NOTE = (
+    "Data is durable after the methods that flush or store non-temporally, and not after memset "
+    "or avx512 alone."
+)
+VOLATILE_NOTE = "DRAM keeps nothing through a loss of power."
+
+
+def fingerprint_hooks(pair: Node) -> None:
+    """0.1 and 0.2 stored the text of each hook."""
+    targets = [pair, *(host for _, host in pair.get("hosts", {}).items())]
+    for hooks in (pair, *(target.get("target_hooks", {}) for target in targets)):
+        for name in ("before_point", "after_point"):
+            if name in hooks:
+                hooks.table()[name] = fingerprint.of(hooks[name].text())
+
+
+def drop_command_lines(stored: Node) -> None:
+    """0.2 stored both of the kernel's command lines whole, if a run was resumed with another."""
+    changes = []
+    for item in stored.get("resumed_with", []).elements():
+        what = item.text().partition(": ")[0]
+        is_command_line = what.endswith(" kernel_command_line")
+        changes.append(f"{what}: changed" if is_command_line else item.text())
+    stored.table()["resumed_with"] = changes
+
+
+def correct_stores_note(suite: Node) -> None:
+    """0.1 called stores durable in the note of their figure, even if they went to DRAM."""
+    for figure in suite["figures"].elements():
+        if figure["note"].text() != STORES_NOTE:
+            continue
+        places = (p for series in figure["series"].elements() for p in series["points"].elements())
+        names = [name.text() for place in places for name in place.elements()[1:]]
+        if any(suite["points"][name].get("memory", "").value == Memory.DRAM for name in names):
+            figure.table()["note"] = VOLATILE_NOTE
+
+
+def of_run(stored: Node) -> None:
+    """Changes run.json's document in place."""
+    fingerprint_hooks(stored["pair"])
+    drop_command_lines(stored)
+    correct_stores_note(stored["suite"])
+
+
+def of_state(stored: Node, about: About) -> None:
+    """Changes state.json's document in place. 0.1 had no code for a skip, nor a source for DDIO."""
+    if stored["state"].value == State.SKIPPED and "skip" not in stored:
+        is_steady = stored["cause"].text() == STEADY_CAUSE
+        stored.table()["skip"] = Skip.STEADY if is_steady else Skip.UNAVAILABLE
+    if "ddio" in stored and "ddio_source" not in stored:
+        switched = about.pair is not None and about.pair.target.ddio is DdioRule.SWITCH
+        was_read = switched or about.hosts.get("target", UNKNOWN_HOST).ddio is not None
+        stored.table()["ddio_source"] = Source.READ if was_read else Source.DECLARED
