@@ -98,12 +98,12 @@ void run_contend(const struct options *options, json_t *rows)
 	unsigned threads =
 		options->threads ? options->threads : RB_MIN(RB_MAX(machine.cpu_count, 2), 16);
 	uint64_t bytes = options->size_bytes ? options->size_bytes : 2 * past_cache_bytes();
-	struct rb_region *nvm = memory_new(options, bytes, false);
+	struct arena nvm = arena_new(options, bytes);
 	struct rb_region *dram = memory_new(options, bytes, true);
 
 	if (options->nvm_threads > (int)threads)
 		quit(2, "--nvm-threads is over the %u threads; lower it", threads);
-	job.nvm = nvm->base;
+	job.nvm = nvm.base;
 	job.dram = dram->base;
 	job.buffer_bytes = share_bytes(bytes, 2 * threads);
 	job.time_s = options->time_s;
@@ -132,5 +132,5 @@ void run_contend(const struct options *options, json_t *rows)
 		}
 	}
 	rb_region_delete(dram);
-	memory_finish(nvm);
+	arena_finish(options, &nvm);
 }

@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "kernels.h"
 
-#include <libpmem.h>
 #include <string.h>
 
 static void store_memset(char *to, int value, size_t bytes)
 {
 	memset(to, value, bytes);
 }
+
+#ifdef MEM_HAS_PMDK
+#include <libpmem.h>
+
+#define LIBPMEM(function) function
 
 static void store_pmem_memset_nodrain(char *to, int value, size_t bytes)
 {
@@ -19,6 +23,9 @@ static void store_pmem_memset_nt(char *to, int value, size_t bytes)
 {
 	pmem_memset(to, value, bytes, PMEM_F_MEM_NONTEMPORAL);
 }
+#else
+#define LIBPMEM(function) NULL
+#endif
 
 /* The empty asm keeps the compiler from turning a loop into a call of memset or memcpy. */
 #define KEEP_LOOP() __asm__ volatile("" ::: "memory")
@@ -54,7 +61,7 @@ static void store_pmem_memset_nt(char *to, int value, size_t bytes)
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#include <immintrin.h>
+#include <x86intrin.h> /* GCC 8 has _mm_clwb and _mm_clflushopt only here */
 
 #define X86(function) function
 #define TARGET(features) __attribute__((target(features)))
@@ -156,17 +163,19 @@ const struct store_method store_methods[] = {
 	{"sse2", {NULL}, false, X86(store_sse2)},
 	{"sse2-clwb", {"clwb"}, true, X86(store_sse2_clwb)},
 	{"sse2-nt", {NULL}, true, X86(store_sse2_nt)},
-	{"pmem_memset_nodrain", {NULL}, true, store_pmem_memset_nodrain},
-	{"pmem_memset-nt", {NULL}, true, store_pmem_memset_nt},
+	{"pmem_memset_nodrain", {NULL}, true, LIBPMEM(store_pmem_memset_nodrain)},
+	{"pmem_memset-nt", {NULL}, true, LIBPMEM(store_pmem_memset_nt)},
 	{NULL, {NULL}, false, NULL},
 };
 
-const char *missing_feature(const struct store_method *method)
+json_t *why_unusable(const struct store_method *method)
 {
+	if (!method->fill && strncmp(method->name, "pmem_", 5) == 0)
+		return json_string("rpmabench was built without PMDK");
 	if (!method->fill)
-		return "x86 instructions";
+		return json_string("the CPU lacks x86 instructions");
 	for (size_t i = 0; i < 2 && method->needs[i]; i++)
 		if (!has(method->needs[i]))
-			return method->needs[i];
+			return json_sprintf("the CPU lacks %s", method->needs[i]);
 	return NULL;
 }

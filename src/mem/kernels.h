@@ -3,6 +3,7 @@
 #ifndef RB_KERNELS_H
 #define RB_KERNELS_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -10,15 +11,15 @@ struct store_method {
 	const char *name;
 	const char *needs[2]; /* CPU features */
 	bool durable;
-	/* Works on whole, aligned pages. NULL where the architecture lacks it. */
+	/* Works on whole, aligned pages. NULL where the architecture or the build lacks it. */
 	void (*fill)(char *to, int value, size_t bytes);
 };
 
 /* Ends with an entry that has no name. */
 extern const struct store_method store_methods[];
 
-/* What the CPU lacks for a method, or NULL. */
-const char *missing_feature(const struct store_method *method);
+/* A new string that says what the CPU or the build lacks for a method, or NULL. */
+json_t *why_unusable(const struct store_method *method);
 
 enum { COPY, SCALE, ADD, TRIAD, KERNELS };
 

@@ -2,8 +2,21 @@
 /* Runs one test, and prints its table or JSON. */
 #include "mem.h"
 
-#include <libpmem.h>
 #include <string.h>
+
+#ifdef MEM_HAS_PMDK
+#include <libpmem.h>
+#endif
+
+/* Whether the CPU's caches survive a power cut. Only libpmem can tell. */
+static json_t *has_eadr(void)
+{
+#ifdef MEM_HAS_PMDK
+	return json_boolean(pmem_has_auto_flush() == 1);
+#else
+	return NULL;
+#endif
+}
 
 /* With no row, prints the headings. */
 static void print_line(json_t *columns, json_t *row)
@@ -77,16 +90,19 @@ int main(int argc, char **argv)
 	json_t *rows = json_array();
 
 	machine_start(&options);
-	tests[test].run(&options, rows);
+	if (options.pool && !pools_are_built)
+		json_array_append_new(
+			rows, json_pack("{ss}", "skipped", "rpmabench was built without PMDK"));
+	else
+		tests[test].run(&options, rows);
 	if (!json_array_size(rows))
 		quit(2,
 		     "--method, --node, --stores or --copy names nothing; run without it to see all");
-	json_t *document =
-		json_pack("{si ss ss si si so* sI sb so}", "format", 1, "test", tests[test].name,
-			  "memory", machine.memory, "numa_node", machine.memory_node, "cpu_node",
-			  machine.node, "page_share_by_node", machine.page_share_by_node,
-			  "cache_bytes", (json_int_t)machine.cache_bytes, "eadr",
-			  pmem_has_auto_flush() == 1, "results", rows);
+	json_t *document = json_pack(
+		"{si ss ss si si so* sI so* so}", "format", 1, "test", tests[test].name, "memory",
+		machine.memory, "numa_node", machine.memory_node, "cpu_node", machine.node,
+		"page_share_by_node", machine.page_share_by_node, "cache_bytes",
+		(json_int_t)machine.cache_bytes, "eadr", has_eadr(), "results", rows);
 
 	if (options.json) {
 		json_dumpf(document, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));

@@ -3,8 +3,8 @@
 #ifndef RB_MEM_H
 #define RB_MEM_H
 
-#include "../region.h"
 #include "kernels.h"
+#include "region.h"
 
 #include <jansson.h>
 #include <pthread.h>
@@ -34,6 +34,16 @@ void run_store(const struct options *options, json_t *rows);
 void run_load(const struct options *options, json_t *rows);
 void run_stream(const struct options *options, json_t *rows);
 void run_contend(const struct options *options, json_t *rows);
+
+/* arena.c: the memory under test, which with --pool is an object in a libpmemobj pool. */
+struct arena {
+	char *base;
+	struct rb_region *region; /* NULL for a pool */
+	void *pool;
+};
+extern const bool pools_are_built;
+struct arena arena_new(const struct options *options, size_t bytes);
+void arena_finish(const struct options *options, struct arena *arena);
 
 /* topology.c */
 /* The sum of the last-level caches that these CPUs use, or 0 if sysfs does not have them. */

@@ -24,7 +24,7 @@ static const char help[] =
 	"  --method NAME     store: one method\n"
 	"  --node WHERE      store: local or remote\n"
 	"  --stores KIND     stream: ordinary or non-temporal\n"
-	"  --pool            stream: keep the arrays in a libpmemobj pool at PATH\n"
+	"  --pool            stream, contend: work in a libpmemobj pool at PATH\n"
 	"  --copy KIND       contend: nvm-nvm, nvm-dram or dram-nvm\n"
 	"  --nvm-threads N   contend: one split\n"
 	"  --json            print JSON\n\n"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sequential write bandwidth by store method, and the same as a load beside remote writes. */
-#include "../mark.h"
+#include "mark.h"
 #include "mem.h"
 
 #include <signal.h>
@@ -64,16 +64,14 @@ static double measure(struct job *job, const int *cpus)
 static void sweep(const struct options *options, struct job *job, const struct rb_region *region,
 		  bool remote, json_t *rows)
 {
-	const char *lacking = missing_feature(job->method);
-
 	for (job->threads = 0; (job->threads = next_threads(options, job->threads));) {
 		json_t *row = json_pack("{ss ss si sb}", "method", job->method->name, "node",
 					remote ? "remote" : "local", "threads", job->threads,
 					"durable", job->method->durable);
+		json_t *cause = why_unusable(job->method);
 
-		if (lacking)
-			json_object_set_new(row, "skipped",
-					    json_sprintf("the CPU lacks %s", lacking));
+		if (cause)
+			json_object_set_new(row, "skipped", cause);
 		else if (remote && machine.other_node < 0)
 			json_object_set_new(row, "skipped",
 					    json_string("there is no second NUMA node"));
@@ -115,10 +113,22 @@ static void *run_writers(void *job)
 	return NULL;
 }
 
+/* libpmem's way to write PMem. Without libpmem, the same stores, or else plain ones. */
+static const struct store_method *load_method(void)
+{
+	static const char *const preferred[] = {"pmem_memset_nodrain", "sse2-nt"};
+
+	for (size_t i = 0; i < 2; i++)
+		for (const struct store_method *method = store_methods; method->name; method++)
+			if (method->fill && strcmp(method->name, preferred[i]) == 0)
+				return method;
+	return store_methods;
+}
+
 void run_load(const struct options *options, json_t *rows)
 {
 	struct rb_region *region = memory_new(options, options->size_bytes, false);
-	static struct job job = {.method = store_methods, .time_s = 1e9};
+	static struct job job = {.time_s = 1e9};
 	json_t *timeline = json_array();
 	pthread_t writers;
 
@@ -126,8 +136,7 @@ void run_load(const struct options *options, json_t *rows)
 	if (job.threads > machine.cpu_count)
 		quit(1, "%u threads are over the node's CPU count, %u; lower them", job.threads,
 		     machine.cpu_count);
-	while (strcmp(job.method->name, "pmem_memset_nodrain") != 0)
-		job.method++;
+	job.method = load_method();
 	job.base = region->base;
 	job.share_bytes = share_bytes(region->size_bytes, job.threads);
 	signal(SIGTERM, stop);
@@ -149,7 +158,8 @@ void run_load(const struct options *options, json_t *rows)
 	}
 	pthread_join(writers, NULL);
 	json_array_append_new(rows,
-			      json_pack("{si sf so}", "threads", job.threads, "interval_s",
-					RB_SECONDS(LOAD_INTERVAL_US), "timeline_gb_s", timeline));
+			      json_pack("{ss si sf so}", "method", job.method->name, "threads",
+					job.threads, "interval_s", RB_SECONDS(LOAD_INTERVAL_US),
+					"timeline_gb_s", timeline));
 	memory_finish(region);
 }

@@ -5,9 +5,7 @@
  */
 #include "mem.h"
 
-#include <libpmemobj.h>
 #include <math.h>
-#include <string.h>
 
 #define SCALAR 3.0
 /* Arrays a power of two apart fight for the same cache sets and memory banks. */
@@ -94,52 +92,18 @@ static void sweep(const struct options *options, struct job *job, size_t array_b
 	}
 }
 
-/* Mapping also proves that the pool fits, and tells what memory it is. */
-static void clear_pool_header(const struct options *options, size_t pool_bytes)
-{
-	struct rb_region *region = memory_new(options, pool_bytes, false);
-
-	memset(region->base, 0, PMEMOBJ_MIN_POOL);
-	region->flush(region->base, PMEMOBJ_MIN_POOL);
-	region->drain();
-	rb_region_delete(region);
-}
-
-static PMEMobjpool *open_pool(const struct options *options, size_t bytes, char **base)
-{
-	PMEMoid arrays;
-
-	/* libpmemobj takes an existing file only if it starts with zeros. */
-	clear_pool_header(options, bytes + bytes / 16 + 2 * PMEMOBJ_MIN_POOL);
-	PMEMobjpool *pool = pmemobj_create(options->path, "rpmabench-stream", 0, 0600);
-
-	if (!pool || pmemobj_alloc(pool, &arrays, bytes + BLOCK_BYTES, 0, NULL, NULL))
-		quit(1, "cannot make a pool in %s: %s", options->path, pmemobj_errormsg());
-	*base = pmemobj_direct(arrays);
-	*base += -(uintptr_t)*base % BLOCK_BYTES;
-	return pool;
-}
-
 void run_stream(const struct options *options, json_t *rows)
 {
 	size_t bytes =
 		options->size_bytes ? options->size_bytes : 3 * (past_cache_bytes() + GAP_BYTES);
 	size_t array_bytes = share_bytes(bytes - RB_MIN(bytes, 2 * GAP_BYTES), 3);
-	struct rb_region *region = options->pool ? NULL : memory_new(options, bytes, false);
-	char *base = region ? region->base : NULL;
-	PMEMobjpool *pool = region ? NULL : open_pool(options, bytes, &base);
+	struct arena arena = arena_new(options, bytes);
 	struct job job = {.time_s = options->time_s};
 
 	for (size_t i = 0; i < 3; i++)
-		job.arrays[i] = (double *)(base + i * (array_bytes + GAP_BYTES));
+		job.arrays[i] = (double *)(arena.base + i * (array_bytes + GAP_BYTES));
 	for (int streaming = 0; streaming < 2; streaming++)
 		if (selected(options->stores, streaming ? "non-temporal" : "ordinary"))
 			sweep(options, &job, array_bytes, streaming, rows);
-	if (region) {
-		memory_finish(region);
-		return;
-	}
-	/* Left in place, our pool would later be taken for the user's data. */
-	pmemobj_close(pool);
-	clear_pool_header(options, PMEMOBJ_MIN_POOL);
+	arena_finish(options, &arena);
 }
