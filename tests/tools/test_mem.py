@@ -71,6 +71,7 @@ def test_the_c_compiles_for_arm64(tmp_path):
         "-Wextra",
         "-Werror",
         "-idirafter/usr/include",
+        f"-I{ROOT}/src",
     ]
     sources = sorted((ROOT / "src").rglob("*.c"))
     run("aarch64-linux-gnu-gcc", "-c", *flags, *sources, cwd=tmp_path)
