@@ -83,7 +83,7 @@ system_facts() {
 	match_fact dram_kib 'MemTotal: *([0-9]+)' "$(</proc/meminfo)"
 	match_fact os 'PRETTY_NAME="([^"]*)' "$(</etc/os-release)"
 	file_fact kernel /proc/sys/kernel/osrelease
-	file_fact kernel_command_line /proc/cmdline
+	file_fact kernel_command_line "$SYSROOT/proc/cmdline"
 	file_fact hyper_threading "$cpu/smt/control"
 	file_fact governor "$cpu/cpu0/cpufreq/scaling_governor"
 	file_fact turbo_disabled "$cpu/intel_pstate/no_turbo"
@@ -108,6 +108,7 @@ system_facts() {
 print_facts() {
 	system_facts
 	if [[ -n ${given[address]:-} ]]; then link_facts "${given[role]:-target}" "${given[address]}"; fi
+	if [[ -n ${given[targets]:-} ]]; then source_facts "${given[targets]}"; fi
 	if [[ -n ${given[devdax]:-} ]]; then devdax_facts "${given[devdax]}"; fi
 	if [[ -n ${given[fsdax]:-} ]]; then fsdax_facts "${given[fsdax]}"; fi
 	if [[ -n ${given[block]:-} ]]; then block_facts "${given[block]}"; fi

@@ -21,6 +21,16 @@ find_interface() {
 		echo "${BASH_REMATCH[1]} $address"
 }
 
+# source_facts ADDRESS,...: the addresses from which an initiator reaches these targets.
+source_facts() {
+	local target source sources=''
+	for target in ${1//,/ }; do
+		read -r _ source < <(find_interface initiator "$target") || continue
+		contains "$sources " " $source " || sources+=" $source"
+	done
+	fact source_addresses "${sources# }"
+}
+
 # Prints an interface and all under it, such as a VLAN's bond and its members, the active one first.
 interface_stack() {
 	local folder=$SYSROOT/sys/class/net/$1 lower

@@ -15,6 +15,21 @@ engine_facts() {
 	flag_fact fio_private test -x "$RPMABENCH_LIB/fio"
 }
 
+# hash_fact KEY PATH: the start of the file's SHA-256.
+hash_fact() {
+	if [[ -r $2 ]]; then match_fact "$1" '^([0-9a-f]{16})' "$(sha256sum <"$2")"; fi
+}
+
+# A version does not tell two builds apart. A private fio has the engines in it.
+build_facts() {
+	local fio engines=$RPMABENCH_LIB/librpma_apm_client
+	fio=$(command -v fio) || true
+	if [[ -x $RPMABENCH_LIB/fio ]]; then engines=$fio; fi
+	hash_fact engines_sha256 "$engines"
+	hash_fact fio_sha256 "$fio"
+	hash_fact mem_sha256 "$RPMABENCH_LIB/rpmabench-mem"
+}
+
 # Distributions patch and number perftest in their own ways, so its help says what it can do.
 perftest_facts() {
 	local help
@@ -53,6 +68,7 @@ software_facts() {
 	local name library
 	fact rpmabench "$RPMABENCH_VERSION"
 	engine_facts
+	build_facts
 	perftest_facts
 	for name in numactl ib_read_lat nvme; do
 		if command -v "$name" >/dev/null; then fact "has.$name" yes; fi

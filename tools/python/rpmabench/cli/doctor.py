@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> int:
     with shell.started() as runner:
         hosts = survey.take(runner, pair)
         rig, found = Rig(pair, hosts.facts), examine.examine(pair, hosts)
-        if not examine.at_level(found, Level.FATAL):
+        if not examine.obstacles(found):
             tried = connection.findings(runner, rig)
             found[pair.initiator.name] += [examine.with_override(f, pair) for f in tried]
     is_fit = not examine.at_level(found, Level.FATAL)

@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """All findings of a pair, and what a command that is about to measure makes of them."""
 
-import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from rpmabench.doctor import fixes, hosts, targets
@@ -35,8 +34,7 @@ def host_findings(host: Host, pair: Pair, survey: Survey) -> Iterator[Finding]:
 
 
 def with_override(finding: Finding, pair: Pair) -> Finding:
-    is_obstacle = finding.level is Level.FATAL or finding.check is Check.POOL
-    if is_obstacle and finding.check in pair.ignore:
+    if finding.level is Level.FATAL and finding.check in pair.ignore:
         return replace(finding, level=Level.OVERRIDDEN)
     return finding
 
@@ -52,6 +50,11 @@ def at_level(found: Findings, level: Level) -> list[tuple[str, Finding]]:
     return [(host, f) for host, findings in found.items() for f in findings if f.level is level]
 
 
+def obstacles(found: Findings) -> list[tuple[str, Finding]]:
+    """The fatal findings, but for the data on a device, which stops only what would write to it."""
+    return [(host, f) for host, f in at_level(found, Level.FATAL) if f.check is not Check.POOL]
+
+
 def in_words(host: str, finding: Finding) -> str:
     return f"{host}: {finding.check}: {finding.text}"
 
@@ -59,7 +62,7 @@ def in_words(host: str, finding: Finding) -> str:
 def require_fit(found: Findings, needs_link: bool = True) -> None:
     fatal = [
         (host, finding)
-        for host, finding in at_level(found, Level.FATAL)
+        for host, finding in obstacles(found)
         if needs_link or finding.check in (*BASIC_CHECKS, *MEMORY_CHECKS)
     ]
     if not fatal:
@@ -73,13 +76,16 @@ def require_fit(found: Findings, needs_link: bool = True) -> None:
     raise (InputError if is_bad_input else CheckFailed)("\n".join(lines))
 
 
+def keep_foreign_data(found: Findings, touched: Collection[str]) -> None:
+    """Refuses to go on if the Device DAX of one of these targets holds data that is not ours."""
+    lines = [
+        f"\n  {in_words(host, finding)}\n    fix: {finding.fix}"
+        for host, finding in at_level(found, Level.FATAL)
+        if finding.check is Check.POOL and host in touched
+    ]
+    if lines:
+        raise InputError(f"nothing was written:{''.join(lines)}")
+
+
 def confirm_overwrite(found: Findings) -> None:
-    """Before a Device DAX is written: warns of a pool on it, and asks if somebody is there."""
-    for host, finding in at_level(found, Level.WARNING):
-        if finding.check is not Check.POOL:
-            continue
-        print(f"rpmabench: warning: the {host}'s {finding.text}", file=sys.stderr)
-        if sys.stdin.isatty():
-            print("Overwrite it? [y/N] ", end="", file=sys.stderr, flush=True)
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise InputError(f"nothing was written; {finding.fix}, or give --ignore pool")
+    keep_foreign_data(found, found)

@@ -26,11 +26,17 @@ def domain_finding(kind: Memory, facts: HostFacts) -> Finding:
     return judge(memory.domain is not None, Level.WARNING, Check.DOMAIN, text, fix)
 
 
+def pool_finding(path: str, holds: str) -> Finding:
+    what = f"a {holds} pool" if holds.startswith("pmem") else f"data of the kind {holds}"
+    text = f"{shlex.quote(path)} holds {what}, which a run on it would destroy"
+    fix = "name another device; if its data may go, give --ignore pool"
+    return Finding(Level.FATAL, Check.POOL, text, fix)
+
+
 def dax_findings(kind: Memory, path: str, facts: HostFacts) -> Iterator[Finding]:
     memory = facts.memory(kind)
     if memory.holds:
-        text = f"{shlex.quote(path)} holds a {memory.holds} pool, which run and verify overwrite"
-        yield Finding(Level.WARNING, Check.POOL, text, "name another device, or back the pool up")
+        yield pool_finding(path, memory.holds)
     if kind is Memory.DEVDAX:
         align_bytes = memory.align_bytes or 0
         fix = "ndctl create-namespace -f -e NAMESPACE -m devdax -a 2M (this erases it)"

@@ -7,12 +7,17 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
+from rpmabench.model import kernel_line
 from rpmabench.model.terms import DEVICES, Ddio, Memory
 
 E = TypeVar("E", bound=StrEnum)
 
 # Of the marked lines and the arguments of `rpmabench host`.
 PROTOCOL = 2
+# The facts that tell one build of the programs that measure from another.
+BUILD_FACTS = ("engines_sha256", "fio_sha256", "mem_sha256")
+# The facts that say which machine it is. Pages and summaries show them only on request.
+NAMING_FACTS = ("hostname", "local_address", "source_addresses", "gid")
 
 
 class Domain(StrEnum):
@@ -71,7 +76,7 @@ class MemoryFacts:
     domain: Domain | None
     is_cxl: bool
     volatile: bool
-    # The kind of PMDK pool that it holds.
+    # What it holds that is not ours: the kind of a PMDK pool, or libblkid's name for a signature.
     holds: str
     dirty_shutdowns: int | None
 
@@ -100,6 +105,8 @@ ROCE_VERSIONS = {"IB/RoCE v1": 1, "RoCE v2": 2}
 @dataclass(frozen=True)
 class LinkFacts:
     interface: str
+    # An initiator's own addresses, from which it reaches the targets.
+    source_addresses: tuple[str, ...]
     device: str
     port: str
     nic: str
@@ -123,6 +130,9 @@ class LinkFacts:
         pfc, gid_type = lines.text("pfc"), lines.text("gid_type")
         return LinkFacts(
             interface=lines.text("interface"),
+            source_addresses=tuple(
+                (lines.text("source_addresses") or lines.text("local_address")).split()
+            ),
             device=lines.text("device"),
             port=lines.text("port"),
             nic=lines.text("nic"),
@@ -181,6 +191,13 @@ class SoftwareFacts:
         )
 
 
+def to_record(found: Mapping[str, str]) -> dict[str, str]:
+    recorded = {key: value for key, value in found.items() if key != "boot_id"}
+    if "kernel_command_line" in recorded:
+        recorded["kernel_command_line"] = kernel_line.without_secrets(found["kernel_command_line"])
+    return {key: value for key, value in recorded.items() if value}
+
+
 @dataclass(frozen=True)
 class HostFacts:
     # All of them, to store and to show. Decisions rest on the fields below.
@@ -208,7 +225,7 @@ class HostFacts:
     def of(found: Mapping[str, str]) -> "HostFacts":
         lines = Lines(found)
         return HostFacts(
-            recorded={key: value for key, value in found.items() if key != "boot_id"},
+            recorded=to_record(found),
             link=LinkFacts.of(lines),
             software=SoftwareFacts.of(lines),
             devices={kind: MemoryFacts.of(Lines(found, f"{kind}.")) for kind in DEVICES},
