@@ -9,13 +9,13 @@ import pytest
 
 import made_up
 from product import rpmabench
-from rpmabench.cli.compare import thresholds
-from rpmabench.compare.gate import judge
+from rpmabench.compare import thresholds
 from rpmabench.compare.row import Comparison
+from rpmabench.compare.two_runs import judge
 
 SWEEP = ["--sweep", "bs=4k,64k"]
 RUNS = 300
-LIMITS = thresholds([])
+LIMITS = thresholds.read()
 SHAPES = {
     "ci": ["lat_mean_us", "lat_p99_us"] * 6 + ["iops"] * 3,
     "100 points": ["lat_mean_us"] * 100,
@@ -29,11 +29,13 @@ def simulate(random, shape, noise, slowdown=1, repeats=5):
     base, new = 100 * (1 + sigmas * random.standard_normal((2, len(metrics), repeats)))
     new[0] *= slowdown
     rows = [
-        Comparison("", metric, LIMITS[metric], list(before), list(after))
-        for metric, before, after in zip(metrics, base, new, strict=True)
+        Comparison(str(n), metric, LIMITS[metric], list(before), list(after))
+        for n, (metric, before, after) in enumerate(zip(metrics, base, new, strict=True))
     ]
     judge(rows)
-    assert not any(row.verdict == "ok" and abs(row.change_pct) > row.threshold_pct for row in rows)
+    assert not any(
+        row.verdict == "ok" and row.worse_range_pct[1] > row.threshold_pct for row in rows
+    )
     return rows
 
 
@@ -91,16 +93,17 @@ def first_point(folder):
 def test_a_change_must_be_both_significant_and_large(tmp_path):
     base, new = result(tmp_path / "base"), result(tmp_path / "new", 5.15)
     assert "PASS" in rpmabench("compare", base, new).stdout
-    rpmabench("compare", base, new, "--threshold", "iops=2", status=1)
+    rpmabench("compare", base, new, "--threshold", "iops=2", "--strict", status=1)
     assert "improvement" in rpmabench("compare", new, base, "--threshold", "2").stdout
 
 
 def test_too_few_repeats_name_their_side_and_the_command(tmp_path):
-    base, new = result(tmp_path / "a"), result(tmp_path / "b", 50, 1)
+    base, new = result(tmp_path / "a"), result(tmp_path / "b", 10, 1)
     text = rpmabench("compare", base, new).stdout
     assert "needs 3 repeats, and NEW has 1" in text
     assert [line for line in text.splitlines() if "--repeat" in line] == [
-        f"To add repeats: rpmabench run --repeat 3 --out {new}"
+        "To measure NEW again with enough repeats, while its build is on the hosts: "
+        "rpmabench run --repeat 3 --out b-again"
     ]
     assert "FAIL" in rpmabench("compare", base, new, "--strict", status=1).stdout
 

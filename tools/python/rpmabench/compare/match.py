@@ -13,12 +13,18 @@ from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.results import steady
 
+# fio's latency of a write leaves out the sync that follows it, which can be nearly all the wait.
+SYNC_MEAN = "sync_lat_mean_us"
+SYNC_LATENCIES = [name for name in METRICS if name.startswith("sync_lat_")]
+MEMORY_RATE = "GB/s"
+
 
 @dataclass
 class Group:
     """One point of a run. The rounds of a run to steady state count as one."""
 
-    name: str = ""
+    key: str
+    name: str
     measurements: list[Measurement] = field(default_factory=list)
     # The metrics that the suite draws of it.
     metrics: dict[str, None] = field(default_factory=dict)
@@ -40,6 +46,20 @@ class Group:
     def has_any(self, metric: str) -> bool:
         return any(metric in m.values for m in self.having(State.DONE))
 
+    def undrawn_metrics(self) -> list[str]:
+        """Those that are compared though no figure names them."""
+        syncs = [
+            name
+            for drawn in self.metrics
+            if (name := f"sync_{drawn.removeprefix('write_')}") in SYNC_LATENCIES
+        ]
+        found = [name for name in [SYNC_MEAN, *syncs] if self.has_any(name)]
+        if not any(map(self.has_any, self.metrics)):
+            # The figure was made for another tool, so the point's own rates are compared.
+            measured = (name for m in self.having(State.DONE) for name in m.values)
+            found += [name for name in measured if METRICS[name].unit == MEMORY_RATE]
+        return found
+
     def samples(self, metric: str) -> list[float]:
         """One for each repeat that has enough I/Os for it."""
         by_repeat = defaultdict(list)
@@ -50,17 +70,19 @@ class Group:
 
 
 def groups_of(run: Run) -> dict[str, Group]:
-    groups: dict[str, Group] = defaultdict(Group)
+    groups: dict[str, Group] = {}
     by_point = {}
     for point_id, point in run.points.items():
-        group = by_point[point_id] = groups[point.group()]
-        group.name = point.without(Point.round).describe()
+        empty = Group(point.group(), point.without(Point.round).describe())
+        group = by_point[point_id] = groups.setdefault(empty.key, empty)
         group.measurements += run.measurements.get(point_id, [])
     for figure in run.about.suite.figures:
         for point_id in (name for series in figure.series for name in series.points.values()):
             by_point[point_id].metrics |= dict.fromkeys(figure.metrics)
             by_point[point_id].is_rung |= figure.is_ladder
-    return dict(groups)
+    for group in groups.values():
+        group.metrics |= dict.fromkeys(group.undrawn_metrics())
+    return groups
 
 
 def obstacle(before: Group, after: Group | None) -> tuple[Verdict, str] | None:
@@ -93,6 +115,7 @@ def metric_rows(before: Group, after: Group, limits: Mapping[str, float]) -> Ite
         row = Comparison(
             before.name, metric, limits[metric], before.samples(metric), after.samples(metric)
         )
+        row.group = before.key
         row.caveats = [f"{name}: {c.value}" for name, group in sides.items() for c in group.caveats]
         thin = [name for name, group in sides.items() if not group.samples(metric)]
         if lacking:
@@ -117,14 +140,14 @@ def rows_of(base: Run, new: Run, limits: Mapping[str, float]) -> list[Comparison
         if is_left_out(before) and is_left_out(after):
             continue
         if found := obstacle(before, after):
-            rows.append(Comparison(before.name, verdict=found[0], detail=found[1]))
+            rows.append(Comparison(before.name, verdict=found[0], detail=found[1], group=key))
         elif after and (before.is_past_saturation or after.is_past_saturation):
             continue
         elif after and (own := list(metric_rows(before, after, limits))):
             rows += own
         else:
             detail = f"neither side measured {', '.join(before.metrics)}"
-            rows.append(Comparison(before.name, verdict=Verdict.MISSING, detail=detail))
+            rows.append(Comparison(before.name, verdict=Verdict.MISSING, detail=detail, group=key))
     if not rows:
         raise InputError(f"{base.folder} has no measured point to compare with")
     return rows

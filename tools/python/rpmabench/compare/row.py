@@ -4,6 +4,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from rpmabench import ratios
+from rpmabench.model.metrics import METRICS
+
 
 class Verdict(StrEnum):
     """In the order in which rows are shown."""
@@ -12,6 +15,8 @@ class Verdict(StrEnum):
     MISSING = "missing"
     FAILED = "failed"
     INCONCLUSIVE = "inconclusive"
+    # Surely worse, and surely by less than the threshold.
+    MINOR = "minor"
     IMPROVEMENT = "improvement"
     OK = "ok"
 
@@ -24,12 +29,15 @@ class Comparison:
     point: str
     metric: str = ""
     threshold_pct: float = 0
-    # One value for each repeat.
+    # One value for each repeat. Where the base is a folder of runs, one for each night.
     base: list[float] = field(default_factory=list)
     new: list[float] = field(default_factory=list)
     # None until it is judged.
     verdict: Verdict | None = None
     detail: str = ""
+    # The level of each side, without its odd values. The change is from one to the other.
+    base_value: float | None = None
+    new_value: float | None = None
     change_pct: float | None = None
     low_pct: float | None = None
     high_pct: float | None = None
@@ -38,3 +46,51 @@ class Comparison:
     repeats_needed: int | None = None
     # What a reader of the values must know, whatever the verdict.
     caveats: list[str] = field(default_factory=list)
+    # Point.group() of its point. A capacity has none.
+    group: str = ""
+
+    @property
+    def sign(self) -> int:
+        """A change times this is positive if it is for the worse."""
+        return -1 if METRICS[self.metric].higher_is_better else 1
+
+    @property
+    def worse_pct(self) -> float:
+        assert self.change_pct is not None
+        return self.sign * self.change_pct
+
+    @property
+    def worse_range_pct(self) -> tuple[float, float]:
+        """By how much it is worse at least, and at most."""
+        assert self.low_pct is not None
+        assert self.high_pct is not None
+        least, most = sorted((self.sign * self.low_pct, self.sign * self.high_pct))
+        return least, most
+
+    def logs(self) -> tuple[list[float], list[float]]:
+        base, new = ([ratios.log_of(self.metric, x) for x in own] for own in (self.base, self.new))
+        return base, new
+
+    def estimate(self, base_log: float, new_log: float, margin: float | None = None) -> None:
+        """Takes both levels as logarithms, and half the width of their difference's interval."""
+        self.base_value = ratios.value_of(self.metric, base_log)
+        self.new_value = ratios.value_of(self.metric, new_log)
+        change = new_log - base_log
+        self.change_pct = ratios.percent(change)
+        if margin is not None:
+            self.low_pct = ratios.percent(change - margin)
+            self.high_pct = ratios.percent(change + margin)
+
+    def decide(self, is_sure: bool) -> None:
+        """Gives an estimated row its verdict. is_sure says that its change is not luck."""
+        most_pct = self.worse_range_pct[1]
+        if is_sure and self.worse_pct > self.threshold_pct:
+            self.verdict = Verdict.REGRESSION
+        elif most_pct > self.threshold_pct:
+            self.verdict = Verdict.INCONCLUSIVE
+        elif is_sure and self.worse_pct > 0:
+            self.verdict = Verdict.MINOR
+        elif self.worse_pct < -self.threshold_pct and most_pct < 0:
+            self.verdict = Verdict.IMPROVEMENT
+        else:
+            self.verdict = Verdict.OK

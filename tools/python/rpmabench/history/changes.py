@@ -14,6 +14,7 @@ from rpmabench.history.nights import Night, Nights
 from rpmabench.history.tracked import Subject
 from rpmabench.inputs import InputError
 from rpmabench.model.metrics import METRICS, Metric
+from rpmabench.ratios import percent
 from rpmabench.results import differences
 from rpmabench.results.differences import Difference
 
@@ -111,10 +112,6 @@ class History:
     def worse_within(self, last_nights: int) -> list[Change]:
         first = len(self.nights) - last_nights
         return [c for c in self.changes if c.is_worse and not c.is_undone and c.to_night >= first]
-
-
-def percent(log_ratio: float) -> float:
-    return math.expm1(min(max(log_ratio, -30), 30)) * 100
 
 
 def offset_of(subject: Subject) -> int:

@@ -4,8 +4,12 @@
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Callable, Collection
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import TypeVar
+
+from rpmabench.inputs import CheckFailed
 
 MOST = 4
 
@@ -13,8 +17,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def leave_interrupts_to_the_parent() -> None:
+def end_with_the_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def set_up_worker() -> None:
+    """An interrupt is the parent's to handle. If the parent is killed, no worker stays behind."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_the_parent, daemon=True).start()
 
 
 def map_all(function: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
@@ -22,5 +34,13 @@ def map_all(function: Callable[[Item], Result], items: Collection[Item]) -> list
     count = min(len(os.sched_getaffinity(0)), len(items), MOST)
     if count < 2:
         return list(map(function, items))
-    with multiprocessing.get_context("fork").Pool(count, leave_interrupts_to_the_parent) as pool:
-        return pool.map(function, items, chunksize=1)
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), set_up_worker)
+    try:
+        return list(pool.map(function, items))
+    except BrokenExecutor as error:
+        raise CheckFailed(
+            "a worker process was killed, perhaps for lack of memory; "
+            "run it again, with fewer nights or under 'taskset -c 0', which uses no workers"
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
