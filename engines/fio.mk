@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # Builds the engines into fio. `rpmabench engines install` makes fio's Makefile include this.
 
-RB_PACKAGES := libibverbs librdmacm libpmem
+RB_PACKAGES := libibverbs librdmacm libpmem blkid
 ifneq ($(shell pkg-config --exists $(RB_PACKAGES) && echo yes),yes)
-$(error the rpmabench engines need pkg-config, libibverbs-dev, librdmacm-dev and libpmem-dev)
+$(error the rpmabench engines need pkg-config, libibverbs-dev, librdmacm-dev, libpmem-dev and libblkid-dev)
 endif
 RB_SOURCE := $(patsubst $(SRCDIR)/%,%,$(wildcard $(addprefix $(SRCDIR)/engines/rpmabench/, \
 	engines/*.c src/*.c src/transport/*.c)))

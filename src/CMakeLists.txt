@@ -3,6 +3,7 @@ include(CheckCSourceCompiles)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm libpmem)
+pkg_check_modules(BLKID REQUIRED IMPORTED_TARGET blkid)
 if(WITH_LIBRPMA)
 	pkg_check_modules(RPMA IMPORTED_TARGET librpma>=1.2)
 endif()
@@ -10,12 +11,12 @@ endif()
 # The sources and what they need, as a target, so that tests can compile them with sanitizers.
 add_library(core_sources INTERFACE)
 target_sources(core_sources INTERFACE apm.c base.c client.c client_alone.c client_setup.c client_wait.c
-	checksum.c gpspm.c log.c log_recover.c region.c replicas.c replicas_setup.c server.c
+	checksum.c gate.c signature.c gpspm.c log.c log_recover.c region.c replicas.c replicas_setup.c server.c
 	gpspm_target.c schedule.c streams.c ticker.c wire.c transport/link.c
 	transport/rdma.c transport/verbs.c transport/verbs_io.c
 	transport/verbs_queues.c)
 target_include_directories(core_sources INTERFACE .)
-target_link_libraries(core_sources INTERFACE PkgConfig::RDMA Threads::Threads m rt)
+target_link_libraries(core_sources INTERFACE PkgConfig::RDMA PkgConfig::BLKID Threads::Threads m rt)
 
 set(CMAKE_REQUIRED_INCLUDES ${RDMA_INCLUDE_DIRS})
 check_c_source_compiles("#include <infiniband/verbs.h>

@@ -60,6 +60,21 @@ void *rb_allocate_aligned(size_t bytes, struct rb_error *error)
 	return checked(memory ? memset(memory, 0, bytes) : NULL, bytes, error);
 }
 
+char *rb_copy_text(const char *text, struct rb_error *error)
+{
+	return checked(strdup(text), strlen(text) + 1, error);
+}
+
+char *rb_next_item(char **rest)
+{
+	char *item = strsep(rest, ",");
+
+	item += strspn(item, " \t");
+	for (char *end = item + strlen(item); end > item && strchr(" \t", end[-1]);)
+		*--end = '\0';
+	return item;
+}
+
 uint64_t rb_now_ns(void)
 {
 	struct timespec now;

@@ -37,6 +37,12 @@ void *rb_allocate(size_t bytes, struct rb_error *error);
 /* The same, starting on a page. */
 void *rb_allocate_aligned(size_t bytes, struct rb_error *error);
 
+/* A copy to free(), or NULL with the error set. */
+char *rb_copy_text(const char *text, struct rb_error *error);
+
+/* Cuts the next item, less its blanks, off a list such as "A, B". After the last, *rest is NULL. */
+char *rb_next_item(char **rest);
+
 static inline uint64_t rb_round_up(uint64_t value, uint64_t unit)
 {
 	return (value + unit - 1) / unit * unit;

@@ -51,6 +51,11 @@ static uint64_t device_alignment(dev_t device)
 	return bytes ? bytes : HUGE_PAGE_BYTES;
 }
 
+struct rb_dax_shape rb_dax_shape(dev_t device)
+{
+	return (struct rb_dax_shape){device_attribute(device, "size"), device_alignment(device)};
+}
+
 int rb_check_free_memory(uint64_t bytes, struct rb_error *error)
 {
 	uint64_t free_bytes = read_number("/proc/meminfo", "MemAvailable:") * 1024;
@@ -99,8 +104,8 @@ static int map_dram(struct rb_region *region, const struct rb_region_config *con
 static int map_device(struct rb_region *region, const struct rb_region_config *config, int fd,
 		      dev_t device, struct rb_error *error)
 {
-	uint64_t size_bytes = device_attribute(device, "size");
-	uint64_t unit = device_alignment(device);
+	struct rb_dax_shape shape = rb_dax_shape(device);
+	uint64_t size_bytes = shape.size_bytes;
 	uint64_t end = config->offset_bytes + config->size_bytes;
 
 	if (!size_bytes)
@@ -113,7 +118,7 @@ static int map_device(struct rb_region *region, const struct rb_region_config *c
 			       "%.0f MiB; lower size or numjobs",
 			       config->path, RB_MIB(size_bytes), RB_MIB(end));
 	region->memory = RB_DEVICE_DAX;
-	if (!map(region, config, fd, MAP_SHARED, unit))
+	if (!map(region, config, fd, MAP_SHARED, shape.unit_bytes))
 		return RB_FAIL(error, errno, "cannot map %s: %m; see dmesg", config->path);
 	return 0;
 }
@@ -222,8 +227,23 @@ struct rb_region *rb_region_map(const struct rb_region_config *config, bool *is_
 	return region;
 }
 
+/* Whatever else the path is, mapping it fails, with better words. */
+static bool may_hold_data(const char *path)
+{
+	struct stat status;
+
+	if (!path || stat(path, &status) || faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS))
+		return false;
+	return S_ISREG(status.st_mode) ||
+	       (S_ISCHR(status.st_mode) && rb_dax_shape(status.st_rdev).size_bytes);
+}
+
 struct rb_region *rb_region_new(const struct rb_region_config *config, struct rb_error *error)
 {
+	error->code = 0;
+	if (!config->overwrite && may_hold_data(config->path) &&
+	    rb_refuse_signature(config->path, error))
+		return NULL;
 	struct rb_region *region = rb_region_map(config, NULL, error);
 
 	/* A write that changes nothing: PMem may hold data that is about to be read back. */

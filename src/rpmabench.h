@@ -15,6 +15,8 @@
 #define RB_DEFAULT_PORT 7204
 #define RB_MAX_DEPTH 1024
 #define RB_MAX_TARGETS 8
+#define RB_MAX_ALLOWED 64
+#define RB_SIGNATURE_BYTES 32
 #define RB_MAX_IO_BYTES (UINT64_C(1) << 30)
 
 struct rb_error {
@@ -74,9 +76,19 @@ struct rb_region_config {
 	uint64_t offset_bytes;
 	uint64_t size_bytes;
 	bool huge_pages; /* DRAM only */
+	bool overwrite;	 /* take memory that holds a signature too */
 };
 
-/* Maps and touches every page, and changes no byte. A file is made or grown as needed. */
+/*
+ * Names what a Device DAX or a file holds: a PMDK pool ("pmemobj"), or whatever libblkid knows
+ * ("ext4", "gpt"). The name is empty if there is nothing, or only what rpmabench left there.
+ */
+int rb_find_signature(const char *path, char name[RB_SIGNATURE_BYTES], struct rb_error *error);
+
+/*
+ * Maps and touches every page, and changes no byte. A file is made or grown as needed. Fails with
+ * EEXIST if the device or file holds a signature, unless overwrite is set.
+ */
 struct rb_region *rb_region_new(const struct rb_region_config *config, struct rb_error *error);
 void rb_region_delete(struct rb_region *region);
 
@@ -117,7 +129,7 @@ struct rb_counters {
 
 struct rb_client;
 
-/* Connects, and keeps trying while nothing listens. */
+/* Connects, and keeps trying while nothing listens. Fails with EACCES if it is not allowed in. */
 struct rb_client *rb_client_new(const struct rb_client_config *config, struct rb_error *error);
 
 /* Says goodbye and disconnects. I/O that was not reaped may or may not have happened. */
@@ -221,6 +233,14 @@ struct rb_server_config {
 	 * request, not two, and has a timer interrupt its thread ten times a second.
 	 */
 	int wake_signal;
+	/*
+	 * Optional: the addresses or names of the hosts that may connect, as "A,B,C". Any other is
+	 * rejected, and the server goes on waiting. NULL lets anyone in.
+	 */
+	const char *allow;
+	/* Optional: told of the client, and once of each stranger. It gets the endpoint's context.
+	 */
+	void (*visited)(void *context, const char *address, bool admitted);
 };
 
 struct rb_server;

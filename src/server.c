@@ -34,7 +34,10 @@ struct rb_server *rb_server_new(const struct rb_server_config *config, struct rb
 	/* Only verbs can shorten the stall that a page fault in the NIC costs the client. */
 	if (config->region->memory == RB_FS_DAX && transport && transport->fallback)
 		server->config.endpoint.transport = transport->fallback;
-	server->link = rb_link_new(&server->config.endpoint, true, &server->error);
+	if (rb_gate_init(&server->gate, config, &server->error) == 0)
+		server->link = rb_link_new(&server->config.endpoint, true, &server->error);
+	if (server->link)
+		server->link->gate = &server->gate;
 	server->transport = server->link ? server->link->transport : NULL;
 	if (!server->link ||
 	    server->transport->expose(server->link, config->region, &server->region) ||
@@ -88,6 +91,7 @@ static int await_client(struct rb_server *server)
 	}
 	if (found < 0)
 		return -1;
+	rb_gate_report_client(&server->gate);
 	return rb_hello_decode(hello.bytes, hello.size, &server->terms, &server->error);
 }
 

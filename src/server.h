@@ -11,6 +11,7 @@ struct rb_server {
 	struct rb_link *link;
 	const struct rb_transport *transport;
 	struct rb_server_config config;
+	struct rb_gate gate;
 	struct rb_descriptor region;
 	struct rb_hello terms;
 	struct rb_private_data busy; /* the welcome for later clients */

@@ -17,6 +17,7 @@ enum {
 	WELCOME_BUSY = 2,
 	WELCOME_TAKES_COMMITS = 4,
 	TAIL_BYTES = 16,
+	REFUSAL_NOT_ALLOWED = 1,
 };
 
 static const uint8_t magic[4] = {'R', 'P', 'M', 'B'};
@@ -128,6 +129,20 @@ int rb_hello_decode(const uint8_t *in, size_t bytes, struct rb_hello *hello, str
 	    hello->slots * rb_slot_bytes(hello->max_ranges) > RB_MAX_SLOT_AREA_BYTES)
 		return malformed(error, "hello");
 	return 0;
+}
+
+size_t rb_refusal_encode(uint8_t *out)
+{
+	memcpy(out, magic, sizeof(magic));
+	out[4] = RB_WIRE_VERSION;
+	out[5] = REFUSAL_NOT_ALLOWED;
+	return RB_REFUSAL_BYTES;
+}
+
+bool rb_is_refusal(const uint8_t *in, size_t bytes)
+{
+	return bytes >= RB_REFUSAL_BYTES && memcmp(in, magic, sizeof(magic)) == 0 &&
+	       in[5] == REFUSAL_NOT_ALLOWED;
 }
 
 size_t rb_welcome_encode(uint8_t *out, const struct rb_welcome *welcome)

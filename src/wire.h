@@ -10,6 +10,7 @@
 #define RB_WELCOME_BYTES 35
 #define RB_DESCRIPTOR_BYTES 21
 #define RB_ANSWER_BYTES 9
+#define RB_REFUSAL_BYTES 6
 #define RB_MAX_SLOTS 1024
 #define RB_MAX_RANGES 1024
 #define RB_MAX_SLOT_AREA_BYTES (1U << 20)
@@ -97,6 +98,10 @@ size_t rb_welcome_encode(uint8_t *out, const struct rb_welcome *welcome);
 size_t rb_request_encode(uint8_t *out, unsigned version, const struct rb_request *request);
 size_t rb_commit_encode(uint8_t *out, const struct rb_request *request, struct rb_tail tail);
 size_t rb_answer_encode(uint8_t *out, uint64_t context);
+
+/* What a server sends with its rejection of a stranger. */
+size_t rb_refusal_encode(uint8_t *out);
+bool rb_is_refusal(const uint8_t *in, size_t bytes);
 
 bool rb_hello_knows_busy(const uint8_t *in, size_t bytes);
 

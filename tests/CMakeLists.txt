@@ -25,6 +25,8 @@ foreach(source ${unit_tests})
 	add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+target_link_libraries(test_signature pmemobj)
+
 add_executable(probe lab/probe.c)
 target_link_libraries(probe core)
 

@@ -5,6 +5,7 @@
 #include <librpma.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 
 struct link {
 	struct rb_link base;
@@ -14,6 +15,7 @@ struct link {
 	struct rpma_ep *listener;
 	struct rpma_conn_req *request;
 	struct rpma_conn *connection;
+	struct rdma_cm_id *client;     /* a server's connection, which librpma owns */
 	struct rpma_conn *turned_away; /* kept until the next, so that it can read its welcome */
 	struct rpma_cq *cq;
 	struct rpma_mr_local *areas[RB_AREAS];
@@ -58,6 +60,21 @@ static const void *as_context(uint64_t id)
 {
 	_Static_assert(sizeof(void *) == sizeof(id), "the librpma transport needs a 64-bit host");
 	return (const void *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/*
+ * librpma has no call that tells who asks to connect. Its last two releases, 1.2 and 1.3, which are
+ * the two that we build with, both begin a request like this.
+ */
+static struct rdma_cm_id *id_of(const struct rpma_conn_req *request)
+{
+	struct {
+		int is_passive;
+		struct rdma_cm_id *id;
+	} start;
+
+	memcpy(&start, request, sizeof(start));
+	return start.id;
 }
 
 static int link_open(struct rb_link *base, bool is_server)
@@ -217,6 +234,17 @@ static struct rpma_conn_cfg *configure(struct rb_link *base, struct rb_queue_siz
 	return config;
 }
 
+/* Deleting a client's request rejects it, if that was not done before, and leaves its id behind. */
+static void drop_request(struct link *link)
+{
+	struct rdma_cm_id *id = link->request ? id_of(link->request) : NULL;
+
+	rpma_conn_req_delete(&link->request);
+	if (id)
+		rdma_destroy_id(id);
+	logged_errno = 0;
+}
+
 static int link_next_request(struct rb_link *base, struct rb_queue_sizes sizes,
 			     struct rb_private_data *hello)
 {
@@ -234,13 +262,19 @@ static int link_next_request(struct rb_link *base, struct rb_queue_sizes sizes,
 	rpma_conn_cfg_delete(&config);
 	if (result)
 		return fail_queues(base, cause());
+	if (rb_reject_stranger(base, id_of(link->request))) {
+		drop_request(link);
+		return 0;
+	}
+	link->client = id_of(link->request);
 	rpma_conn_req_get_private_data(link->request, &data);
 	rb_copy_private_data(hello, data.ptr, data.len);
 	return 1;
 }
 
+/* Returns the event that ends the handshake. librpma would drop what a rejection says. */
 static int shake_hands(struct link *link, const struct rb_private_data *mine,
-		       enum rpma_conn_event *event)
+		       struct rb_private_data *theirs)
 {
 	struct rpma_conn_private_data data = {(void *)mine->bytes, (uint8_t)mine->size};
 
@@ -248,26 +282,20 @@ static int shake_hands(struct link *link, const struct rb_private_data *mine,
 		int code = cause();
 
 		/* Soft-iWARP makes its TCP connection within the call, and so is refused there. */
-		*event = RPMA_CONN_REJECTED;
-		return code == ECONNREFUSED ? 0 : rb_fail_call(&link->base, "connect", code);
+		return code == ECONNREFUSED ? RDMA_CM_EVENT_REJECTED
+					    : rb_fail_call(&link->base, "connect", code);
 	}
 	rpma_conn_get_event_fd(link->connection, &link->event_fd);
 	rpma_conn_get_cq(link->connection, &link->cq);
 	rpma_cq_get_fd(link->cq, &link->cq_fd);
-	if (rb_await_event(&link->base, link->event_fd))
-		return -1;
-	if (rpma_conn_next_event(link->connection, event))
-		*event = RPMA_CONN_LOST;
-	return 0;
+	return rb_next_event(&link->base, &(struct rdma_event_channel){link->event_fd}, theirs);
 }
 
 static int link_accept(struct rb_link *base, const struct rb_private_data *welcome)
 {
-	enum rpma_conn_event event = RPMA_CONN_UNDEFINED;
-
-	if (shake_hands(own(base), welcome, &event))
-		return -1;
-	return event == RPMA_CONN_ESTABLISHED ? 0 : rb_fail_call(base, "accept", ECONNABORTED);
+	if (shake_hands(own(base), welcome, NULL) != RDMA_CM_EVENT_ESTABLISHED)
+		return rb_fail_call(base, "accept", ECONNABORTED);
+	return 0;
 }
 
 static void link_turn_away(struct rb_link *base, const struct rb_private_data *busy)
@@ -279,11 +307,12 @@ static void link_turn_away(struct rb_link *base, const struct rb_private_data *b
 	if (rb_readable(link->listener_fd, -1, 0) &&
 	    rpma_ep_next_conn_req(link->listener, NULL, &link->request) == 0) {
 		rpma_conn_req_get_private_data(link->request, &hello);
-		if (rb_hello_knows_busy(hello.ptr, hello.len)) {
+		if (!rb_reject_stranger(base, id_of(link->request)) &&
+		    rb_hello_knows_busy(hello.ptr, hello.len)) {
 			disconnect(&link->turned_away);
 			rpma_conn_req_connect(&link->request, &welcome, &link->turned_away);
 		}
-		rpma_conn_req_delete(&link->request);
+		drop_request(link);
 	}
 	logged_errno = 0;
 }
@@ -293,8 +322,6 @@ static int link_connect(struct rb_link *base, struct rb_queue_sizes sizes,
 {
 	struct link *link = own(base);
 	struct rpma_conn_cfg *config = configure(base, sizes);
-	struct rpma_conn_private_data data = {0};
-	enum rpma_conn_event event = RPMA_CONN_UNDEFINED;
 
 	if (!config)
 		return -1;
@@ -308,17 +335,15 @@ static int link_connect(struct rb_link *base, struct rb_queue_sizes sizes,
 		return code == ENOMEM || code == EOPNOTSUPP ? fail_queues(base, code)
 							    : rb_fail_address(base, false, code);
 	}
-	if (shake_hands(link, hello, &event))
-		return -1;
-	if (event == RPMA_CONN_REJECTED) {
+	switch (shake_hands(link, hello, welcome)) {
+	case RDMA_CM_EVENT_ESTABLISHED:
+		return 1;
+	case RDMA_CM_EVENT_REJECTED:
 		hang_up(link);
 		return 0;
-	}
-	if (event != RPMA_CONN_ESTABLISHED)
+	default:
 		return rb_fail_address(base, false, EHOSTUNREACH);
-	rpma_conn_get_private_data(link->connection, &data);
-	rb_copy_private_data(welcome, data.ptr, data.len);
-	return 1;
+	}
 }
 
 static int link_use_region(struct rb_link *base, const struct rb_welcome *welcome)
@@ -337,6 +362,18 @@ static int link_use_region(struct rb_link *base, const struct rb_welcome *welcom
 				   ? RPMA_FLUSH_TYPE_PERSISTENT
 				   : RPMA_FLUSH_TYPE_VISIBILITY;
 	return failed ? rb_fail_call(base, "use the server's region", EPROTO) : 0;
+}
+
+/* librpma's own empty write has the key 0. */
+static RB_OUT_OF_LINE int start_probe(struct link *link, uint64_t id)
+{
+	struct ibv_send_wr *refused, probe = {.wr_id = id,
+					      .opcode = IBV_WR_RDMA_WRITE,
+					      .send_flags = IBV_SEND_SIGNALED,
+					      .wr.rdma.rkey = RB_PROBE_KEY};
+
+	logged_errno = ibv_post_send(link->client->qp, &probe, &refused);
+	return logged_errno;
 }
 
 static inline int start_work(struct link *link, enum rb_op op, uint64_t local, uint64_t remote,
@@ -363,7 +400,7 @@ static inline int start_work(struct link *link, enum rb_op op, uint64_t local, u
 	if (op == RB_OP_FENCED_WORD)
 		return rpma_atomic_write(link->connection, link->remote, remote,
 					 link->messages + local, flags, context);
-	return rpma_write(link->connection, NULL, 0, NULL, 0, 0, flags, context);
+	return start_probe(link, id);
 }
 
 static inline int count_posted(struct rb_link *base, unsigned count, bool failed)

@@ -6,6 +6,7 @@
 #ifndef RB_LINK_H
 #define RB_LINK_H
 
+#include "../gate.h"
 #include "../wire.h"
 
 #define RB_POLL_BATCH 32
@@ -68,6 +69,7 @@ struct rb_link {
 		*transport; /* the one in use, where the endpoint leaves a choice */
 	const struct rb_endpoint *endpoint;
 	struct rb_error *error;
+	struct rb_gate *gate; /* a server's, which it sets before it listens */
 	struct rb_counters counters;
 	unsigned max_work; /* the most that the device takes in one queue */
 	bool native_flush; /* a flush covers only its range; otherwise, every earlier write */
@@ -93,7 +95,10 @@ struct rb_transport {
 	int (*expose)(struct rb_link *link, const struct rb_region *region,
 		      struct rb_descriptor *descriptor);
 	int (*listen)(struct rb_link *link);
-	/* Returns 1 for a request to connect, after which receives can be posted; 0 for none. */
+	/*
+	 * Returns 1 for a request to connect, after which receives can be posted; 0 for none. It
+	 * rejects whom the gate does not admit, as turn_away() does too.
+	 */
 	int (*next_request)(struct rb_link *link, struct rb_queue_sizes sizes,
 			    struct rb_private_data *hello);
 	int (*accept)(struct rb_link *link, const struct rb_private_data *welcome);

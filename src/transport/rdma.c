@@ -54,7 +54,7 @@ bool rb_await_channel(struct rb_link *link, int channel_fd, int connection_fd, i
 	return ready & RB_FIRST_READY;
 }
 
-int rb_await_event(struct rb_link *link, int fd)
+static int await_event(struct rb_link *link, int fd)
 {
 	const struct rb_endpoint *endpoint = link->endpoint;
 	uint64_t start_us = rb_now_us();
@@ -71,6 +71,49 @@ int rb_await_event(struct rb_link *link, int fd)
 				RB_SECONDS(endpoint->peer_timeout_us));
 	}
 	return 0;
+}
+
+static int fail_refused(struct rb_link *link, struct rdma_cm_id *id)
+{
+	char own[INET6_ADDRSTRLEN];
+
+	rb_address_text(rdma_get_local_addr(id), own);
+	return RB_FAIL(link->error, EACCES,
+		       "the server on %s port %u does not allow this host, %s; check serverip and "
+		       "port, or add the address to the server's allow",
+		       link->endpoint->address, link->endpoint->port, own);
+}
+
+int rb_next_event(struct rb_link *link, struct rdma_event_channel *events,
+		  struct rb_private_data *data)
+{
+	struct rdma_cm_event *event;
+	struct rb_private_data said;
+
+	if (await_event(link, events->fd))
+		return -1;
+	if (rdma_get_cm_event(events, &event))
+		return rb_fail_call(link, "read a connection event", errno);
+	int type = event->status == -ECONNREFUSED ? RDMA_CM_EVENT_REJECTED : (int)event->event;
+
+	rb_copy_private_data(&said, event->param.conn.private_data,
+			     event->param.conn.private_data_len);
+	if (type == RDMA_CM_EVENT_REJECTED && rb_is_refusal(said.bytes, said.size))
+		type = fail_refused(link, event->id);
+	rdma_ack_cm_event(event);
+	if (data)
+		*data = said;
+	return type;
+}
+
+bool rb_reject_stranger(struct rb_link *link, struct rdma_cm_id *id)
+{
+	uint8_t refusal[RB_REFUSAL_BYTES];
+
+	if (rb_gate_admits(link->gate, rdma_get_peer_addr(id)))
+		return false;
+	rdma_reject(id, refusal, (uint8_t)rb_refusal_encode(refusal));
+	return true;
 }
 
 int rb_fail_completion(struct rb_link *link, uint32_t status)

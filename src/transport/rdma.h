@@ -6,8 +6,12 @@
 #include "link.h"
 
 #include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
 
 #define RB_RESOLVE_TIMEOUT_MS 4000
+
+/* An empty write needs no valid key, but Chelsio's cards are reported to refuse the key 0. */
+#define RB_PROBE_KEY 1
 
 extern const struct rb_transport rb_librpma_transport;
 extern const struct rb_transport rb_verbs_transport;
@@ -21,8 +25,15 @@ int rb_readable(int first, int second, int timeout_ms);
  */
 bool rb_await_channel(struct rb_link *link, int channel_fd, int connection_fd, int timeout_ms);
 
-/* Waits for the connection manager's next event during set-up, within the peer timeout. */
-int rb_await_event(struct rb_link *link, int fd);
+/*
+ * Waits for the connection manager's next event during set-up, within the peer timeout, and returns
+ * its type. A server's refusal of this host is a failure. Any other counts as a rejection.
+ */
+int rb_next_event(struct rb_link *link, struct rdma_event_channel *events,
+		  struct rb_private_data *data);
+
+/* Rejects a request to connect, and says why, unless the gate admits its host. */
+bool rb_reject_stranger(struct rb_link *link, struct rdma_cm_id *id);
 
 static inline struct ibv_wc *rb_as_wc(struct rb_completion *completions)
 {

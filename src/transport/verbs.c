@@ -4,24 +4,12 @@
 #include <stdio.h>
 
 #define RNR_WAIT_640_US 12 /* a code of the InfiniBand specification; 0 stands for 655 ms */
+#define BACKLOG 16	   /* so that strangers leave room for the client */
 #define MOST_RETRIES 7	   /* for "receiver not ready", this means forever */
 
-/* Takes the next event, and returns its type. Any refusal to connect counts as a rejection. */
 static int next_event(struct rb_verbs_link *link, struct rb_private_data *data)
 {
-	struct rdma_cm_event *event;
-
-	if (rb_await_event(&link->base, link->events->fd))
-		return -1;
-	if (rdma_get_cm_event(link->events, &event))
-		return rb_fail_call(&link->base, "read a connection event", errno);
-	int type = event->status == -ECONNREFUSED ? RDMA_CM_EVENT_REJECTED : (int)event->event;
-
-	if (data)
-		rb_copy_private_data(data, event->param.conn.private_data,
-				     event->param.conn.private_data_len);
-	rdma_ack_cm_event(event);
-	return type;
+	return rb_next_event(&link->base, link->events, data);
 }
 
 /* The type of service is part of the route, so it is set before anything else. */
@@ -204,7 +192,7 @@ static int link_expose(struct rb_link *base, const struct rb_region *region,
 
 static int link_listen(struct rb_link *base)
 {
-	return rdma_listen(rb_verbs(base)->listener, 1) ? rb_fail_listen(base, errno) : 0;
+	return rdma_listen(rb_verbs(base)->listener, BACKLOG) ? rb_fail_listen(base, errno) : 0;
 }
 
 static struct rdma_conn_param parameters(const struct rb_private_data *data)
@@ -248,6 +236,10 @@ static int link_next_request(struct rb_link *base, struct rb_queue_sizes sizes,
 	link->id = next_client(link, hello);
 	if (!link->id)
 		return rb_fail_call(base, "listen", ENETDOWN);
+	if (rb_reject_stranger(base, link->id)) {
+		hang_up(link);
+		return 0;
+	}
 	if (rdma_migrate_id(link->id, link->events))
 		return rb_fail_call(base, "accept", errno);
 	return rb_verbs_create_queues(link, sizes) ? -1 : 1;
@@ -298,6 +290,10 @@ static void link_turn_away(struct rb_link *base, const struct rb_private_data *b
 
 		if (!id)
 			continue;
+		if (rb_reject_stranger(base, id)) {
+			rdma_destroy_id(id);
+			return;
+		}
 		drop_turned_away(link);
 		link->turned_away = id;
 		if (!rb_hello_knows_busy(hello.bytes, hello.size) ||

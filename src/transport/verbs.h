@@ -5,8 +5,6 @@
 
 #include "rdma.h"
 
-#include <rdma/rdma_cma.h>
-
 /* A work request of one kind, filled in but for what differs each time. */
 struct rb_verbs_form {
 	struct ibv_send_wr request;

@@ -25,7 +25,8 @@ void rb_verbs_fill_forms(struct rb_verbs_link *link)
 			.request = {.sg_list = &form->piece,
 				    .num_sge = op != RB_OP_PROBE,
 				    .opcode = opcodes[op],
-				    .wr.rdma.rkey = link->remote.key},
+				    .wr.rdma.rkey =
+					    op == RB_OP_PROBE ? RB_PROBE_KEY : link->remote.key},
 			.piece.lkey = mr ? mr->lkey : 0,
 			.local_base = mr ? (uintptr_t)mr->addr : 0,
 			.flags = op == RB_OP_FENCED_WORD ? IBV_SEND_FENCE : 0,

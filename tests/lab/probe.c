@@ -5,6 +5,7 @@
  * Usage: probe ACTION TRANSPORT apm|gpspm ADDRESS [COUNT]
  *   garbage, outside   send a malformed request, or one that names memory outside the region
  *   overreach          write just past the region, and exit 0 if the target's NIC refuses
+ *   guard              serve one client, of the addresses in place of COUNT, and print who came
  *   serve, dial        make and close COUNT connections, and print what the process holds
  */
 #include "transport/link.h"
@@ -61,16 +62,28 @@ static int misbehave(const char *action)
 	return work.op == RB_OP_WRITE && !(count < 0 && error.code == EACCES);
 }
 
-static void serve_once(void)
+static void print_visitor(void *context, const char *address, bool admitted)
+{
+	(void)context;
+	dprintf(STDERR_FILENO, "%s %s\n", admitted ? "client" : "stranger", address);
+}
+
+static void serve(const char *allow)
 {
 	struct rb_region *region =
 		rb_region_new(&(struct rb_region_config){.size_bytes = 4096}, &error);
-	struct rb_server_config config = {.endpoint = endpoint, .region = region};
+	struct rb_server_config config = {
+		.endpoint = endpoint, .region = region, .allow = allow, .visited = print_visitor};
 	struct rb_server *server = region ? rb_server_new(&config, &error) : NULL;
 
 	check(server && !rb_server_run(server, &error));
 	rb_server_delete(server);
 	rb_region_delete(region);
+}
+
+static void serve_once(void)
+{
+	serve(NULL);
 }
 
 static void dial_once(void)
@@ -107,6 +120,10 @@ int main(int argc, char **argv)
 	endpoint.address = argv[4];
 	if (argc == 5)
 		return misbehave(argv[1]);
+	if (strcmp(argv[1], "guard") == 0) {
+		serve(argv[5]);
+		return 0;
+	}
 	for (unsigned long i = strtoul(argv[5], NULL, 10); i; i--) {
 		endpoint.port++; /* the last one may still be closing */
 		(strcmp(argv[1], "serve") == 0 ? serve_once : dial_once)();

@@ -132,7 +132,7 @@ CC = ["cc", "-D_GNU_SOURCE", f"-I{ROOT}/src"]
 def objects(tmp_path_factory):
     """The core and the model, compiled once."""
     folder = tmp_path_factory.mktemp("objects")
-    unneeded = {"region.c", "schedule.c"}
+    unneeded = {"region.c", "schedule.c", "signature.c"}
     core = [file for file in (ROOT / "src").glob("*.c") if file.name not in unneeded]
     run(*CC, "-O1", "-c", *core, ROOT / "src/transport/link.c", *MODEL.glob("*.c"), cwd=folder)
     return folder
