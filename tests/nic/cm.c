@@ -3,7 +3,9 @@
  */
 #include "nic.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* Events are pointers in a pipe. */
@@ -15,6 +17,7 @@ struct channel {
 struct id {
 	struct rdma_cm_id base;
 	struct id *listener, *unaccepted;
+	const char *later_clients; /* a listener's */
 	bool was_reset, is_disconnected;
 	int tos;
 };
@@ -193,18 +196,44 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *hello)
 	return deliver(event);
 }
 
-int rdma_listen(struct rdma_cm_id *base, int backlog)
+static void set_peer(struct rdma_cm_id *id, const char *text)
 {
-	struct id *listener = (struct id *)base;
+	struct rdma_addr *ends = &id->route.addr;
+
+	if (inet_pton(AF_INET, text, &ends->dst_sin.sin_addr))
+		ends->dst_sin.sin_family = AF_INET;
+	else if (inet_pton(AF_INET6, text, &ends->dst_sin6.sin6_addr))
+		ends->dst_sin6.sin6_family = AF_INET6;
+	else
+		nic_abort("NIC_CLIENTS is not a list of addresses");
+}
+
+static int send_next_client(struct id *listener)
+{
+	char address[INET6_ADDRSTRLEN];
+	size_t length = strcspn(listener->later_clients, ",");
 	struct rdma_cm_id *client;
 
-	(void)backlog;
-	rdma_create_id(base->channel, &client, NULL, base->ps);
-	client->verbs = base->verbs;
+	if (!length)
+		return 0;
+	snprintf(address, sizeof(address), "%.*s", (int)length, listener->later_clients);
+	listener->later_clients += length + (listener->later_clients[length] == ',');
+	rdma_create_id(listener->base.channel, &client, NULL, listener->base.ps);
+	client->verbs = listener->base.verbs;
+	set_peer(client, address);
 	listener->unaccepted = (struct id *)client;
 	listener->unaccepted->listener = listener;
 	listener->unaccepted->tos = listener->tos;
 	return deliver(new_event(client, RDMA_CM_EVENT_CONNECT_REQUEST));
+}
+
+int rdma_listen(struct rdma_cm_id *base, int backlog)
+{
+	struct id *listener = (struct id *)base;
+
+	(void)backlog;
+	listener->later_clients = nic.clients;
+	return send_next_client(listener);
 }
 
 int rdma_accept(struct rdma_cm_id *base, struct rdma_conn_param *welcome)
@@ -223,15 +252,20 @@ int rdma_accept(struct rdma_cm_id *base, struct rdma_conn_param *welcome)
 	/* An APM server has no slots, and sees nothing of its client but the end. */
 	if (slots[0] || slots[1])
 		nic_send_request(qp);
-	else
+	else if (!nic.idle_client)
 		nic_hang_up(qp);
 	return 0;
 }
 
-int rdma_reject(struct rdma_cm_id *id, const void *data, uint8_t bytes)
+int rdma_reject(struct rdma_cm_id *base, const void *data, uint8_t bytes)
 {
-	(void)id, (void)data, (void)bytes;
-	return 0;
+	struct id *id = (struct id *)base, *listener = id->listener;
+
+	(void)data, (void)bytes;
+	if (!listener)
+		return 0;
+	id->listener = listener->unaccepted = NULL;
+	return send_next_client(listener);
 }
 
 void nic_hang_up(struct nic_qp *qp)

@@ -38,7 +38,8 @@ static int release(void *object)
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attributes)
 {
 	(void)context;
-	*attributes = (struct ibv_device_attr){.max_qp_wr = (int)nic.provider->max_work,
+	*attributes = (struct ibv_device_attr){.vendor_id = nic.provider->vendor_id,
+					       .max_qp_wr = (int)nic.provider->max_work,
 					       .max_sge = (int)nic.provider->max_sge,
 					       .max_cqe = NIC_RING};
 	return 0;
@@ -104,6 +105,7 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t bytes, int ac
 	if (access & IBV_ACCESS_RELAXED_ORDERING)
 		nic_abort("with relaxed ordering, a flush by read may overtake a write");
 	*mr = (struct ibv_mr){.context = pd->context, .pd = pd, .addr = address, .length = bytes};
+	mr->lkey = mr->rkey = NIC_KEY;
 	return mr;
 }
 
@@ -119,12 +121,16 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 	return release(mr);
 }
 
-/* The channel is always readable: a sleeper wakes early, which verbs allows. */
+/*
+ * The channel is always readable, so a sleeper wakes early, which verbs allows. With an idle client
+ * it never is, or the server would not notice the silence.
+ */
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
 	struct nic_channel *channel = zeroed(sizeof(*channel));
 
-	channel->base = (struct ibv_comp_channel){context, eventfd(1, EFD_CLOEXEC), 0};
+	channel->base =
+		(struct ibv_comp_channel){context, eventfd(!nic.idle_client, EFD_CLOEXEC), 0};
 	return &channel->base;
 }
 
@@ -253,11 +259,13 @@ void rdma_destroy_qp(struct rdma_cm_id *id)
 			"nic {\"work_requests\": %u, \"doorbells\": %u, \"chains\": %u, "
 			"\"inline\": %u, \"requests\": %lu, \"sleeps\": %u, \"poll_calls\": %u, "
 			"\"lock_free\": %d, \"tos\": %d, \"min_rnr_timer\": %d, "
-			"\"data_alignment\": %lu, \"slot_alignment\": %lu, \"fences\": %u}\n",
+			"\"data_alignment\": %lu, \"slot_alignment\": %lu, \"fences\": %u, "
+			"\"tails\": %u, \"early_tails\": %u, \"probes\": %u}\n",
 			qp->posted, qp->doorbells, qp->chains, qp->inline_sends, qp->requests_sent,
 			qp->sleeps, nic_poll_calls, qp->in_thread_domain && qp->cq->single_threaded,
 			qp->tos, qp->min_rnr_timer, alignment(qp->data_address_bits),
-			alignment(qp->slot_address_bits), qp->fences);
+			alignment(qp->slot_address_bits), qp->fences, qp->tails, qp->early_tails,
+			qp->probes);
 	free(qp);
 	id->qp = NULL;
 }
@@ -272,7 +280,6 @@ static struct verbs_context context = {
 	.context = {.device = &device,
 		    .ops = {.poll_cq = nic_poll_cq,
 			    .req_notify_cq = req_notify_cq,
-			    .post_send = nic_post_send,
 			    .post_recv = nic_post_recv},
 		    .abi_compat = __VERBS_ABI_IS_EXTENDED}, /* NOLINT(performance-no-int-to-ptr) */
 };
@@ -280,5 +287,7 @@ static struct verbs_context context = {
 struct ibv_context *nic_device(void)
 {
 	device.transport_type = nic.provider->iwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
+	context.context.ops.post_send =
+		nic.report || nic.mbit_per_s ? nic_inspect_and_post : nic_post_send;
 	return &context.context;
 }

@@ -8,13 +8,17 @@
  *   NIC_PROVIDER        whose limits and refusals apply (providers.c); mlx5 by default
  *   NIC_LATENCY_NS      from a doorbell to its completion, or from an answer to the next request
  *   NIC_STALL_AT_NS, NIC_STALL_NS   nothing completes for a while, this long after the first work
- *   NIC_CLOCK_STEP_NS   a job's thread gets a simulated clock, which each reading moves this far
- *   NIC_REGION_BYTES    the size of the server that it plays; 1 GiB by default
- *   NIC_OLD_SERVER      1: that server speaks only the old protocol
- *   NIC_ODD_SERVER      N: the Nth server that a thread connects to differs, by these three:
- *   NIC_ODD_DELAY_NS    its latency is this much longer
+ *   NIC_STALL_EVERY_NS  that stall comes again with this period
+ *   NIC_MBIT_PER_S      the payload that the link carries, for all threads together; needs a
+ * latency NIC_CLOCK_STEP_NS   a job's thread gets a simulated clock, which each reading moves this
+ * far NIC_REGION_BYTES    the size of the server that it plays; 1 GiB by default NIC_OLD_SERVER 1:
+ * that server speaks only the old protocol NIC_ODD_SERVER      N: the Nth server that a thread
+ * connects to differs, by these three: NIC_ODD_DELAY_NS    its latency is this much longer
  *   NIC_ODD_LIFE        it falls silent after this many work requests; needs a latency
  *   NIC_ODD_HANGS_UP    1: and then disconnects
+ *   NIC_CLIENTS         the addresses, A,B,C, of the clients that it plays; the next one connects
+ *                       when one is rejected. 127.0.0.1 by default
+ *   NIC_IDLE_CLIENT     1: an APM client stays until the server has probed it; needs NIC_REPORT
  *   NIC_REQUESTS        how many flush requests the old client that it plays sends
  *   NIC_MUST_SLEEP      1: each of them comes only once the server sleeps
  *   NIC_LIBRPMA_1_3     1: librpma asks for send operations in its queue pair, as 1.3 does
@@ -31,11 +35,15 @@
 #include <string.h>
 
 #define NIC_RING 8192U
+#define NIC_KEY 0x1100U /* of every region, on both ends */
 #define NIC_NEVER UINT64_MAX
 
 struct nic_provider {
 	const char *name;
+	uint32_t vendor_id;
 	bool iwarp;
+	bool drops_fence;     /* on an RDMA WRITE, and without an error */
+	bool fails_key_0;     /* the peer's card does, even for an empty message */
 	bool send_operations; /* create_qp_ex with IBV_QP_INIT_ATTR_SEND_OPS_FLAGS */
 	bool thread_domains;
 	bool listener_resets; /* destroying a listener resets what it has not accepted yet */
@@ -45,8 +53,10 @@ struct nic_provider {
 struct nic_settings {
 	const struct nic_provider *provider;
 	uint64_t latency_ns, stall_at_ns, stall_ns, clock_step_ns, region_bytes, requests;
+	uint64_t stall_every_ns, mbit_per_s;
 	uint64_t odd_server, odd_delay_ns, odd_life;
-	bool odd_hangs_up, old_server, must_sleep, librpma_1_3, report;
+	const char *clients;
+	bool idle_client, odd_hangs_up, old_server, must_sleep, librpma_1_3, report;
 };
 
 extern struct nic_settings nic;
@@ -79,6 +89,8 @@ struct nic_qp {
 	int tos, min_rnr_timer;
 	uint64_t first_work_ns, last_context, requests_sent;
 	unsigned posted, retired, doorbells, chains, inline_sends, fences, sleeps;
+	unsigned last_read, tails, early_tails, probes; /* last_read is a value of posted */
+	uint64_t sent_ns; /* when the link will have carried all that was posted */
 	uint64_t data_address_bits, slot_address_bits; /* all the addresses, or-ed */
 	unsigned receives_posted, receives_used;
 	struct nic_receive receives[NIC_RING];
@@ -95,6 +107,9 @@ _Noreturn void nic_abort(const char *rule);
 struct ibv_context *nic_device(void);
 
 int nic_post_send(struct ibv_qp *base, struct ibv_send_wr *work, struct ibv_send_wr **refused);
+/* The same, after the checks and the bandwidth that a count of instructions should not pay for. */
+int nic_inspect_and_post(struct ibv_qp *base, struct ibv_send_wr *work,
+			 struct ibv_send_wr **refused);
 int nic_post_recv(struct ibv_qp *base, struct ibv_recv_wr *work, struct ibv_recv_wr **refused);
 int nic_poll_cq(struct ibv_cq *base, int most, struct ibv_wc *out);
 void nic_send_request(struct nic_qp *qp);

@@ -40,7 +40,7 @@ def test_a_lone_append_is_a_record_a_flush_a_fenced_tail_and_a_flush(transport):
 
 @pytest.mark.parametrize(("transport", "mode"), [("librpma", "sw"), ("verbs", "hw")])
 def test_the_deepest_log_wraps_within_the_tightest_limits(transport, mode):
-    nic = {"provider": "irdma-iwarp", "latency_ns": 100_000, "region_bytes": 1 << 20}
+    nic = {"provider": "irdma-x722", "latency_ns": 100_000, "region_bytes": 1 << 20}
     job = {"iodepth": 1024, "flush": "each", "bssplit": "32/25:256/25:4k/50", "io_size": "8m"}
     done = append(nic, transport=transport, mode=mode, serverip=THREE, quorum=2, **job)
     assert done.job["write"]["io_bytes"] >= 8 << 20

@@ -4,12 +4,20 @@
 import pytest
 from on_nic import METHODS, TRANSPORTS, client, server
 
-PROVIDERS = ["mlx5", "irdma", "irdma-iwarp", "bnxt_re", "cxgb4"]
+IWARP = ["irdma-iwarp", "irdma-x722", "cxgb4"]
+PROVIDERS = ["mlx5", "irdma", "bnxt_re", "bnxt_re-old", "qedr", *IWARP]
+WITH_SEND_OPERATIONS = ["mlx5", "bnxt_re"]
 EACH_TRANSPORT = pytest.mark.parametrize("transport", TRANSPORTS)
 EACH_PROVIDER = pytest.mark.parametrize("provider", PROVIDERS)
 FALLBACK = "cannot make its queue pair"
 
 
+@pytest.mark.default_cases(
+    *(f"gpspm-verbs-{provider}" for provider in PROVIDERS),
+    *(f"apm-librpma-{provider}" for provider in PROVIDERS),
+    "apm-verbs-irdma-x722",
+    "gpspm-librpma-irdma-x722",
+)
 @EACH_PROVIDER
 @EACH_TRANSPORT
 @pytest.mark.parametrize("method", METHODS)
@@ -30,7 +38,7 @@ def test_the_server_keeps_to_the_limits(transport, provider):
     seen = server(nic={"provider": provider}, transport=transport, iodepth=1024).seen
     assert seen["work_requests"] == 500
     assert seen["slot_alignment"] >= 64
-    if transport == "verbs" and provider not in ("irdma-iwarp", "cxgb4"):
+    if transport == "verbs" and provider not in IWARP:
         assert seen["min_rnr_timer"] == 12
 
 
@@ -39,8 +47,10 @@ def test_the_server_keeps_to_the_limits(transport, provider):
 def test_verbs_stands_in_where_librpma_cannot_make_its_queue_pair(provider):
     nic = {"provider": provider, "librpma_1_3": 1}
     for done in (client(nic=nic, number_ios=10), server(nic=nic)):
-        assert done.facts("transport") == ["librpma" if provider == "mlx5" else "verbs"]
-        assert (FALLBACK in done.stderr) == (provider != "mlx5")
+        assert done.facts("transport") == [
+            "librpma" if provider in WITH_SEND_OPERATIONS else "verbs"
+        ]
+        assert (FALLBACK in done.stderr) == (provider not in WITH_SEND_OPERATIONS)
         assert done.seen["work_requests"] >= 20
 
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Work, completions, and the peer's half of docs/protocol.md, written apart from src/wire.c. */
+/* Work, completions, and the peer's half of docs/protocol.md, written apart from the core. */
 #include "nic.h"
 
+#include <stdatomic.h>
+#include <sys/param.h>
 #include <valgrind/callgrind.h>
 
 #define OLD_REQUEST_BYTES 27
@@ -41,6 +43,7 @@ size_t nic_welcome(struct nic_qp *qp, const struct rdma_conn_param *hello, uint8
 	out[3] = 21;
 	put(out + 4, UINT64_C(1) << 40, 8);
 	put(out + 12, nic.region_bytes, 8);
+	put(out + 20, NIC_KEY, 4);
 	out[24] = 0x01 | 0x08 | 0x20; /* read, write, persistent flush */
 	if (!qp->extended)
 		return 28;
@@ -61,25 +64,31 @@ void nic_stop_counting(void)
 	CALLGRIND_STOP_INSTRUMENTATION;
 }
 
-static uint64_t odd_due_time(struct nic_qp *qp)
+static uint64_t after_any_stall(const struct nic_qp *qp, uint64_t due_ns)
 {
-	if (qp->posted <= nic.odd_life)
-		return nic_now_ns() + nic.latency_ns + nic.odd_delay_ns;
-	if (nic.odd_hangs_up)
-		nic_hang_up(qp);
-	return NIC_NEVER;
+	uint64_t first_stall_ns = qp->first_work_ns + nic.stall_at_ns;
+
+	if (!nic.stall_ns || due_ns < first_stall_ns)
+		return due_ns;
+	uint64_t into_ns = (due_ns - first_stall_ns) % nic.stall_every_ns;
+
+	return into_ns < nic.stall_ns ? due_ns - into_ns + nic.stall_ns : due_ns;
 }
 
 static uint64_t due_time(struct nic_qp *qp)
 {
 	if (!nic.latency_ns)
 		return 0;
-	if (qp->is_odd)
-		return odd_due_time(qp);
-	uint64_t due_ns = nic_now_ns() + nic.latency_ns;
-	uint64_t stall_from_ns = qp->first_work_ns + nic.stall_at_ns;
+	uint64_t now_ns = nic_now_ns();
+	uint64_t due_ns = MAX(now_ns, qp->sent_ns) + nic.latency_ns;
 
-	return due_ns - stall_from_ns < nic.stall_ns ? stall_from_ns + nic.stall_ns : due_ns;
+	if (!qp->is_odd)
+		return after_any_stall(qp, due_ns);
+	if (qp->posted <= nic.odd_life)
+		return due_ns + nic.odd_delay_ns;
+	if (nic.odd_hangs_up)
+		nic_hang_up(qp);
+	return NIC_NEVER;
 }
 
 static void complete(struct nic_qp *qp, struct nic_completion completion)
@@ -200,6 +209,62 @@ int nic_post_send(struct ibv_qp *base, struct ibv_send_wr *work, struct ibv_send
 			answer(qp, qp->last_context + 1, due_ns);
 	}
 	return 0;
+}
+
+/* Threads with simulated clocks share no time, so each of those has a link to itself. */
+static void occupy_link(struct nic_qp *qp, uint64_t bytes)
+{
+	static _Atomic uint64_t shared_free_ns;
+	static _Thread_local _Atomic uint64_t own_free_ns;
+	static _Thread_local uint64_t remainder;
+	_Atomic uint64_t *free_ns = nic.clock_step_ns ? &own_free_ns : &shared_free_ns;
+	uint64_t now_ns = nic_now_ns(), was_ns = *free_ns;
+	uint64_t millibits = bytes * 8000 + remainder;
+
+	remainder = millibits % nic.mbit_per_s;
+	do
+		qp->sent_ns = MAX(now_ns, was_ns) + millibits / nic.mbit_per_s;
+	while (!atomic_compare_exchange_weak(free_ns, &was_ns, qp->sent_ns));
+}
+
+/* A log's tail is the only write of 8 bytes. It is early if it can pass a read before it. */
+static void inspect_tagged(struct nic_qp *qp, const struct ibv_send_wr *work, uint64_t bytes,
+			   unsigned number)
+{
+	bool is_fenced = work->send_flags & IBV_SEND_FENCE && !nic.provider->drops_fence;
+
+	if (nic.provider->fails_key_0 && !work->wr.rdma.rkey)
+		nic_abort("this card fails a message with STag 0");
+	if (qp->plays_client) {
+		qp->probes++;
+		if (nic.idle_client)
+			nic_hang_up(qp);
+	} else if (work->opcode == IBV_WR_RDMA_READ) {
+		qp->last_read = number;
+	} else if (bytes == sizeof(uint64_t)) {
+		qp->tails++;
+		qp->early_tails += qp->last_read > qp->retired && !is_fenced;
+	}
+}
+
+int nic_inspect_and_post(struct ibv_qp *base, struct ibv_send_wr *work,
+			 struct ibv_send_wr **refused)
+{
+	struct nic_qp *qp = (struct nic_qp *)base;
+	unsigned number = qp->posted;
+	uint64_t all_bytes = 0;
+
+	for (const struct ibv_send_wr *each = work; each; each = each->next) {
+		uint64_t bytes = each->num_sge ? each->sg_list->length : 0;
+
+		all_bytes += bytes;
+		number++;
+		if (each->opcode != IBV_WR_SEND)
+			inspect_tagged(qp, each, bytes, number);
+	}
+	if (nic.mbit_per_s)
+		occupy_link(qp, all_bytes);
+	return nic_post_send(base, work, refused);
 }
 
 int nic_post_recv(struct ibv_qp *base, struct ibv_recv_wr *work, struct ibv_recv_wr **refused)

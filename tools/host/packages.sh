@@ -15,7 +15,7 @@ package_manager() {
 
 # host_install_command MANAGER: prints the command that installs all that builds and runs need.
 host_install_command() {
-	local common='gcc make cmake numactl perftest pciutils nvme-cli'
+	local common='gcc make cmake numactl perftest pciutils nvme-cli dmidecode ethtool mstflint'
 	case $1 in
 	dnf)
 		echo "dnf install $common pkgconf rdma-core-devel libpmem-devel libpmemobj-devel" \
