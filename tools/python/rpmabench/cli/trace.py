@@ -24,9 +24,9 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--threshold",
         type=float,
-        default=2,
         metavar="PERCENT",
-        help="least share kept (default: 2)",
+        help="leave out streams with a smaller share of the I/Os (default: `streams` lists those "
+        "from 2%%; a workload or replay merges rare sizes, and leaves out nothing)",
     )
     add(
         "--columns",
@@ -65,7 +65,7 @@ def pairs(text: str, flag: str) -> dict[str, str]:
 
 def request_of(options: argparse.Namespace) -> Request:
     step_s = inputs.seconds(options.step, "--step")
-    if not 0 <= options.threshold <= 100 or not step_s:
+    if not 0 <= (options.threshold or 0) <= 100 or not step_s:
         raise InputError("--threshold must be from 0 to 100, and --step at least 1ms")
     is_replay = options.action == "replay"
     return Request(

@@ -3,6 +3,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from rpmabench.inputs import InputError
 MAX_STREAMS = 64
 MAX_STEPS = 10_000
 MAX_IO_BYTES = 1 << 30
+WEIGHT_PARTS = 10_000
 
 
 class Stream(NamedTuple):
@@ -87,16 +89,28 @@ def load_replay(path: Path) -> Replay:
     return Replay(inputs.text(document.get("name", path.stem), f"{path}: name"), step_s, steps)
 
 
-def engine_option(mix: Mix) -> str:
-    """The engines' streams= option, with weights as whole parts of 10,000."""
+def parts_of(mix: Mapping[Stream, float]) -> dict[Stream, int]:
+    """The weights that the engines get: whole parts of 10,000, and at least one."""
     total = sum(mix.values())
+    return {stream: max(1, round(weight / total * WEIGHT_PARTS)) for stream, weight in mix.items()}
+
+
+def engine_option(mix: Mix) -> str:
+    """The engines' streams= option."""
     return ":".join(
-        f"{'seq' if s.sequential else 'rnd'}/{s.size_bytes}/{'w' if s.write else 'r'}/"
-        f"{max(1, round(weight / total * 10_000))}"
-        for s, weight in mix.items()
+        f"{'seq' if s.sequential else 'rnd'}/{s.size_bytes}/{'w' if s.write else 'r'}/{parts}"
+        for s, parts in parts_of(mix).items()
     )
 
 
+def mix_of(option: str) -> Mix:
+    """The inverse of engine_option()."""
+    mix: Mix = {}
+    for kind, size, way, weight in (item.split("/") for item in option.split(":")):
+        stream = Stream(kind == "seq", int(size), way == "w")
+        mix[stream] = mix.get(stream, 0) + int(weight)
+    return mix
+
+
 def streams_of(option: str) -> list[Stream]:
-    parts = (item.split("/") for item in option.split(":"))
-    return [Stream(kind == "seq", int(size), way == "w") for kind, size, way, _ in parts]
+    return list(mix_of(option))

@@ -2,63 +2,102 @@
 """What `trace` prints: a table, JSON, a workload file or a replay file."""
 
 import json
-from collections import Counter
+from collections.abc import Sequence
 
 import tomli_w
 
-from rpmabench.inputs import FORMAT
-from rpmabench.model.workload import MAX_STREAMS, Stream
+from rpmabench.inputs import FORMAT, MAX_FILE_BYTES, InputError
 from rpmabench.table import text_table
+from rpmabench.trace import mixes
+from rpmabench.trace.mixes import Counts, Reduced, Totals
 from rpmabench.trace.request import Request, note
 from rpmabench.trace.tally import Summary
 
 
-def kept(counts: Counter[Stream], threshold_pct: float) -> Counter[Stream]:
-    """Largest first, and never empty: the largest stream stays."""
-    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:MAX_STREAMS]
-    least = min(counts.total() * threshold_pct / 100, ranked[0][1])
-    return Counter({stream: count for stream, count in ranked if count >= least})
+def listed(counts: Counts, threshold_pct: float | None) -> Counts:
+    return mixes.largest(counts, mixes.MAJOR_PCT if threshold_pct is None else threshold_pct).mix
 
 
-def streams_table(counts: Counter[Stream], threshold_pct: float) -> str:
-    mix = kept(counts, threshold_pct)
+def share_of_bytes(part: Counts, counts: Counts) -> float:
+    return Totals.of(part).size_bytes / Totals.of(counts).size_bytes
+
+
+def streams_table(counts: Counts, threshold_pct: float | None) -> str:
+    mix = listed(counts, threshold_pct)
     ios, total = mix.total(), counts.total()
     rows = [[stream.name, f"{count:,}", f"{count / ios:.1%}"] for stream, count in mix.items()]
     table = text_table([["stream", "I/Os", "share"], *rows], right_aligned=(1, 2))
-    return f"{table}\n{len(mix)} of {len(counts)} streams hold {ios / total:.0%} of {total:,} I/Os"
+    return (
+        f"{table}\n{len(mix)} of {len(counts)} streams hold {ios / total:.0%} of {total:,} I/Os, "
+        f"and {percent(share_of_bytes(mix, counts))} of their bytes"
+    )
 
 
-def streams_json(counts: Counter[Stream], threshold_pct: float) -> str:
-    mix = kept(counts, threshold_pct)
+def streams_json(counts: Counts, threshold_pct: float | None) -> str:
+    mix = listed(counts, threshold_pct)
     ios, total = mix.total(), counts.total()
     rows = [{"stream": s.name, "ios": n, "share_pct": n / ios * 100} for s, n in mix.items()]
-    about = {"ios": total, "all_streams": len(counts), "kept_pct": ios / total * 100}
+    about = {
+        "ios": total,
+        "all_streams": len(counts),
+        "kept_pct": ios / total * 100,
+        "kept_bytes_pct": share_of_bytes(mix, counts) * 100,
+    }
     return json.dumps(about | {"streams": rows}, indent=1)
 
 
-def as_unicode(name: str) -> str:
-    """A file's name need not be UTF-8, and TOML must be."""
-    return name.encode(errors="replace").decode()
+def percent(share: float) -> str:
+    return f"{share * 100:.3g}%"
 
 
-def workload_toml(name: str, counts: Counter[Stream], threshold_pct: float) -> str:
-    mix = kept(counts, threshold_pct)
-    shares = {s.name: float(f"{count / mix.total() * 100:.4g}") for s, count in mix.items()}
-    return tomli_w.dumps({"format": FORMAT, "name": as_unicode(name), "streams": shares})
+def coverage(steps: Sequence[tuple[Counts, Reduced]], is_merged: bool) -> list[str]:
+    """Sentences on how well the mixes stand for the capture."""
+    whole = sum((Totals.of(counts) for counts, _ in steps), Totals())
+    exact = sum((Totals.of(reduced.exact) for _, reduced in steps), Totals())
+    played = sum(
+        (Totals.played(reduced.mix, counts.total()) for counts, reduced in steps), Totals()
+    )
+    rest = ""
+    if exact.ios < whole.ios:
+        rest = "; the rest are " + ("merged with like sizes" if is_merged else "left out")
+    return [
+        f"{percent(exact.ios / whole.ios)} of the capture's {whole.ios:,} I/Os, with "
+        f"{percent(exact.size_bytes / whole.size_bytes)} of its bytes, keep their own stream{rest}",
+        f"the mean size is {played.mean_bytes:,.0f} bytes (captured: {whole.mean_bytes:,.0f}), and "
+        f"{percent(played.read_share)} are reads (captured: {percent(whole.read_share)})",
+    ]
 
 
-def replay_toml(name: str, summary: Summary, request: Request, threshold_pct: float) -> str:
+def toml_file(name: str, content: dict[str, object], sentences: list[str]) -> str:
+    """The coverage goes to the user, and stays with the file as a comment."""
+    for sentence in sentences:
+        note(sentence)
+    # A file's name need not be UTF-8, and TOML must be.
+    document = {"format": FORMAT, "name": name.encode(errors="replace").decode(), **content}
+    text = "".join(f"# {sentence}\n" for sentence in sentences) + tomli_w.dumps(document)
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise InputError("the replay would be over the limit of 16 MiB; raise --step")
+    return text
+
+
+def workload_toml(name: str, counts: Counts, threshold_pct: float | None) -> str:
+    reduced = mixes.reduce(counts, threshold_pct)
+    total = reduced.mix.total()
+    shares = {s.name: float(f"{count / total * 100:.4g}") for s, count in reduced.mix.items()}
+    return toml_file(
+        name, {"streams": shares}, coverage([(counts, reduced)], threshold_pct is None)
+    )
+
+
+def replay_toml(name: str, summary: Summary, request: Request, threshold_pct: float | None) -> str:
     order = sorted(summary.counts)
     if idle := order[-1] - order[0] + 1 - len(order):
         note(f"{idle} steps had no I/O, and are left out")
-    steps = [
-        {
-            "depth": summary.depths[step],
-            "streams": {s.name: n for s, n in kept(summary.counts[step], threshold_pct).items()},
-        }
-        for step in order
+    steps = {step: mixes.reduce(summary.counts[step], threshold_pct) for step in order}
+    tables = [
+        {"depth": summary.depths[step], "streams": {s.name: n for s, n in reduced.mix.items()}}
+        for step, reduced in steps.items()
     ]
-    step_time = f"{request.step_s:.12g}s"
-    return tomli_w.dumps(
-        {"format": FORMAT, "name": as_unicode(name), "step_time": step_time, "step": steps}
-    )
+    pairs = [(summary.counts[step], reduced) for step, reduced in steps.items()]
+    content: dict[str, object] = {"step_time": f"{request.step_s:.12g}s", "step": tables}
+    return toml_file(name, content, coverage(pairs, threshold_pct is None))
