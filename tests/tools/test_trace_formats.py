@@ -71,6 +71,7 @@ def small_windows(monkeypatch):
         ("blk-other-events.txt", [], {"RND 256K W": 1, "SEQ 256K W": 1}),
         ("csv-opcodes.csv", ["--columns", "time=1,sector=2,sectors=3,op=4,device=5"], THREE),
         ("text-columns.txt", [], THREE),
+        ("biosnoop-clock.txt", [], {"RND 4K W": 1, "SEQ 4K W": 1, "RND 8K R": 1}),
         ("text-columns.txt", ["--process", "scan"], {"RND 64K R": 1}),
     ],
 )
@@ -191,6 +192,44 @@ def test_requests_that_overlap_on_one_sector_all_count(read):
     events = [(n * 0.01, "D") for n in range(200)] + [(n * 0.01 + 0.039, "C") for n in range(200)]
     text = "".join(f"8,0 0 1 {time:.9f} 7 {a} W 8 + 8 [db]\n" for time, a in sorted(events))
     assert read.depths(text) == [4, 4]
+
+
+BIOSNOOP = "TIMESTAMP COMM PID DISK T SECTOR BYTES LAT(ms)\n"
+
+
+def test_the_samples_that_biosnoop_lost_are_counted(read):
+    assert sum(read.counts(CAPTURES / "biosnoop-lost.txt").values()) == 3
+    assert "lost 65,000 I/Os" in read.notes
+    read.counts(CAPTURES / "biosnoop-clock.txt")
+    assert "lost" not in read.notes
+
+
+@pytest.mark.parametrize(
+    "loss", ["Possibly lost 7 samples", "lost 7 events on CPU #1", "WARNING: CPU:0 [LOST 7 EVENTS]"]
+)
+def test_a_loss_is_counted_wherever_it_stands(read, small_windows, loss):
+    rows = "".join(f"{n / 1000:.6f} db 7 vda W {n * 99} 4096 0.2\n" for n in range(2000))
+    assert read.counts(f"{BIOSNOOP}{loss}\n{rows}{loss}\n") == {"RND 4K W": 2000}
+    assert "lost 14 I/Os" in read.notes
+
+
+def test_the_events_that_blktrace_lost_are_mentioned(read):
+    for skips, is_lossy in (("0 forward (0 -   0.0%)", False), ("3 forward (90 -   9.1%)", True)):
+        read.counts(f"{BLKPARSE}\nEvents (sda): 900 entries\nSkips: {skips}\n")
+        assert ("lost events" in read.notes) == is_lossy
+
+
+def test_times_of_day_keep_their_order_within_a_tick_and_over_midnight(read, small_windows):
+    """One sequential writer, with five I/Os in each millisecond, from 23:59:59.5 for a second."""
+    rng, rows = random.Random(0), []
+    for n in range(5000):
+        ms = 59_500 + n // 5
+        clock = f"23:59:{ms / 1000:06.3f}" if ms < 60_000 else f"00:00:{ms % 60_000 / 1000:06.3f}"
+        rows.append(f"{clock} db 7 vda WS {n * 8} 4096 {rng.uniform(0.15, 0.2):.3f}\n")
+    assert read.steps(BIOSNOOP + "".join(rows), "--step=500ms") == [
+        {"depth": 1, "streams": {"SEQ 4K W": 2499, "RND 4K W": 1}},
+        {"depth": 1, "streams": {"SEQ 4K W": 2500}},
+    ]
 
 
 def test_a_line_far_out_of_order_lands_in_its_own_step(read, small_windows):

@@ -17,7 +17,7 @@ from rpmabench.trace import numbers, parallel
 from rpmabench.trace.formats.block_layer import BlockLayer, Events
 from rpmabench.trace.lines import Lines, matching
 from rpmabench.trace.records import SECTOR_BYTES, Batch, Flags, Floats, Ints
-from rpmabench.trace.request import Request
+from rpmabench.trace.request import Request, note
 from rpmabench.trace.spans import Span, Window
 
 DEVICE, TIME, ACTION = 0, 3, 5
@@ -26,6 +26,8 @@ FLAGS, SECTOR, PLUS, SECTORS, REST = 1, 2, 3, 4, 5
 EVENT_START = r"^\s*\d+,\d+\s+\d"
 HEADER = r"^\s*\d+,\d+\s+\d+\s+-?\d+\s+-?\d+[.,]\d+\s+\d+\s+"
 WITHOUT_SECTORS = HEADER + r"[a-z]\s+[a-z]+\s*(\d+\s*)?([\[(].*)?\s*$"
+# The summary counts the events that are missing from the kernel's sequence numbers.
+SKIPS = r"^Skips: [1-9]"
 # Remap, bounce, complete, issue, front merge, get request, insert, back merge (and m, a message),
 # plug, queue, requeue, sleep, timer, unplug (and UT, by timer), split, zone plug.
 IS_ACTION = np.isin(np.arange(256), list(b"ABCDFGIMPQRSTUXZ"))
@@ -57,6 +59,8 @@ def events_of(lines: Lines, is_needed: Flags, request: Request) -> Events:
     if not is_event.all():
         others = lines.where(~is_event)
         others.refuse(matching(others.text(), EVENT_START), "it has no action that blkparse prints")
+        if matching(others.text(), SKIPS).any():
+            note("blktrace lost events, so some I/Os are missing; give it larger buffers with -b")
 
     kept = np.flatnonzero(is_event & is_needed.take(action))
     lines, head = lines.where(kept), head.where(kept)

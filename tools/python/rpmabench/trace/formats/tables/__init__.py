@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Captures with one I/O in each row: CSV, and the aligned columns of biosnoop and its like."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -8,11 +9,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from rpmabench.trace import numbers, parallel
-from rpmabench.trace.formats.tables import cells, layouts, operations, units
+from rpmabench.trace.formats.tables import cells, clock, layouts, operations, units
 from rpmabench.trace.formats.tables.cells import Cells
 from rpmabench.trace.lines import Lines, matching
 from rpmabench.trace.records import SECTOR_BYTES, Batch, Floats, Ints
-from rpmabench.trace.request import Operation, Request, Role
+from rpmabench.trace.request import Operation, Request, Role, note
 
 SAMPLE_LINES = 200
 
@@ -40,6 +41,8 @@ def times(rows: Cells) -> Floats:
     column = rows.columns[Role.TIME]
     if matching(column[:1], numbers.DATE).any():
         return numbers.dates_s(column, rows.lines)
+    if clock.holds_times_of_day(column):
+        return clock.since_midnight_s(column, rows.lines)
     return numbers.real(column, rows.lines, "time")
 
 
@@ -58,7 +61,7 @@ def batch_of(
     if Role.LATENCY in rows.columns and scale.latency_s is not None:
         latency_s = latencies(rows) * scale.latency_s
         if time_s is not None and layout.times_are_ends:
-            time_s = time_s - np.nan_to_num(latency_s)
+            time_s = clock.starts_s(rows.columns[Role.TIME], time_s, np.nan_to_num(latency_s))
     return Batch(
         write[keep],
         in_bytes(rows, Role.OFFSET, Role.SECTOR),
@@ -74,6 +77,7 @@ def read(blocks: Iterator[Lines], request: Request) -> Iterator[Batch]:
     start = next(blocks)
     shape = cells.find_shape(start.text()[:SAMPLE_LINES].to_pylist())
     assert shape
+    losses = [cells.lost_ios(start.where(slice(shape.skipped_lines)))]
     start = start.where(slice(shape.skipped_lines, None))
     layout = layouts.find_layout(start, shape, request)
     no_rows = cells.NO_ROW
@@ -81,11 +85,19 @@ def read(blocks: Iterator[Lines], request: Request) -> Iterator[Batch]:
         no_rows += f"|^\ufeff?{re.escape(shape.heading_line.strip())}" + r"\s*$"
 
     def rows_of(lines: Lines) -> Cells:
-        lines = lines.where(~matching(lines.text(), no_rows))
-        return cells.split(lines, shape, layout.columns)
+        is_other = matching(lines.text(), no_rows)
+        if lost := cells.lost_ios(lines.where(is_other)):
+            losses.append(lost)
+        return cells.split(lines.where(~is_other), shape, layout.columns)
 
     sample = rows_of(start)
     codes = operations.find_codes(sample.columns[Role.OP], request, layout.has_blank_operations)
     scale = units.find_scale(sample, layout, request)
-    yield batch_of(sample, layout, codes, scale)
-    yield from parallel.map_ahead(lambda x: batch_of(rows_of(x), layout, codes, scale), blocks)
+    batches = itertools.chain(
+        [batch_of(sample, layout, codes, scale)],
+        parallel.map_ahead(lambda lines: batch_of(rows_of(lines), layout, codes, scale), blocks),
+    )
+    has_clock = Role.TIME in sample.columns and clock.holds_times_of_day(sample.columns[Role.TIME])
+    yield from clock.across_midnights(batches) if has_clock else batches
+    if lost := sum(losses):
+        note(f"the tracer lost {lost:,} I/Os, which are missing here; give it a larger buffer")

@@ -19,9 +19,11 @@ SPACES = " "
 # Commas come last, as they are also found inside numbers.
 DELIMITERS = [";", "\t", "|", ","]
 NUMBER = r"(?i)[+-]?\d[\d.,'_ \u00a0\u202f\u2019]*(e[+-]?\d+)?|0x[\da-f]+"
+# How bcc, libbpf-tools and ftrace (under iosnoop) say that their buffer overflowed.
+LOSS = r"^(?:Possibly |WARNING: CPU:\s*\d+ \[)?lost (\d+) (?:samples|events)"
 # Blank rows, rules, comments, and what tracers say between rows. #VALUE! is a damaged cell.
 NO_ROW = (
-    r'^[\s,;|"=\x1a-]*$|^\s*#(\s|#|$)|^\s*\^C\s*$|^(Possibly )?lost \d+ (samples|events)'
+    rf'^[\s,;|"=\x1a-]*$|^\s*#(\s|#|$)|^\s*\^C\s*$|{LOSS}'
     r"|^(Tracing|Ending tracing|Attaching \d+ probes|Detaching)[ .]"
 )
 
@@ -61,6 +63,11 @@ def is_row(cells: list[str]) -> bool:
     return len(cells) >= 3 and sum(bool(re.fullmatch(NUMBER, cell)) for cell in cells) >= 2
 
 
+def lost_ios(lines: Lines) -> int:
+    said = lines.where(matching(lines.text(), LOSS)).text().to_pylist()
+    return sum(int(n[:18]) for n in re.findall(LOSS, "".join(said), re.IGNORECASE | re.MULTILINE))
+
+
 def find_shape(lines: list[str]) -> Shape | None:
     """The delimiter is the one that makes rows of most lines."""
     filled = [n for n, line in enumerate(lines) if not re.search(NO_ROW, line, re.IGNORECASE)]
@@ -75,6 +82,7 @@ def find_shape(lines: list[str]) -> Shape | None:
         return None
     first = rows[delimiter][0]
     above = [line for line in lines[:first] if len(re.findall(r"[^\W\d]\w*", line)) >= 3]
+    above = [line for line in above if not re.match(LOSS, line, re.IGNORECASE)]
     above = [line for line in above if len(cells_of(line, delimiter)) >= 3]
     sample = [cells_of(lines[n], delimiter) for n in rows[delimiter]]
     return Shape(delimiter, first, above[-1] if above else "", sample)

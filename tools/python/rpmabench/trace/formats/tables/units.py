@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from rpmabench.inputs import InputError
 from rpmabench.trace import numbers
+from rpmabench.trace.formats.tables import clock
 from rpmabench.trace.formats.tables.cells import Cells
 from rpmabench.trace.formats.tables.layouts import Layout
 from rpmabench.trace.lines import matching
@@ -92,7 +93,7 @@ def find_scale(sample: Cells, layout: Layout, request: Request) -> Scale:
     if matching(column, r",\d{3}$").any() and not matching(column, r"^0,|,(\d\d?|\d{4,})$").any():
         is_unclear = matching(column, numbers.THOUSANDS) & matching(column, r"^\d+$").any()
         lines.refuse(is_unclear, f"its time {numbers.THOUSANDS_CAUSE}")
-    are_dates = matching(column[:1], numbers.DATE).any()
+    are_dates = matching(column[:1], numbers.DATE).any() or clock.holds_times_of_day(column)
     if are_dates or request.time_unit:
         unit = request.time_unit or "s"
     else:
