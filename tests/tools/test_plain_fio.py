@@ -35,6 +35,11 @@ RIGHT = {
     "clat-as-total": [{"lat_mean_us": 500, "lat_p99_us": None, "clat_p99_us": 200}],
     "interrupted": [{"caveats": CUT_SHORT, "cause": "r.json: cut short, at 2 s of 60"}],
     "refused": [{"iops": 2000, "lat_mean_us": 50, "read_iops": None}],
+    "sync-latency": [
+        {"lat_mean_us": 10, "sync_lat_mean_us": 4000, "sync_lat_p99_us": 8000, "sync_ios": 5120}
+    ],
+    "uneven-clones": [{"iops": 400, "bw_gbit_s": pytest.approx(3.355, abs=0.001), "threads": 4}],
+    "ki-suffix": [{"block_size_bytes": 4096}],
     "v2": [{"iops": 1000, "lat_mean_us": 50, "clat_p99_us": 90, "block_size_bytes": 4096}],
 }
 
@@ -70,6 +75,18 @@ def test_each_case_gives_its_right_values(case):
         {key: row.get(key) for key in right} for row, right in zip(rows, RIGHT[case], strict=True)
     ]
     assert found == RIGHT[case]
+
+
+def test_older_versions_do_not_count_their_fdatasyncs(tmp_path):
+    sync = {"total_ios": 0, "lat_ns": {"min": 1, "max": 9000, "mean": 5000.0, "stddev": 1.0}}
+    save(tmp_path / "r.json", document(job={"sync": sync}))
+    assert cells(tmp_path, "sync_lat_mean_us", "sync_lat_max_us", "sync_ios") == [(5, 9, None)]
+
+
+def test_only_results_with_syncs_draw_them():
+    for case, has_syncs in (("sync-latency", True), ("ki-suffix", False)):
+        (figure,) = any_folder.read(CASES / case).about.suite.figures
+        assert ("sync_lat_mean_us" in figure.metrics) == has_syncs
 
 
 def test_export_needs_only_the_standard_library():

@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rpmabench.document import Damaged, Node
 from rpmabench.drivers.base import Unusable
@@ -16,7 +16,10 @@ from rpmabench.model.terms import Direction
 
 # Under this name, unified_rw_reporting gives all directions together.
 MIXED = "mixed"
+SYNC = "sync_lat"
 MAX_COUNT = 1 << 56
+# Clones that ran for at least this share of the longest one's time ended together.
+TOGETHER = 0.99
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Part:
     iops: float
     bytes_per_s: float
     latencies: dict[str, Latency]
+    runtime_ms: float = 0
+    # The job's name and group, which its clones share.
+    job: tuple[str, int] = ("", 0)
 
 
 def last_document(text: str) -> Node:
@@ -100,8 +106,26 @@ def parts_of(job: Node, directions: Iterable[str]) -> list[Part]:
             kind = "I/O" if direction == MIXED else direction
             raise Unusable(f"fio gives no rate for its {ios:,} {kind}s; raise runtime")
         latencies = {name: latency_of(stats, name) for name in LATENCIES}
-        parts.append(Part(direction, ios, iops, bytes_per_s, latencies))
+        origin = job.get("jobname", "").text(), job.get("groupid", 0).whole()
+        runtime = stats.measured("runtime") or 0
+        parts.append(Part(direction, ios, iops, bytes_per_s, latencies, runtime, origin))
     return parts
+
+
+def over_whole_time(parts: Sequence[Part]) -> list[Part]:
+    """A clone that ends early has a high rate, but only for a part of the job's time. Its work is
+    spread over the time of the longest clone, as in fio's own sum for a group."""
+    longest_ms: dict[tuple[tuple[str, int], str], float] = {}
+    for part in parts:
+        key = part.job, part.direction
+        longest_ms[key] = max(longest_ms.get(key, 0), part.runtime_ms)
+    spread = []
+    for part in parts:
+        share = part.runtime_ms / longest_ms[part.job, part.direction] if part.runtime_ms else 1
+        if share >= TOGETHER:
+            share = 1
+        spread.append(replace(part, iops=part.iops * share, bytes_per_s=part.bytes_per_s * share))
+    return spread
 
 
 def merged(parts: Sequence[Part], name: str) -> Histogram:
@@ -134,7 +158,26 @@ def latency_values(parts: Sequence[Part], name: str) -> Values:
     return values
 
 
+def sync_values(jobs: Sequence[Node]) -> Values:
+    """Of fsync, fdatasync and sync_file_range, which fio times apart from the writes."""
+    parts, is_counted = [], True
+    for job in jobs:
+        stats = job.get("sync", {})
+        latency = read_latency(stats.get("lat_ns", {}))
+        # total_ios counts only fsync. Older versions print no N, and only json+ has bins.
+        counts = stats.get("lat_ns", {}).measured("N"), latency.bins.total()
+        ios = int(next(filter(None, counts), stats.measured("total_ios") or 0))
+        if ios or latency.mean_ns:
+            is_counted &= ios > 0
+            parts.append(Part("sync", ios or 1, 0, 0, {SYNC: latency}))
+    if not parts:
+        return {}
+    values = latency_values(parts, SYNC)
+    return values | {"sync_ios": sum(part.ios for part in parts)} if is_counted else values
+
+
 def pooled_values(parts: Sequence[Part]) -> Values:
+    parts = over_whole_time(parts)
     values: Values = {
         "ios": sum(part.ios for part in parts),
         "iops": sum(part.iops for part in parts),
@@ -165,10 +208,11 @@ def values_of_parts(parts: Sequence[Part], whole: Sequence[Part]) -> tuple[Value
 
 
 def values_of(jobs: Sequence[Node]) -> tuple[Values, Histogram]:
-    """The figures of these jobs' reads and writes, and the histogram of their total latency."""
+    """The figures of these jobs' reads, writes and syncs, and the histogram of total latency."""
     check_errors(jobs)
     parts = [part for job in jobs for part in parts_of(job, Direction)]
-    return values_of_parts(parts, parts)
+    values, histogram = values_of_parts(parts, parts)
+    return values | sync_values(jobs), histogram
 
 
 def runtime_ms(jobs: Sequence[Node]) -> float:

@@ -8,6 +8,7 @@ from functools import cache
 from string import Template
 
 from rpmabench import inputs
+from rpmabench.drivers import fio_numbers
 
 # fio's other names for the options that we read.
 ALIASES = {
@@ -19,8 +20,6 @@ ALIASES = {
     "iodepth_batch_submit": "iodepth_batch",
     "iodepth_batch_complete": "iodepth_batch_complete_min",
 }
-TIME_UNITS_S = {"us": 1e-6, "usec": 1e-6, "ms": 1e-3, "msec": 1e-3, "": 1, "s": 1, "sec": 1}
-TIME_UNITS_S |= {"m": 60, "h": 3600, "d": 86400}
 SECTION = re.compile(r"\s*\[(.*)\]")
 
 
@@ -35,29 +34,17 @@ class Job:
         return self.options.get(option, default)
 
     def whole(self, option: str, default: int) -> int | None:
-        text = self.text(option, str(default))
-        return int(text) if text.isdecimal() else None
+        """fio reads counts as it reads sizes, so a depth may be 1k."""
+        return self.size_bytes(option, str(default))
 
     def is_on(self, option: str) -> bool:
         return bool(self.whole(option, 0))
 
     def seconds(self, option: str) -> float | None:
-        match = re.fullmatch(r"(\d+)([a-z]*)", self.text(option, "0").lower())
-        if not match or match[2] not in TIME_UNITS_S:
-            return None
-        return round(float(match[1]) * TIME_UNITS_S[match[2]], 6)
+        return fio_numbers.seconds(self.text(option, "0"))
 
     def size_bytes(self, option: str, default: str = "") -> int | None:
-        """With fio's default kb_base, 4k is 4096 and 4KiB is 4000. kb_base=1000 swaps them."""
-        text = self.text(option, default).lower()
-        match = re.fullmatch(r"(0x[0-9a-f]+|\d+)(?:([kmgtp])(i?))?b?", text)
-        if not match:
-            return None
-        number = int(match[1], 16 if match[1].startswith("0x") else 10)
-        if not match[2]:
-            return number
-        is_decimal = bool(match[3]) != (self.text("kb_base") == "1000")
-        return int(number * (1000 if is_decimal else 1024) ** ("kmgtp".index(match[2]) + 1))
+        return fio_numbers.size_bytes(self.text(option, default), self.text("kb_base"))
 
     @property
     def engine(self) -> str:

@@ -131,7 +131,8 @@ def read_folder(folder: Path, ignored: Collection[str] = ()) -> Run:
         detail = "".join(f"\n  {note}" for note in (*reader.problems, *reader.left_out))
         raise InputError(f"{folder} holds no run.json and no JSON from fio{detail}")
     points = {name: repeats[0].ran for name, repeats in measurements.items()}
-    suite = Suite(TITLE, "", False, figures.figures_of(points), points)
+    measured = {metric for found, _ in reader.found for metric in found.values}
+    suite = Suite(TITLE, "", False, figures.figures_of(points, measured), points)
     about = About(label=folder.resolve().name, suite=suite)
     return Run(folder, about, measurements, tuple(reader.problems), tuple(reader.left_out))
 

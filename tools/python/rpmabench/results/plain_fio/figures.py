@@ -2,7 +2,8 @@
 """The figures that draw a folder of fio's results. Every point is in at least one."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Figure, FigureKind, Series, X
@@ -10,6 +11,7 @@ from rpmabench.results.plain_fio.identity import BESIDE
 
 AXES = ("block_size_bytes", "threads", "iodepth")
 METRICS = ("lat_mean_us", "iops", "bw_gbit_s")
+SYNC_METRIC = "sync_lat_mean_us"
 # They often spell out the block size, so they part lines only where nothing else does.
 LAST_RESORT = ("job", BESIDE)
 
@@ -59,11 +61,14 @@ def by_job(points: Mapping[str, Point]) -> Figure:
     return figure("job", lines)
 
 
-def figures_of(points: Mapping[str, Point]) -> tuple[Figure, ...]:
+def figures_of(points: Mapping[str, Point], measured: Collection[str]) -> tuple[Figure, ...]:
+    """measured has the metrics that any point gave."""
     known = {
         axis: {point.values[axis] for point in points.values() if axis in point.values}
         for axis in AXES
     }
     axes = [axis for axis in AXES if len(known[axis]) > 1] or [a for a in AXES[:1] if known[a]]
     rest = {name: point for name, point in points.items() if not point.values.keys() & axes}
-    return (*(by_axis(points, axis) for axis in axes), *([by_job(rest)] if rest else []))
+    found = [by_axis(points, axis) for axis in axes] + ([by_job(rest)] if rest else [])
+    metrics = (*METRICS, SYNC_METRIC) if SYNC_METRIC in measured else METRICS
+    return tuple(replace(each, metrics=metrics) for each in found)

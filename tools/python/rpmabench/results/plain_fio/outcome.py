@@ -30,7 +30,8 @@ def values_of(job: ReportedJob, entries: Sequence[Entry]) -> tuple[Values, Histo
         whole = [part for part in parts if part.direction == "write"]
     elif all(MIXED in entry.node for entry in entries):
         whole = [part for entry in entries for part in fio_output.parts_of(entry.node, [MIXED])]
-    return fio_output.values_of_parts(parts, whole)
+    values, histogram = fio_output.values_of_parts(parts, whole)
+    return values | fio_output.sync_values([entry.node for entry in entries]), histogram
 
 
 def share_of_size(job: ReportedJob) -> float | None:

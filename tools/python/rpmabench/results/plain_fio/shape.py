@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
-from rpmabench.drivers import fio_claims
+from rpmabench.drivers import fio_claims, fio_numbers
 from rpmabench.drivers.fio_output import MIXED
 from rpmabench.drivers.jobfile import Job
 from rpmabench.results.plain_fio.jobs import ReportedJob
@@ -44,7 +44,7 @@ def only(values: Iterable[T]) -> T | None:
 
 def size_of(job: ReportedJob, text: str) -> int | None:
     """fio reads counts as it reads sizes, so a depth may be 1k."""
-    return Job("", {"kb_base": job.sure.text("kb_base"), "it": text}).size_bytes("it")
+    return fio_numbers.size_bytes(text, job.sure.text("kb_base"))
 
 
 def numbers(job: ReportedJob, option: str) -> list[int | None]:
