@@ -107,6 +107,8 @@ def rewritten(text, **options):
 SAVED = {
     "crlf and bom": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
+    "a stray byte": lambda text: b"caf\xe9\n" + text.encode(),
+    "zeros first": lambda text: bytes(100) + text.encode(),
     "one line": lambda text: rewritten(text).replace("\n", "").encode(),
     "sorted": lambda text: rewritten(text, sort_keys=True, indent="\t").encode(),
     "indented": lambda text: text.replace("\n", "\n    ").encode(),

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from product import rpmabench
-from rpmabench import inputs
+from rpmabench import places
 from rpmabench.model import workload
 
 GPS_COUNTS = [14852, 10599, 8634, 8344, 3461, 2704, 1586, 1522, 1461]
@@ -62,7 +62,7 @@ def test_a_bad_line_is_named_by_number(tmp_path, line):
 
 
 def test_the_gps_counts_give_the_published_workload(tmp_path):
-    _, published = workload.load_workload(inputs.JOBS / "workloads/gps.toml")
+    _, published = workload.load_workload(places.JOBS / "workloads/gps.toml")
     rest = 59937 - sum(GPS_COUNTS)
     small = [workload.Stream(False, 32768 + 512 * (n % 167), True) for n in range(rest)]
     kinds = small + [
@@ -97,7 +97,7 @@ def test_a_replay_takes_its_depth_from_completions_and_runs_in_a_suite(tmp_path)
 
 @pytest.mark.parametrize("name", ["sql", "gps", "gps-fs", "retail"])
 def test_the_engine_issues_a_workload_in_its_shares(tmp_path, name):
-    _, mix = workload.load_workload(inputs.JOBS / f"workloads/{name}.toml")
+    _, mix = workload.load_workload(places.JOBS / f"workloads/{name}.toml")
     job = (
         "--name=x --ioengine=rpmabench_streams --streams_engine=null --rw=randrw --bs=64k --size=1g"
     )

@@ -254,7 +254,6 @@ SAVED = {
     "spaces": PLAIN.replace(",", "   "),
     "spaces after commas": PLAIN.replace(",", ", "),
     "quotes": '"' + PLAIN.replace(",", '","').replace("\n", '"\n"')[:-1],
-    "UTF-16": PLAIN.encode("utf-16"),
     "BOM and CRLF": "\ufeff" + PLAIN.replace("\n", "\r\n"),
     "CR": PLAIN.replace("\n", "\r"),
     "capitals": PLAIN.upper(),
@@ -309,7 +308,7 @@ REFUSED = {
     "an unknown action": (BLKPARSE + BLKPARSE.replace("Q", "Y"), "line 2 .*action"),
     "a damaged sector": (BLKPARSE + BLKPARSE.replace("8 +", "8x +"), "line 2 .*sector"),
     "cut gzip": (gzip.compress(PLAIN.encode())[:-9], "damaged"),
-    "UTF-16 with no mark": (PLAIN.encode("utf-16-le"), "byte order mark"),
+    "UTF-16": (PLAIN.encode("utf-16"), "not text in UTF-8; convert UTF-16"),
     "nothing": ("", "empty"),
 }
 
@@ -319,6 +318,21 @@ def test_what_cannot_be_read_is_refused_with_the_cause(read, name):
     capture, cause = REFUSED[name]
     with pytest.raises(InputError, match=cause):
         read.steps(capture)
+
+
+@pytest.mark.parametrize(
+    "capture",
+    [
+        BLKPARSE,
+        BIOSNOOP + "0.5 db 7 vda W 8 4096 0.2\n",
+        "time,process,op,offset,size\n0.5,db,W,0,4096\n",
+        "db-7 [001] 12.000100: block_rq_issue: 8,0 WS 4096 () 2048 + 8 [db]\n",
+    ],
+)
+def test_a_stray_byte_in_a_process_name_refuses_nothing(read, capture):
+    stray = capture.encode().splitlines(keepends=True)[-1].replace(b"db", b"caf\xe9")
+    assert read.counts(capture.encode() + stray) == {"RND 4K W": 2}
+    assert read.counts(capture.encode() + stray, "--process=db") == {"RND 4K W": 1}
 
 
 def test_options_settle_what_a_table_leaves_open(read):

@@ -9,8 +9,6 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rpmabench import inputs
-
 E = TypeVar("E", bound=Enum)
 Scalar = bool | int | float | str
 
@@ -96,14 +94,26 @@ class Node:
             raise self.wrong(f"one of {', '.join(str(m.value) for m in kind)}") from None
 
 
+def unreadable(error: OSError) -> Damaged:
+    return Damaged(f"it cannot be read: {error.strerror}")
+
+
 def read_text(path: Path) -> str:
+    """What a tool printed. A stray byte in its messages is no damage."""
     try:
-        return inputs.decode(path.read_bytes())
+        return path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
-        raise Damaged(f"it cannot be read: {error.strerror}") from error
+        raise unreadable(error) from error
 
 
-def parse(text: str) -> Node:
+def read_json(path: Path) -> Node:
+    try:
+        return parse(path.read_bytes())
+    except OSError as error:
+        raise unreadable(error) from error
+
+
+def parse(text: str | bytes) -> Node:
     try:
         return Node(json.loads(text))
     except (ValueError, RecursionError) as error:

@@ -2,7 +2,6 @@
 """What people type and save: TOML files, sizes, times, and the words for their mistakes."""
 
 import argparse
-import codecs
 import difflib
 import re
 import tomllib
@@ -62,24 +61,10 @@ def assignments(items: Iterable[str], flag: str) -> dict[str, str]:
     return found
 
 
-def encoding_of(start: bytes) -> str:
-    """Released formats take UTF-16 too, in which Windows PowerShell saves what is redirected."""
-    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-
-
-def decode(data: bytes) -> str:
-    """Format 1 takes the Western code page too, in which Windows editors save."""
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: is over the limit of 16 MiB; is it the right file?")
-    return decode(path.read_bytes())
+    from rpmabench import user_files
+
+    return user_files.read_text(path)
 
 
 def find_file(name: str, folder: str, base: Path, where: str) -> Path:

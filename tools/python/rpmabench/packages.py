@@ -4,26 +4,30 @@
 import fcntl
 import hashlib
 import os
-import re
 import subprocess
 import sys
+from collections.abc import Collection
 from importlib import metadata
 from pathlib import Path
 
-from rpmabench.inputs import HOME, CheckFailed
+from rpmabench.inputs import CheckFailed
+from rpmabench.places import HOME
 
 REQUIREMENTS = HOME / "tools" / "requirements.txt"
 
 
-def release(version: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d+", version)[:3]]
-
-
-def is_new_enough(name: str) -> bool:
-    least = dict(re.findall(r"(?m)^([\w-]+)>=([\d.]+)", REQUIREMENTS.read_text()))[name]
+def has_packages(names: Collection[str]) -> bool:
+    """Whether this Python has them, in the versions that the requirements allow."""
     try:
-        return release(metadata.version(name)) >= release(least)
-    except metadata.PackageNotFoundError:
+        from packaging.requirements import Requirement
+        from packaging.version import InvalidVersion
+    except ImportError:
+        return False  # packaging is itself one of the requirements
+    lines = (line.partition("#")[0].strip() for line in REQUIREMENTS.read_text().splitlines())
+    allowed = {each.name: each.specifier for each in map(Requirement, filter(None, lines))}
+    try:
+        return all(allowed[n].contains(metadata.version(n), prereleases=True) for n in names)
+    except (metadata.PackageNotFoundError, InvalidVersion):
         return False
 
 
@@ -55,7 +59,7 @@ def environment_with(requirements: Path) -> Path:
 
 def require(*names: str) -> None:
     """Starts this command again in our own environment, unless this Python has the packages."""
-    if os.environ.get("RPMABENCH_PYTHON") or all(map(is_new_enough, names)):
+    if os.environ.get("RPMABENCH_PYTHON") or has_packages(names):
         return
     python = str(environment_with(REQUIREMENTS))
     variables = os.environ | {"RPMABENCH_PYTHON": python}

@@ -5,12 +5,13 @@ import argparse
 from pathlib import Path
 
 from rpmabench import inputs, packages
+from rpmabench.cli import parsing
 from rpmabench.inputs import InputError
 from rpmabench.trace.request import UNITS_S, Operation, Request, Role
 
 
 def parser() -> argparse.ArgumentParser:
-    result = inputs.command_parser(
+    result = parsing.command_parser(
         "trace",
         "Reads a capture of blktrace, ftrace, perf or biosnoop, a fio iolog or a CSV block trace,\n"
         "plain or compressed. Prints its streams, or a workload or replay file for\n"
@@ -59,7 +60,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def pairs(text: str, flag: str) -> dict[str, str]:
-    given = inputs.assignments([item for item in text.split(",") if item], flag)
+    given = parsing.assignments([item for item in text.split(",") if item], flag)
     return {key.strip(): value.strip() for key, value in given.items()}
 
 

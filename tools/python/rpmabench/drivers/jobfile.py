@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from string import Template
 
-from rpmabench import inputs
+from rpmabench import places
 from rpmabench.drivers import fio_numbers
 
 # fio's other names for the options that we read.
@@ -102,4 +102,4 @@ def with_options(text: str, jobs: Collection[str], options: Mapping[str, object]
 
 @cache
 def shipped(name: str) -> str:
-    return (inputs.JOBS / "templates" / f"{name}.fio").read_text()
+    return (places.JOBS / "templates" / f"{name}.fio").read_text()

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench import inputs
+from rpmabench import inputs, user_files
 from rpmabench.inputs import InputError
 
 MAX_STREAMS = 64
@@ -57,7 +57,7 @@ def parse_stream(name: str, where: str) -> Stream:
 
 def parse_mix(value: object, where: str) -> Mix:
     mix: Mix = {}
-    for name, weight in inputs.table(value, where).items():
+    for name, weight in user_files.table(value, where).items():
         stream = parse_stream(name, where)
         if not isinstance(weight, int | float) or not 0 < weight < math.inf or stream in mix:
             raise InputError(f"{where}: give '{name}' once, with a weight above 0")
@@ -69,18 +69,18 @@ def parse_mix(value: object, where: str) -> Mix:
 
 @cache
 def load_workload(path: Path) -> tuple[str, Mix]:
-    document = inputs.read_toml(path, ["name", "streams"])
+    document = user_files.read_toml(path, ["name", "streams"])
     name = inputs.text(document.get("name", path.stem), f"{path}: name")
     return name, parse_mix(document.get("streams", {}), f"{path}: streams")
 
 
 @cache
 def load_replay(path: Path) -> Replay:
-    document = inputs.read_toml(path, ["name", "step_time", "step"])
+    document = user_files.read_toml(path, ["name", "step_time", "step"])
     steps = []
-    for number, item in enumerate(inputs.as_list(document.get("step", [])), 1):
+    for number, item in enumerate(user_files.as_list(document.get("step", [])), 1):
         where = f"{path}: step {number}"
-        step = inputs.table(item, where, ["depth", "streams"])
+        step = user_files.table(item, where, ["depth", "streams"])
         depth = inputs.whole(step.get("depth", 1), f"{where}: depth", 1, 65536)
         steps.append(Step(depth, parse_mix(step.get("streams", {}), where)))
     if not 1 <= len(steps) <= MAX_STEPS:

@@ -1,72 +1,38 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A capture as blocks of whole lines. It is read once, from start to end, so a pipe will do."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from rpmabench.inputs import InputError, encoding_of
+from rpmabench import compression
+from rpmabench.inputs import InputError
 from rpmabench.trace.lines import Lines
 from rpmabench.trace.request import note
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 1 << 20
-DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
 # 0x656174 and a version, in either byte order.
 BLKTRACE_MAGIC = re.compile(rb"[\x06-\x08]tae|eat[\x06-\x08]")
 
 
-class Rewound(io.RawIOBase):
-    """A stream whose first bytes can be looked at. peek() may see only one byte of a pipe."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self.stream = stream
-        self.start = self.unread = stream.read(8)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not self.unread:
-            return int(self.stream.readinto(buffer))  # type: ignore[attr-defined]
-        data = self.unread[: len(buffer)]
-        self.unread = self.unread[len(data) :]
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def decompressed(stream: IO[bytes]) -> Rewound:
-    raw = Rewound(stream)
-    for magic, opener in DECOMPRESSORS.items():
-        if raw.start.startswith(magic):
-            return Rewound(opener(io.BufferedReader(raw)))
-    return raw
-
-
-def text_blocks(stream: IO[bytes], path: Path, encoding: str = "utf-8-sig") -> Iterator[Lines]:
+def text_blocks(stream: IO[bytes], path: Path) -> Iterator[Lines]:
+    """The kernel cuts a process's name at 15 bytes, so a stray byte is no fault."""
     number = 1
-    file = io.TextIOWrapper(stream, encoding, errors="replace")
+    file = io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
     while text := file.read(BLOCK_CHARACTERS):
         rest = file.readline(MAX_LINE_CHARACTERS)
         if "\0" in text or len(rest) == MAX_LINE_CHARACTERS:
             raise InputError(
-                f"{path} is not text in UTF-8, or in UTF-16 with a byte order mark; unpack an "
-                "archive, and print perf.data with `perf script` or trace.dat with "
+                f"{path} is not text in UTF-8; convert UTF-16 with `iconv -f UTF-16 -t UTF-8`, "
+                "unpack an archive, and print perf.data with `perf script` or trace.dat with "
                 "`trace-cmd report`"
             )
         lines = Lines.of(text + rest, path, number)
@@ -91,7 +57,7 @@ def blkparse_blocks(base: Path, path: Path) -> Iterator[Lines]:
 def undamaged_blocks(path: Path) -> Iterator[Lines]:
     with ExitStack() as stack:
         file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-        data = decompressed(file)
+        data = compression.decompressed(file)
         is_binary = BLKTRACE_MAGIC.match(data.start)
         of_one_cpu = re.fullmatch(r"(.+)\.blktrace\.\d+", path.name)
         if of_one_cpu and (is_binary or not data.start):
@@ -108,11 +74,11 @@ def undamaged_blocks(path: Path) -> Iterator[Lines]:
                     shutil.copyfileobj(data, copy)
             yield from blkparse_blocks(folder / "capture", path)
         else:
-            yield from text_blocks(io.BufferedReader(data), path, encoding_of(data.start))
+            yield from text_blocks(io.BufferedReader(data), path)
 
 
 def blocks(path: Path) -> Iterator[Lines]:
     try:
         yield from undamaged_blocks(path)
-    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
+    except compression.DAMAGE as error:
         raise InputError(f"{path}: the compressed data is damaged or cut short") from error

@@ -1,27 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Finds the files that may hold a result, by their content and never by their name alone."""
 
-import bz2
-import gzip
-import lzma
+import io
+import json
 import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from rpmabench import inputs
+from rpmabench import compression
 from rpmabench.document import Damaged
 from rpmabench.results import run_file
 
 MAX_FILE_BYTES = 256 << 20
 HEAD_BYTES = 1 << 16
-DECOMPRESSORS: dict[bytes, Callable[[Path, str], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
 # zip, 7z, zstd and tar.
 ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|\x28\xb5\x2f\xfd|.{257}ustar", re.DOTALL)
 JSON_KEY = re.compile(r'"(?:fio version|client_stats|jobname)"', re.IGNORECASE)
@@ -52,23 +44,28 @@ def is_run(folder: Path) -> bool:
     return os.access(folder / run_file.NAME, os.F_OK)
 
 
+def decoded(content: bytes) -> str:
+    """In the encodings that json.loads() takes. It cannot be used itself, as the JSON may stand
+    among other text. A log that was emptied while it was being written starts with zeros."""
+    content = content.lstrip(b"\0")
+    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), "replace").read()
+
+
 def content_of(path: Path) -> bytes:
     """Nothing of a binary file, such as the one that a job wrote to."""
-    with path.open("rb") as file:
-        start = file.read(8)
-    opener = next((how for magic, how in DECOMPRESSORS.items() if start.startswith(magic)), open)
-    with opener(path, "rb") as file:
-        head: bytes = file.read(HEAD_BYTES)
+    with path.open("rb") as stored, io.BufferedReader(compression.decompressed(stored)) as file:
+        head = file.read(HEAD_BYTES)
         if not head and not path.name.startswith("."):
             if path.suffix.lower() == ".json":
                 raise Damaged("it is empty")
             raise LeftOut("it is empty")
         if ARCHIVE.match(head):
             raise LeftOut("it is an archive; unpack it")
-        has_json = JSON_KEY.search(inputs.decode(head))
-        if b"\0" in head and inputs.encoding_of(head) != "utf-16" and not has_json:
+        start = decoded(head)
+        has_json = JSON_KEY.search(start)
+        if (not start or "\0" in start) and not has_json:
             return b""
-        content: bytes = head + file.read(MAX_FILE_BYTES)
+        content = head + file.read(MAX_FILE_BYTES)
     if len(content) > MAX_FILE_BYTES:
         raise (Damaged if has_json else LeftOut)("it is over the limit of 256 MiB")
     return content
@@ -80,8 +77,8 @@ def text_of(path: Path) -> str:
     try:
         if path.is_dir() and path.is_symlink():
             raise LeftOut("it is a link to a folder, which is not followed")
-        return inputs.decode(content_of(path))
-    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
+        return decoded(content_of(path))
+    except compression.DAMAGE as error:
         raise LeftOut("its compressed data is damaged or cut short") from error
     except OSError as error:
         raise LeftOut(f"it cannot be read: {error.strerror or error}") from error
