@@ -29,7 +29,7 @@ class MadeUpHost:
         self.cpu("cascade-lake")
         # The tree is ours, so a user who is not root needs no real sudo.
         self.program("sudo", 'shift; exec "$@"')
-        for name in ("ip", "dcb", "ibv_devinfo", "lspci", "modprobe", "systemctl"):
+        for name in ("ip", "dcb", "ibv_devinfo", "lspci", "modprobe", "systemctl", "dmidecode"):
             self.program(name, "exit 1")
 
     def write(self, folder, **files):
@@ -61,9 +61,24 @@ class MadeUpHost:
             (bytes(0x180) + registers).ljust(4096, b"\0")
         )
 
-    def card(self, name, driver, interfaces, layer="Ethernet", node_type="1: CA"):
+    def pcie(self, folder, current, most=None):
+        """Each is GT/s and lanes."""
+        for kind, (speed, width) in {"current": current, "max": most or current}.items():
+            files = {f"{kind}_link_speed": f"{speed:.1f} GT/s PCIe", f"{kind}_link_width": width}
+            self.write(folder, **files)
+
+    def device_control(self, function, value):
+        """A configuration space whose only capability is PCI Express, at 0x60."""
+        config = bytearray(4096)
+        config[0:2], config[0x06], config[0x34], config[0x60] = b"\xb3\x15", 0x10, 0x60, 0x10
+        config[0x68:0x6A] = value.to_bytes(2, "little")
+        self.write(function, vendor="0x15b3", device="0x1017", **{"class": "0x020000"})
+        (self.root / function / "config").write_bytes(config)
+        self.link(f"sys/bus/pci/devices/{function.rpartition('/')[2]}", function)
+
+    def card(self, name, driver, interfaces, layer="Ethernet", node_type="1: CA", under=ROOT_PORT):
         """One PCI function, with a port for each interface."""
-        function = f"{ROOT_PORT}/0000:18:00.{self.functions}"
+        function = f"{under}/0000:18:00.{self.functions}"
         self.functions += 1
         device = f"{function}/infiniband/{name}"
         self.write(function, vendor="0x15b3", numa_node=0)
@@ -77,6 +92,7 @@ class MadeUpHost:
             port = f"{device}/ports/{number + 1}"
             self.write(port, link_layer=layer, state="4: ACTIVE")
             self.write(f"{port}/gids", **{"0": gid(f"fe80::{self.functions}:{number + 1}")})
+        return function
 
     def add_gids(self, device, interface, address, port=1):
         """RoCE adds an entry of each version for the link-local address, and for the given one."""

@@ -120,6 +120,20 @@ def test_local_memory(row):
             {"rdma_errors": 6, "packets": 80},
             id="irdma with RoCE",
         ),
+        pytest.param(
+            "out_of_buffer=0 out_of_sequence=2 rp_cnp_handled=30 rp_cnp_ignored=1 np_cnp_sent=9 "
+            "rx_pause_ctrl_phy=5 tx_pause_ctrl_phy=7 rx_prio3_pause=5 tx_prio3_pause=7 "
+            "rx_prio3_pause_duration=900 rx_prio3_pause_transition=4",
+            {"retransmits": 2, "rdma_errors": 0}
+            | {"out_of_sequence": 2, "congestion_notices": 31, "pause_frames": 12},
+            id="mlx5 with congestion",
+        ),
+        pytest.param(
+            "ip4InDiscards=0 cnpHandled=4 cnpSent=8 link_xoff_rx.nic=0 "
+            "rx_priority_3_xoff.nic=6 rx_priority_3_xon.nic=6",
+            {"rdma_errors": 0, "congestion_notices": 4, "pause_frames": 6},
+            id="irdma with congestion",
+        ),
         pytest.param("ip4RetransSegs=2 ip4InSegs=9", {"retransmits": 2, "packets": 9}, id="cxgb4"),
         pytest.param("some_err=4 frames=100", {}, id="unknown"),
     ],

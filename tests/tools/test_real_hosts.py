@@ -15,6 +15,7 @@ from rpmabench.model.facts import HostFacts
 from rpmabench.model.pair import DdioRule
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
+from rpmabench.model.terms import DAX
 from rpmabench.plan import pair_file
 from rpmabench.plan.survey import Survey
 from stand_in import FACTS, VERSION, StandInPair
@@ -22,6 +23,7 @@ from stand_in import FACTS, VERSION, StandInPair
 PAIR = pair_file.load(str(FORMAT_1 / "pair.toml"))
 PERFTEST_FLAGS = {"perftest.relaxed_ordering_flag": "--disable_pcie_relaxed"}
 PERFTEST_FLAGS |= {"perftest.tos_flag": "--tos"}
+EADR = {f"{kind}.persistence_domain": "cpu_cache" for kind in DAX}
 
 
 def pair_with(tos=None, **target):
@@ -50,8 +52,9 @@ def finding(monkeypatch):
         ("off", {"ddio": "on"}, "fatal", "is on, not off"),
         ("off", {"ddio": "off", "ddio_tph": "on"}, "warning", "hints"),
         ("off", {"ddio": "off", "ddio_tph": "off"}, "ok", "off"),
-        ("off", {}, "ok", "declares"),
-        ("unknown", {"devdax.persistence_domain": "cpu_cache"}, "ok", "eADR"),
+        ("off", {}, "warning", "declared"),
+        ("unknown", EADR, "ok", "eADR"),
+        ("unknown", {"devdax.persistence_domain": "cpu_cache"}, "warning", "no eADR"),
         ("unknown", {"cpu_vendor": "amd"}, "warning", "has no DDIO"),
         ("switch", {"ddio": "on"}, "ok", "switch"),
         ("switch", {}, "fatal", "BIOS"),
@@ -87,7 +90,7 @@ def test_roce_needs_a_lossless_class(finding, tos, facts, level):
 def test_fixes_suit_the_host_and_last(finding, manager, installer, kept):
     facts = {"package_manager": manager, "has.ib_read_lat": "", "governor": "powersave"}
     facts |= {"devdax.problem_code": "not_writable", "fsdax.problem_code": "not_dax"}
-    assert finding("perftest", facts).fix == f"{installer} install perftest"
+    assert finding("programs", facts).fix.startswith(f"{installer} install perftest")
     assert kept in finding("MTU", facts).fix
     assert "tuned-adm" in finding("CPU governor", facts).fix
     assert "/etc/udev/rules.d" in finding("devdax", facts).fix
@@ -99,11 +102,22 @@ def test_other_findings(finding):
     assert "3 shutdowns" in finding("persistence domain", {"devdax.dirty_shutdowns": "3"}).text
     assert finding("block", {"block.volatile": "yes"}).level == "warning"
     assert finding("RoCE version", {"gid_type": "IB/RoCE v1"}).level == "warning"
-    two = pair_file.load(str(FORMAT_1 / "two-initiators.toml"))
-    assert (
-        "--add-port=8765/tcp"
-        in finding("firewall", {"firewall": "firewalld"}, two, "initiator2").fix
-    )
+    soft = {"firewall": "firewalld", "software_rdma": "yes"}
+    assert "--add-port=4791/udp" in finding("firewall", soft).fix
+
+
+def test_a_target_without_pmem_is_told_what_protects_its_writes(finding):
+    pair = pair_with(memory={})
+    assert "no CPU: 2, 3" in finding("PMem", {"nodes_without_cpu": "2 3"}, pair).text
+    assert finding("DDIO", {"ddio": "on"}, pair).level == "ok"
+    volatile = {f"{kind}.volatile": "yes" for kind in DAX}
+    assert finding("PMem", volatile).level == finding("devdax", volatile).level == "warning"
+
+
+def test_rhels_fio_lacks_the_engines_that_are_in_other_packages(finding):
+    facts = {"package_manager": "dnf", "has.engine.libpmem": "yes"}
+    facts |= {"has.engine.dev-dax": "no", "has.engine.libaio": "no"}
+    assert finding("fio's engines", facts).fix == "dnf install fio-engine-dev-dax fio-engine-libaio"
 
 
 def work_of(settings, facts, pair=PAIR):

@@ -6,6 +6,10 @@
 source "${BASH_SOURCE[0]%/*}/packages.sh"
 # shellcheck source=host/link-facts.sh
 source "${BASH_SOURCE[0]%/*}/link-facts.sh"
+# shellcheck source=host/card-facts.sh
+source "${BASH_SOURCE[0]%/*}/card-facts.sh"
+# shellcheck source=host/dimm-facts.sh
+source "${BASH_SOURCE[0]%/*}/dimm-facts.sh"
 # shellcheck source=host/memory-facts.sh
 source "${BASH_SOURCE[0]%/*}/memory-facts.sh"
 # shellcheck source=host/software-facts.sh
@@ -54,6 +58,11 @@ contains() {
 	[[ $1 == *"$2"* ]]
 }
 
+# Only x86 says so.
+is_virtual_machine() {
+	grep -qsE '^flags.* hypervisor( |$)' "$SYSROOT/proc/cpuinfo"
+}
+
 # cpu_facts CPUINFO
 cpu_facts() {
 	local line=$'([^\n]*)'
@@ -77,6 +86,7 @@ system_facts() {
 	file_fact bios "$dmi/bios_version"
 	file_fact bios_date "$dmi/bios_date"
 	cpu_facts "$(<"$SYSROOT/proc/cpuinfo")"
+	flag_fact virtual_machine is_virtual_machine
 	file_fact cpus_online "$cpu/online"
 	nodes=("$SYSROOT"/sys/devices/system/node/node*)
 	fact numa_nodes "${#nodes[@]}"
@@ -107,10 +117,12 @@ system_facts() {
 
 print_facts() {
 	system_facts
+	module_facts
+	node_facts
 	if [[ -n ${given[address]:-} ]]; then link_facts "${given[role]:-target}" "${given[address]}"; fi
 	if [[ -n ${given[targets]:-} ]]; then source_facts "${given[targets]}"; fi
 	if [[ -n ${given[devdax]:-} ]]; then devdax_facts "${given[devdax]}"; fi
 	if [[ -n ${given[fsdax]:-} ]]; then fsdax_facts "${given[fsdax]}"; fi
 	if [[ -n ${given[block]:-} ]]; then block_facts "${given[block]}"; fi
-	software_facts
+	software_facts "${given[programs]:-ib_read_lat,nvme}" "${given[fio_engines]:-}"
 }

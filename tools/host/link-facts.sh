@@ -183,7 +183,7 @@ pfc_facts() {
 
 # device_facts DEVICE PORT TRANSPORT
 device_facts() {
-	local device=$SYSROOT/sys/class/infiniband/$1 function info
+	local device=$SYSROOT/sys/class/infiniband/$1 info
 	file_fact link_layer "$device/ports/$2/link_layer"
 	file_fact link_state "$device/ports/$2/state"
 	file_fact link_rate "$device/ports/$2/rate"
@@ -194,9 +194,7 @@ device_facts() {
 		fact nic 'software RDMA'
 		if [[ $3 == iwarp ]]; then fact driver siw; else fact driver rxe; fi
 	elif [[ -e $device/device/vendor ]]; then
-		function=$(readlink -f "$device/device")
-		match_fact nic ': (.*)' "$(lspci -s "${function##*/}" 2>/dev/null)"
-		fact driver "$(driver_of "$device")"
+		card_facts "$device" "$3"
 	fi
 	if info=$(ibv_devinfo -v -d "$1" -i "$2" 2>/dev/null); then
 		match_fact rdma_mtu 'active_mtu:[^0-9]*([0-9]+)' "$info"
@@ -211,6 +209,8 @@ link_facts() {
 	fact interface "$interface"
 	fact local_address "$address"
 	file_fact mtu "$SYSROOT/sys/class/net/$interface/mtu"
+	# A VLAN has the speed of what is under it, and a bond the sum of its members'.
+	match_fact link_speed_mbit_s '^([1-9][0-9]*)$' "$(first_line "$SYSROOT/sys/class/net/$interface/speed")"
 	# RDMA CM knows nothing of a made-up tree.
 	if [[ -z $SYSROOT ]] && read -r device port gid < <(rpmabench-locate "$address" 2>/dev/null); then
 		fact located_by rdma_cm

@@ -68,7 +68,7 @@ region_facts() {
 }
 
 devdax_facts() {
-	local sysfs align holds
+	local sysfs holds
 	if [[ ! -e $1 ]]; then
 		problem devdax missing 'does not exist'
 		return
@@ -78,12 +78,16 @@ devdax_facts() {
 		problem devdax wrong_kind 'is not a Device DAX'
 		return
 	fi
-	[[ -w $1 ]] || problem devdax not_writable 'is not writable'
 	file_fact devdax.size_bytes "$sysfs/size"
-	align=$(first_line "$sysfs/align" "$sysfs/device/align" "$sysfs/../align")
-	fact devdax.align_bytes "$align"
-	if holds=$(rpmabench-pool "$1" "${align:-$((2 << 20))}" 2>/dev/null); then
+	fact devdax.align_bytes "$(first_line "$sysfs/align" "$sysfs/device/align" "$sysfs/../align")"
+	if [[ $(readlink "$sysfs/driver") == */kmem ]]; then
+		problem devdax system_ram 'is in the mode system-ram, in which it cannot be opened'
+	elif [[ ! -w $1 ]]; then
+		problem devdax not_writable 'is not writable'
+	elif holds=$(rpmabench-pool "$1" 2>/dev/null); then
 		fact devdax.holds "$holds"
+	else
+		problem devdax unreadable 'cannot be mapped, so what it holds is unknown'
 	fi
 	region_facts devdax "$sysfs"
 }

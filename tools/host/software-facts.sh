@@ -42,6 +42,11 @@ perftest_facts() {
 	match_fact perftest.tos_flag '(--tos)[= ]' "$help"
 }
 
+# RHEL has fio's engines in packages of their own, which fio loads when a job names one.
+has_engine() {
+	fio --parse-only --name=probe --size=1m --ioengine="$1" >/dev/null
+}
+
 has_module() {
 	[[ -d $SYSROOT/sys/module/$1 ]] || modprobe --dry-run --quiet "$1" 2>/dev/null
 }
@@ -64,14 +69,18 @@ firewall() {
 	echo none
 }
 
+# software_facts PROGRAM,... FIO_ENGINE,...: those that the drivers need.
 software_facts() {
-	local name library
+	local programs=$1 engines=$2 name library
 	fact rpmabench "$RPMABENCH_VERSION"
 	engine_facts
 	build_facts
 	perftest_facts
-	for name in numactl ib_read_lat nvme; do
+	for name in numactl ${programs//,/ }; do
 		if command -v "$name" >/dev/null; then fact "has.$name" yes; fi
+	done
+	for name in ${engines//,/ }; do
+		flag_fact "has.engine.$name" has_engine "$name"
 	done
 	for name in nvme_rdma nvmet_rdma; do
 		if has_module "$name"; then fact "has.$name" yes; fi

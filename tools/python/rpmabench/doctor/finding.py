@@ -27,7 +27,10 @@ class Check(StrEnum):
     MEMLOCK = "memlock"
     GOVERNOR = "CPU governor"
     NUMA = "NUMA"
-    PERFTEST = "perftest"
+    PCIE = "PCIe"
+    PROGRAMS = "programs"
+    FIO_ENGINES = "fio's engines"
+    PMEM = "PMem"
     DEVDAX = "devdax"
     FSDAX = "fsdax"
     BLOCK = "block"
@@ -36,6 +39,7 @@ class Check(StrEnum):
     PAGING = "on-demand paging"
     DOMAIN = "persistence domain"
     DDIO = "DDIO"
+    ORDER = "write order"
     CONNECTION = "connection"
 
 

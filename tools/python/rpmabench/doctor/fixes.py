@@ -4,7 +4,7 @@
 import shlex
 from pathlib import PurePosixPath
 
-from rpmabench.model.facts import HostFacts, PackageManager
+from rpmabench.model.facts import HostFacts, PackageManager, Problem
 from rpmabench.model.terms import Memory
 
 DEPLOY = "rpmabench deploy --pair FILE"
@@ -19,6 +19,8 @@ PROVIDERS = {
     PackageManager.DNF: "rdma-core libibverbs",
     PackageManager.ZYPPER: "rdma-core libibverbs",
 }
+# By a program's name up to its first underscore. Any other is in a package of its own name.
+PACKAGES = {"ib": "perftest", "nvme": "nvme-cli"}
 
 
 def manager_of(host: HostFacts) -> PackageManager:
@@ -63,20 +65,33 @@ def governor(host: HostFacts) -> str:
     return f"{install(host, 'tuned')}; tuned-adm profile latency-performance"
 
 
-def open_port(host: HostFacts, port: int) -> str:
+def open_udp_port(host: HostFacts, port: int) -> str:
     if host.firewall == "firewalld":
-        return f"firewall-cmd --permanent --add-port={port}/tcp; firewall-cmd --reload"
+        return f"firewall-cmd --permanent --add-port={port}/udp; firewall-cmd --reload"
     if host.firewall == "ufw":
-        return f"ufw allow {port}/tcp"
-    return f"allow TCP port {port} in the saved rules of {host.firewall}"
+        return f"ufw allow {port}/udp"
+    return f"allow UDP port {port} in the saved rules of {host.firewall}"
 
 
-def memory(kind: Memory, path: str) -> str:
-    quoted = shlex.quote(path)
+def programs(host: HostFacts, names: list[str]) -> str:
+    packages = (PACKAGES.get(name.partition("_")[0], name) for name in names)
+    return install(host, " ".join(dict.fromkeys(packages)))
+
+
+def fio_engines(host: HostFacts, names: list[str]) -> str:
+    if manager_of(host) is PackageManager.DNF and not host.software.fio_is_private:
+        return install(host, " ".join(f"fio-engine-{name}" for name in names))
+    return f"install the development packages of libaio and libpmem; {DEPLOY}"
+
+
+def memory(kind: Memory, path: str, problem: Problem) -> str:
+    quoted, name = shlex.quote(path), PurePosixPath(path).name
+    if problem is Problem.SYSTEM_RAM:
+        return f"daxctl reconfigure-device --mode=devdax --force {shlex.quote(name)}"
     if kind is Memory.DEVDAX:
-        rule = f'SUBSYSTEM=="dax", KERNEL=="{PurePosixPath(path).name}", OWNER="USER"'
+        rule = f'SUBSYSTEM=="dax", KERNEL=="{name}", OWNER="USER"'
         return (
-            "ndctl list -m devdax; ndctl create-namespace -m devdax; to let USER write: "
+            "daxctl list; on NVDIMMs, ndctl create-namespace -m devdax; to let USER write: "
             f"echo {shlex.quote(rule)} >/etc/udev/rules.d/90-dax.rules; udevadm trigger -s dax"
         )
     if kind is Memory.FSDAX:

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The checks of any host: its link, and its software."""
+"""The checks of any host: its link, its slot, and its software."""
 
 import os
 from collections.abc import Iterator
 
+from rpmabench import drivers
 from rpmabench.doctor import fixes
 from rpmabench.doctor.finding import Check, Finding, Level, judge
-from rpmabench.drivers.rpma import FIO_SERVER_PORT
-from rpmabench.model.facts import PROTOCOL, Fabric, HostFacts
+from rpmabench.limits import wire
+from rpmabench.model.facts import Fabric, HostFacts
 from rpmabench.model.pair import Host, Pair, Target
+from rpmabench.model.plan import PROTOCOL
 
 ENOUGH_MEMLOCK_KIB = 8 << 20
 HOPELESS_MEMLOCK_KIB = 64 << 10
@@ -17,6 +19,8 @@ BEST_RDMA_MTU = 4096
 BEST_ETHERNET_MTU = 4200
 # Switches and cards usually take a packet's priority from the top three bits of its ToS.
 PRIORITY_SHIFT = 5
+LARGE_IO_BYTES = 1 << 20
+ROCE_PORT = 4791
 
 
 def lossless_finding(facts: HostFacts, tos: int | None) -> Finding:
@@ -58,6 +62,24 @@ def link_findings(facts: HostFacts, address: str, tos: int | None) -> Iterator[F
     if link.fabric is Fabric.INFINIBAND:
         fix = "raise the MTU of the partition in the subnet manager"
     yield judge(link.rdma_mtu == BEST_RDMA_MTU, Level.WARNING, Check.MTU, text, fix)
+
+
+def slot_findings(facts: HostFacts) -> Iterator[Finding]:
+    if not (slot := facts.pcie):
+        return
+    text = f"{slot.narrowest} carries {slot.data_gbit_s:.0f} Gb/s of data"
+    link_gbit_s = wire.data_gbit_s(facts.link, LARGE_IO_BYTES) or 0
+    if link_gbit_s:
+        text += f", and the link {link_gbit_s:.0f}"
+    yield judge(slot.data_gbit_s >= link_gbit_s, Level.WARNING, Check.PCIE, text, slot.remedy)
+
+
+def firewall_findings(facts: HostFacts) -> Iterator[Finding]:
+    """A card's packets never reach the kernel's filter, but those of Soft-RoCE do."""
+    is_soft_roce = facts.link.is_software and facts.link.fabric is Fabric.ROCE
+    if is_soft_roce and facts.firewall not in ("", "none"):
+        text = f"{facts.firewall} may block UDP port {ROCE_PORT}, which Soft-RoCE needs"
+        yield Finding(Level.WARNING, Check.FIREWALL, text, fixes.open_udp_port(facts, ROCE_PORT))
 
 
 def memlock_finding(facts: HostFacts) -> Finding:
@@ -105,14 +127,25 @@ def software_findings(host: Host, facts: HostFacts) -> Iterator[Finding]:
     text, fix = facts.governor or "none", fixes.governor(facts)
     yield judge(is_steady, Level.WARNING, Check.GOVERNOR, text, fix)
     yield from numa_findings(host, facts)
-    text, fix = "found" if software.has_perftest else "missing", fixes.install(facts, "perftest")
-    yield judge(software.has_perftest, Level.WARNING, Check.PERFTEST, text, fix)
+    yield from tool_findings(facts)
+
+
+def tool_findings(facts: HostFacts) -> Iterator[Finding]:
+    """What the drivers need. A point that lacks it is skipped, and the others run."""
+    missing = [name for name in drivers.PROGRAMS if not facts.software.has(name)]
+    if missing:
+        text = f"points that need these are skipped: {', '.join(missing)}"
+        yield Finding(Level.WARNING, Check.PROGRAMS, text, fixes.programs(facts, missing))
+    else:
+        yield Finding(Level.OK, Check.PROGRAMS, ", ".join(drivers.PROGRAMS))
+    if engines := facts.software.missing_engines:
+        text = f"points that need these are skipped: {', '.join(engines)}"
+        yield Finding(Level.WARNING, Check.FIO_ENGINES, text, fixes.fio_engines(facts, engines))
 
 
 def findings(host: Host, facts: HostFacts, pair: Pair) -> Iterator[Finding]:
     address = host.address if isinstance(host, Target) else pair.target.address
     yield from link_findings(facts, address, pair.tos)
+    yield from slot_findings(facts)
+    yield from firewall_findings(facts)
     yield from software_findings(host, facts)
-    if host in pair.initiators[1:] and facts.firewall not in ("", "none"):
-        text = f"{facts.firewall} may block port {FIO_SERVER_PORT}, which several initiators need"
-        yield Finding(Level.WARNING, Check.FIREWALL, text, fixes.open_port(facts, FIO_SERVER_PORT))

@@ -1,17 +1,44 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The checks of a target: its memory, and DDIO."""
+"""The checks of a target: its memory, and what results will say of durability."""
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rpmabench import inputs
 from rpmabench.doctor import fixes
 from rpmabench.doctor.finding import Check, Finding, Level, judge
+from rpmabench.model import durability
+from rpmabench.model.durability import DdioState, Doubt
 from rpmabench.model.facts import Domain, HostFacts
 from rpmabench.model.pair import DdioRule, Target
 from rpmabench.model.terms import DAX, Ddio, Memory
 
 LEAST_ALIGN_BYTES = 2 << 20
+APM_IN_DOUBT = "APM writes are not known to be durable"
+VERIFY = "only a power cut can tell: run rpmabench verify"
+# What to do about each doubt that results would have.
+REMEDIES = {
+    Doubt.NO_DOMAIN: "ndctl list -R; look for ADR in the BIOS",
+    Doubt.CXL: f"ask the platform's maker about Global Persistent Flush; {VERIFY}",
+    Doubt.NOT_NFIT: VERIFY,
+    Doubt.VIRTUAL: VERIFY,
+    Doubt.DDIO_ON: 'set ddio = "switch" in the pair file, or turn it off in the BIOS and set '
+    'ddio = "off"',
+    Doubt.DDIO_HINTS: 'set ddio = "switch", which turns those off too',
+    Doubt.DDIO_DECLARED: VERIFY,
+    Doubt.RELAXED: "mstconfig -d CARD set PCI_WR_ORDERING=0, and reboot; or use GPSPM",
+    Doubt.ADAPTIVE: "mstconfig -d CARD set ROCE_ADAPTIVE_ROUTING_EN=0, and reboot; or use GPSPM",
+    Doubt.ORDER_UNKNOWN: "install mstflint, and allow 'sudo -n' for it; on InfiniBand, only the "
+    "subnet manager knows of adaptive routing; GPSPM depends on neither",
+}
+REMEDIES[Doubt.DDIO_UNKNOWN] = REMEDIES[Doubt.DDIO_ON]
+
+
+def doubted(check: Check, doubt: Doubt | None, text: str, otherwise: str = "") -> Finding:
+    if doubt is None:
+        return Finding(Level.OK, check, otherwise or text)
+    return Finding(Level.WARNING, check, f"{text}: {doubt.value}", REMEDIES[doubt])
 
 
 def domain_finding(kind: Memory, facts: HostFacts) -> Finding:
@@ -19,11 +46,7 @@ def domain_finding(kind: Memory, facts: HostFacts) -> Finding:
     text = f"{kind}: {memory.domain or 'unknown'}"
     if memory.dirty_shutdowns:
         text += f"; {memory.dirty_shutdowns} shutdowns may have lost data"
-    if memory.is_cxl:
-        fix = "ask the platform's maker about Global Persistent Flush; run rpmabench verify"
-        return Finding(Level.WARNING, Check.DOMAIN, f"{text}, as Linux says of all CXL memory", fix)
-    fix = "ndctl list -R; look for ADR in the BIOS"
-    return judge(memory.domain is not None, Level.WARNING, Check.DOMAIN, text, fix)
+    return doubted(Check.DOMAIN, durability.memory_doubt(kind, facts), text)
 
 
 def pool_finding(path: str, holds: str) -> Finding:
@@ -47,7 +70,8 @@ def dax_findings(kind: Memory, path: str, facts: HostFacts) -> Iterator[Finding]
         text = {True: "yes", False: "no", None: "unknown"}[paging]
         fix = "use Device DAX: ndctl create-namespace -m devdax"
         yield judge(bool(paging), Level.WARNING, Check.PAGING, text, fix)
-    yield domain_finding(kind, facts)
+    if not memory.volatile:
+        yield domain_finding(kind, facts)
     nic_node = facts.link.numa_node
     if memory.numa_node is not None and nic_node is not None:
         text = f"{kind} is on node {memory.numa_node}, the NIC on node {nic_node}"
@@ -59,11 +83,13 @@ def memory_findings(kind: Memory, path: str, facts: HostFacts) -> Iterator[Findi
     memory, check = facts.memory(kind), Check(kind.value)
     if memory.problem_code:
         text = f"{shlex.quote(path)} {memory.problem}"
-        yield Finding(Level.FATAL, check, text, fixes.memory(kind, path))
+        yield Finding(Level.FATAL, check, text, fixes.memory(kind, path, memory.problem_code))
         return
     text = f"{shlex.quote(path)}, {(memory.size_bytes or 0) >> 20} MiB"
     if memory.volatile:
-        yield Finding(Level.WARNING, check, f"{text}, is RAM", "name memory that keeps its data")
+        yield Finding(
+            Level.WARNING, check, f"{text}, is volatile RAM", "name memory that keeps its data"
+        )
     else:
         yield Finding(Level.OK, check, text)
     if kind in DAX:
@@ -83,7 +109,8 @@ def switch_finding(facts: HostFacts) -> Finding:
     return judge(can_switch, Level.FATAL, Check.DDIO, text, fix)
 
 
-def ddio_finding(target: Target, facts: HostFacts) -> Finding:
+def ddio_finding(target: Target, facts: HostFacts, kinds: list[Memory]) -> Finding:
+    """Of APM's writes to these kinds of persistent memory."""
     declared = target.ddio.declared
     if target.ddio is DdioRule.SWITCH:
         return switch_finding(facts)
@@ -91,23 +118,33 @@ def ddio_finding(target: Target, facts: HostFacts) -> Finding:
         return Finding(
             Level.FATAL, Check.DDIO, f"is {facts.ddio}, not {declared}", 'set ddio = "switch"'
         )
-    if any(facts.memory(kind).domain is Domain.CPU_CACHE for kind in DAX):
-        return Finding(Level.OK, Check.DDIO, "does not matter, with eADR")
-    if facts.ddio is Ddio.OFF:
-        text = "off, but a card's TLP processing hints can still steer its writes into the cache"
-        fix = 'set ddio = "switch", which turns those off too'
-        is_sure = not facts.ddio_takes_hints
-        return judge(is_sure, Level.WARNING, Check.DDIO, "off" if is_sure else text, fix)
-    if declared is Ddio.OFF:
-        return Finding(Level.OK, Check.DDIO, "off, as the pair file declares; it cannot be read")
-    text = f"{facts.ddio or declared or 'unknown'}: APM writes are not known to be durable"
-    fix = 'set ddio = "switch" in the pair file, or turn it off in the BIOS and set ddio = "off"'
-    if not facts.has_ddio:
+    ddio, domains = DdioState.of(target, facts, Ddio.OFF), [facts.memory(k).domain for k in kinds]
+    if all(domain is Domain.CPU_CACHE for domain in domains):
+        reason = "eADR" if kinds else "no PMem"
+        return Finding(Level.OK, Check.DDIO, f"does not matter to durability, with {reason}")
+    doubt = durability.cache_doubt(ddio, Domain.MEMORY_CONTROLLER)
+    finding = doubted(Check.DDIO, doubt, APM_IN_DOUBT, "off")
+    if doubt is Doubt.DDIO_UNKNOWN and not facts.has_ddio:
         fix = 'this CPU has no DDIO; if its maker says that I/O skips the cache, set ddio = "off"'
-    return Finding(Level.WARNING, Check.DDIO, text, fix)
+        return replace(finding, fix=fix)
+    return finding
+
+
+def no_pmem_finding(facts: HostFacts) -> Finding:
+    text = "none is named: writes go to RAM, where only copies on other targets can protect them"
+    if facts.nodes_without_cpu:
+        text += f"; nodes with memory and no CPU: {', '.join(map(str, facts.nodes_without_cpu))}"
+    fix = "if the target has PMem, name it with devdax or fsdax in the pair file"
+    return Finding(Level.WARNING, Check.PMEM, text, fix)
 
 
 def findings(target: Target, facts: HostFacts) -> Iterator[Finding]:
     for kind, path in target.memory.items():
         yield from memory_findings(kind, path, facts)
-    yield ddio_finding(target, facts)
+    kinds = [kind for kind in DAX if kind in target.memory and not facts.memory(kind).volatile]
+    if not kinds:
+        yield no_pmem_finding(facts)
+    yield ddio_finding(target, facts, kinds)
+    if kinds and facts.link.driver == durability.REORDERING_DRIVER:
+        doubt = durability.order_doubt(facts.link)
+        yield doubted(Check.ORDER, doubt, APM_IN_DOUBT, "no relaxed ordering or adaptive routing")

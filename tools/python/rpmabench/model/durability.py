@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What a point's writes promise, and whether the pair is known to keep that promise."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 
-from rpmabench.model.facts import Domain, HostFacts, MemoryFacts
-from rpmabench.model.pair import DdioRule, Target
-from rpmabench.model.terms import DAX, Ddio, Memory, Method, Source
+from rpmabench.model.facts import Bus, Domain, HostFacts, LinkFacts
+from rpmabench.model.pair import DdioRule, Pair, Target
+from rpmabench.model.terms import Ddio, Memory, Method, Source
 
 
 class Promise(Enum):
@@ -29,6 +29,10 @@ class Promise(Enum):
 
 
 NO_PROMISE = (Promise.NONE, Promise.NO_SYNC, Promise.DRAM, Promise.DRAM_FSYNC)
+# By these, a write that has completed is in the memory of each target that answered.
+HELD_BY_TARGETS = (Promise.BATCH, Promise.EACH, Promise.LOG, Promise.DRAM)
+# The driver of the only cards that are known to have settings which reorder writes.
+REORDERING_DRIVER = "mlx5"
 
 
 class Durability(StrEnum):
@@ -38,17 +42,24 @@ class Durability(StrEnum):
 
 
 class Doubt(Enum):
-    """Why durability is not established. Each value is how a result words it."""
+    """Why durability is not established, the weightiest first. A value is a result's wording."""
 
     BY_DESIGN = "by design"
     RAM_DISK = "the block device is a RAM disk"
-    DDIO_ON = "DDIO is on, and the target has no eADR"
+    VOLATILE = "the DAX device is RAM, which a loss of power erases"
     EMULATED = "the memory is emulated"
     UNKNOWN_JOB = "the job file leaves it open"
+    DDIO_ON = "DDIO is on, and the target has no eADR"
     UNKNOWN_MEMORY = "the job writes to memory that the pair file does not name"
     DDIO_UNKNOWN = "DDIO is unknown, and the target has no eADR"
     NO_DOMAIN = "the target names no persistence domain"
     DDIO_DECLARED = "DDIO is declared off in the pair file, and cannot be read"
+    DDIO_HINTS = "DDIO is off, but a card's TLP processing hints can steer writes into the cache"
+    RELAXED = "the card's firmware forces relaxed ordering, under which a flush promises nothing"
+    ADAPTIVE = "the card uses adaptive routing, under which a flush may pass the writes before it"
+    ORDER_UNKNOWN = "the card's settings for relaxed ordering and adaptive routing are unknown"
+    VIRTUAL = "the target is a virtual machine, whose firmware only claims that memory persists"
+    NOT_NFIT = "the memory is not known to be NVDIMMs, and Linux claims a domain for others too"
     CXL = "Linux claims a persistence domain for every CXL region, whatever the platform"
     DEVICE_CLAIMS = "the block device claims it, and nothing checks that"
 
@@ -61,6 +72,8 @@ class Writes:
     # What makes the data durable: for a log, APM or GPSPM.
     method: Method | None
     memory: Memory | None
+    # How many targets have a write when it completes.
+    copies: int = 1
 
 
 @dataclass(frozen=True)
@@ -69,6 +82,8 @@ class DdioState:
 
     state: Ddio | None = None
     source: Source | None = None
+    # It is off, but a card's hints can still steer its writes into the cache.
+    takes_hints: bool = False
 
     @staticmethod
     def of(target: Target, facts: HostFacts, wanted: Ddio) -> "DdioState":
@@ -76,7 +91,9 @@ class DdioState:
             # The host reads it back after switching, and the point fails if it did not follow.
             return DdioState(wanted, Source.READ)
         if facts.ddio:
-            return DdioState(facts.ddio, Source.READ)
+            return DdioState(
+                facts.ddio, Source.READ, facts.ddio is Ddio.OFF and facts.ddio_takes_hints
+            )
         declared = target.ddio.declared
         return DdioState(declared, Source.DECLARED) if declared else DdioState()
 
@@ -84,7 +101,19 @@ class DdioState:
     def worst_of(states: Iterable["DdioState"]) -> "DdioState":
         """Of several targets, the one that gives APM the least."""
         order = [Ddio.ON, None, Ddio.OFF]
-        return min(states, key=lambda own: (order.index(own.state), own.source is Source.READ))
+        return min(
+            states,
+            key=lambda own: (
+                order.index(own.state),
+                not own.takes_hints,
+                own.source is Source.READ,
+            ),
+        )
+
+
+def any_takes_hints(pair: Pair | None, hosts: Mapping[str, HostFacts]) -> bool:
+    targets = [target for target in pair.targets if target.name in hosts] if pair else []
+    return any(DdioState.of(own, hosts[own.name], Ddio.OFF).takes_hints for own in targets)
 
 
 @dataclass(frozen=True)
@@ -94,50 +123,88 @@ class Verdict:
     doubt: Doubt | None
     # How it is known that the memory keeps what has reached it.
     persistence_source: Source | None = None
+    # How many targets may be lost, with all their memory, while the others keep their power.
+    survives_lost_hosts: int | None = None
 
     @property
     def durability(self) -> Durability:
         if self.doubt is None:
             return Durability.ESTABLISHED
-        if self.doubt in (Doubt.BY_DESIGN, Doubt.RAM_DISK, Doubt.DDIO_ON):
+        if self.doubt in (Doubt.BY_DESIGN, Doubt.RAM_DISK, Doubt.VOLATILE, Doubt.DDIO_ON):
             return Durability.NOT_DURABLE
         return Durability.NOT_ESTABLISHED
 
 
-def persistence_source(kind: Memory | None, memory: MemoryFacts) -> Source | None:
-    if kind is Memory.BLOCK and not memory.volatile:
-        return Source.CLAIMED
-    if kind in DAX and memory.domain:
-        return Source.CLAIMED if memory.is_cxl else Source.READ
-    return None
-
-
-def first_doubt(
-    writes: Writes, ddio: DdioState, memory: MemoryFacts, emulated: bool
-) -> Doubt | None:
-    passes_cache = writes.method is Method.APM and memory.domain is not Domain.CPU_CACHE
-    source = persistence_source(writes.memory, memory)
-    doubts = {
-        Doubt.BY_DESIGN: writes.promise in NO_PROMISE or writes.memory is Memory.DRAM,
-        Doubt.RAM_DISK: memory.volatile,
-        Doubt.EMULATED: emulated,
-        Doubt.UNKNOWN_JOB: writes.promise is Promise.UNKNOWN,
-        Doubt.DDIO_ON: passes_cache and ddio.state is Ddio.ON,
-        Doubt.UNKNOWN_MEMORY: writes.memory is None,
-        Doubt.DDIO_UNKNOWN: passes_cache and ddio.state is None,
-        Doubt.NO_DOMAIN: source is None,
-        Doubt.DDIO_DECLARED: passes_cache and ddio.source is Source.DECLARED,
-        Doubt.CXL: memory.is_cxl,
-        Doubt.DEVICE_CLAIMS: source is Source.CLAIMED,
-    }
+def first_of(doubts: Mapping[Doubt, object]) -> Doubt | None:
     return next((doubt for doubt, holds in doubts.items() if holds), None)
 
 
+def memory_doubt(kind: Memory | None, target: HostFacts) -> Doubt | None:
+    """Whether the memory keeps what has reached it."""
+    memory = target.memory(kind)
+    return first_of(
+        {
+            Doubt.UNKNOWN_MEMORY: kind is None,
+            Doubt.BY_DESIGN: kind is Memory.DRAM,
+            Doubt.RAM_DISK: memory.volatile and kind is Memory.BLOCK,
+            Doubt.VOLATILE: memory.volatile,
+            Doubt.DEVICE_CLAIMS: kind is Memory.BLOCK,
+            Doubt.NO_DOMAIN: memory.domain is None,
+            Doubt.CXL: memory.bus is Bus.CXL,
+            Doubt.NOT_NFIT: memory.bus is not Bus.NFIT,
+            Doubt.VIRTUAL: target.is_virtual_machine,
+        }
+    )
+
+
+def cache_doubt(ddio: DdioState, domain: Domain | None) -> Doubt | None:
+    """Whether a card's writes can stay in a cache that a loss of power empties."""
+    if domain is Domain.CPU_CACHE:
+        return None
+    return first_of(
+        {
+            Doubt.DDIO_ON: ddio.state is Ddio.ON,
+            Doubt.DDIO_UNKNOWN: ddio.state is None,
+            Doubt.DDIO_HINTS: ddio.takes_hints,
+            Doubt.DDIO_DECLARED: ddio.source is Source.DECLARED,
+        }
+    )
+
+
+def order_doubt(link: LinkFacts) -> Doubt | None:
+    """Whether APM's flush, which is a read, proves that the writes before it have arrived."""
+    is_unknown = None in (link.forces_relaxed_ordering, link.adaptive_routing)
+    return first_of(
+        {
+            Doubt.RELAXED: link.forces_relaxed_ordering,
+            Doubt.ADAPTIVE: link.adaptive_routing,
+            Doubt.ORDER_UNKNOWN: is_unknown and link.driver == REORDERING_DRIVER,
+        }
+    )
+
+
+def persistence_source(kind: Memory | None, target: HostFacts) -> Source | None:
+    doubt = memory_doubt(kind, target)
+    if doubt in (Doubt.DEVICE_CLAIMS, Doubt.CXL, Doubt.NOT_NFIT, Doubt.VIRTUAL):
+        return Source.CLAIMED
+    return None if doubt else Source.READ
+
+
 def assess(writes: Writes, ddio: DdioState, target: HostFacts, emulated: bool) -> Verdict:
-    memory = target.memory(writes.memory)
-    doubt = first_doubt(writes, ddio, memory, emulated)
-    source = None if emulated else persistence_source(writes.memory, memory)
-    return Verdict(writes.promise, doubt, source)
+    doubts = {memory_doubt(writes.memory, target)}
+    if writes.method is Method.APM:
+        doubts |= {cache_doubt(ddio, target.memory(writes.memory).domain), order_doubt(target.link)}
+    doubts |= {
+        Doubt.BY_DESIGN if writes.promise in NO_PROMISE else None,
+        Doubt.UNKNOWN_JOB if writes.promise is Promise.UNKNOWN else None,
+        Doubt.EMULATED if emulated else None,
+    }
+    return Verdict(
+        writes.promise,
+        next((doubt for doubt in Doubt if doubt in doubts), None),
+        None if emulated else persistence_source(writes.memory, target),
+        writes.copies - 1 if writes.promise in HELD_BY_TARGETS else None,
+    )
 
 
 def assess_all(

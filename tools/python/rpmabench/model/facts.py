@@ -8,12 +8,11 @@ from enum import StrEnum
 from typing import TypeVar
 
 from rpmabench.model import kernel_line
+from rpmabench.model.pcie import Lanes, Pcie
 from rpmabench.model.terms import DEVICES, Ddio, Memory
 
 E = TypeVar("E", bound=StrEnum)
 
-# Of the marked lines and the arguments of `rpmabench host`.
-PROTOCOL = 2
 # The facts that tell one build of the programs that measure from another.
 BUILD_FACTS = ("engines_sha256", "fio_sha256", "mem_sha256")
 # The facts that say which machine it is. Pages and summaries show them only on request.
@@ -25,6 +24,30 @@ class Domain(StrEnum):
 
     CPU_CACHE = "cpu_cache"  # eADR
     MEMORY_CONTROLLER = "memory_controller"  # ADR
+
+
+class Bus(StrEnum):
+    """What provides a DAX device's memory."""
+
+    NFIT = "nfit"  # NVDIMMs, which the firmware lists in ACPI's table of that name
+    CXL = "cxl"
+    E820 = "e820"  # DRAM that memmap= sets aside
+    HMEM = "hmem"  # soft-reserved RAM
+    VIRTIO = "virtio"
+    OTHER = "other"  # such as a device tree's
+
+
+class Problem(StrEnum):
+    """Why a device cannot be used."""
+
+    MISSING = "missing"
+    WRONG_KIND = "wrong_kind"
+    NOT_WRITABLE = "not_writable"
+    NOT_DAX = "not_dax"
+    SYSTEM_RAM = "system_ram"
+    MOUNTED = "mounted"
+    UNREADABLE = "unreadable"
+    HOLDS_DATA = "holds_data"
 
 
 class Fabric(StrEnum):
@@ -58,8 +81,8 @@ class Lines:
         match = re.match(r"\d+(\.\d+)?", self.text(key))
         return float(match[0]) if match else None
 
-    def flag(self, key: str) -> bool | None:
-        return {"yes": True, "no": False}.get(self.text(key))
+    def flag(self, key: str, true: str = "yes", false: str = "no") -> bool | None:
+        return {true: True, false: False}.get(self.text(key))
 
     def member(self, key: str, kind: type[E]) -> E | None:
         return next((member for member in kind if member == self.text(key)), None)
@@ -68,13 +91,13 @@ class Lines:
 @dataclass(frozen=True)
 class MemoryFacts:
     # What is wrong with it, as a token and in words.
-    problem_code: str
+    problem_code: Problem | None
     problem: str
     size_bytes: int | None
     align_bytes: int | None
     numa_node: int | None
     domain: Domain | None
-    is_cxl: bool
+    bus: Bus | None
     volatile: bool
     # What it holds that is not ours: the kind of a PMDK pool, or libblkid's name for a signature.
     holds: str
@@ -83,13 +106,13 @@ class MemoryFacts:
     @staticmethod
     def of(lines: Lines) -> "MemoryFacts":
         return MemoryFacts(
-            problem_code=lines.text("problem_code"),
+            problem_code=lines.member("problem_code", Problem),
             problem=lines.text("problem"),
             size_bytes=lines.whole("size_bytes"),
             align_bytes=lines.whole("align_bytes"),
             numa_node=lines.whole("numa_node"),
             domain=lines.member("persistence_domain", Domain),
-            is_cxl=lines.text("bus") == "cxl",
+            bus=lines.member("bus", Bus),
             volatile=bool(lines.flag("volatile")),
             holds=lines.text("holds"),
             dirty_shutdowns=lines.whole("dirty_shutdowns"),
@@ -105,16 +128,22 @@ ROCE_VERSIONS = {"IB/RoCE v1": 1, "RoCE v2": 2}
 @dataclass(frozen=True)
 class LinkFacts:
     interface: str
+    address: str
     # An initiator's own addresses, from which it reaches the targets.
     source_addresses: tuple[str, ...]
     device: str
     port: str
     nic: str
+    driver: str
     is_software: bool
     fabric: Fabric | None
     state: str
     is_active: bool
     rate_gbit_s: float | None
+    # InfiniBand's name for the rate of a lane, such as EDR.
+    rate_name: str
+    # As the interface gives it. On Ethernet, the rate above is rounded from this.
+    speed_mbit_s: int | None
     mtu: int | None
     rdma_mtu: int | None
     gid_type: str
@@ -124,23 +153,31 @@ class LinkFacts:
     default_tos: int | None
     # The priorities that have priority flow control; None if that cannot be read.
     pfc: tuple[int, ...] | None
+    # Two ways in which a ConnectX card may reorder writes. None if it could not be read.
+    forces_relaxed_ordering: bool | None
+    adaptive_routing: bool | None
 
     @staticmethod
     def of(lines: Lines) -> "LinkFacts":
         pfc, gid_type = lines.text("pfc"), lines.text("gid_type")
+        rate_name = re.search(r"X (\w+)\)", lines.text("link_rate"))
         return LinkFacts(
             interface=lines.text("interface"),
+            address=lines.text("local_address"),
             source_addresses=tuple(
                 (lines.text("source_addresses") or lines.text("local_address")).split()
             ),
             device=lines.text("device"),
             port=lines.text("port"),
             nic=lines.text("nic"),
+            driver=lines.text("driver"),
             is_software=bool(lines.flag("software_rdma")),
             fabric=lines.member("transport", Fabric),
             state=lines.text("link_state"),
             is_active=lines.leading_number("link_state") == PORT_ACTIVE,
             rate_gbit_s=lines.leading_number("link_rate"),
+            rate_name=rate_name[1] if rate_name else "",
+            speed_mbit_s=lines.whole("link_speed_mbit_s"),
             mtu=lines.whole("mtu"),
             rdma_mtu=lines.whole("rdma_mtu"),
             gid_type=gid_type,
@@ -149,7 +186,25 @@ class LinkFacts:
             on_demand_paging=lines.flag("on_demand_paging"),
             default_tos=lines.whole("default_tos"),
             pfc=tuple(map(int, re.findall(r"\d", pfc))) if pfc else None,
+            forces_relaxed_ordering=lines.flag("write_ordering", "relaxed", "per_region"),
+            adaptive_routing=lines.flag("adaptive_routing", "on", "off"),
         )
+
+
+def lanes_of(lines: Lines, prefix: str) -> Lanes | None:
+    speed, width = lines.leading_number(f"{prefix}speed_gt_s"), lines.whole(f"{prefix}width")
+    return Lanes(speed, width) if speed and width else None
+
+
+def pcie_of(lines: Lines) -> Pcie | None:
+    if not (current := lanes_of(lines, "pcie.")):
+        return None
+    return Pcie(
+        current=current,
+        possible=lanes_of(lines, "pcie.max_"),
+        narrowest=lanes_of(lines, "pcie.narrowest_") or current,
+        max_payload_bytes=lines.whole("pcie.max_payload_bytes"),
+    )
 
 
 @dataclass(frozen=True)
@@ -157,6 +212,8 @@ class SoftwareFacts:
     rpmabench: str
     protocol: int | None
     fio: str
+    # It is our own build, and not the system's.
+    fio_is_private: bool
     engines_load: bool
     # Why they do not.
     engines_message: str
@@ -170,6 +227,8 @@ class SoftwareFacts:
     ipv6_flag: str
     tos_flag: str
     package_manager: PackageManager | None
+    # Of the programs and fio's engines that the drivers need, as it was asked for them.
+    asked_for: Lines = field(repr=False)
 
     @staticmethod
     def of(lines: Lines) -> "SoftwareFacts":
@@ -177,6 +236,7 @@ class SoftwareFacts:
             rpmabench=lines.text("rpmabench"),
             protocol=lines.whole("protocol"),
             fio=lines.text("fio"),
+            fio_is_private=bool(lines.flag("fio_private")),
             engines_load=bool(lines.flag("engines_ok")),
             engines_message=lines.text("engines"),
             has_numactl=bool(lines.flag("has.numactl")),
@@ -188,7 +248,22 @@ class SoftwareFacts:
             ipv6_flag=lines.text("perftest.ipv6_flag"),
             tos_flag=lines.text("perftest.tos_flag"),
             package_manager=lines.member("package_manager", PackageManager),
+            asked_for=Lines(
+                {key: value for key, value in lines.found.items() if key.startswith("has.")}, "has."
+            ),
         )
+
+    def has(self, program: str) -> bool:
+        return bool(self.asked_for.flag(program))
+
+    @property
+    def missing_engines(self) -> list[str]:
+        names = (key.partition("has.engine.")[2] for key in self.asked_for.found)
+        return [name for name in names if self.has_engine(name) is False]
+
+    def has_engine(self, name: str) -> bool | None:
+        """None if the host was not asked."""
+        return self.asked_for.flag(f"engine.{name}")
 
 
 def to_record(found: Mapping[str, str]) -> dict[str, str]:
@@ -203,6 +278,7 @@ class HostFacts:
     # All of them, to store and to show. Decisions rest on the fields below.
     recorded: Mapping[str, str]
     link: LinkFacts
+    pcie: Pcie | None
     software: SoftwareFacts
     devices: Mapping[Memory, MemoryFacts] = field(repr=False)
     ddio: Ddio | None
@@ -215,7 +291,10 @@ class HostFacts:
     # None for no limit.
     memlock_kib: int | None
     governor: str
+    is_virtual_machine: bool
     numa_nodes: int
+    # Those that have memory and no CPU, such as CXL memory in the mode system-ram.
+    nodes_without_cpu: tuple[int, ...]
     cores_per_socket: int | None
     firewall: str
     # Differs after each boot, and so is not recorded.
@@ -227,6 +306,7 @@ class HostFacts:
         return HostFacts(
             recorded=to_record(found),
             link=LinkFacts.of(lines),
+            pcie=pcie_of(lines),
             software=SoftwareFacts.of(lines),
             devices={kind: MemoryFacts.of(Lines(found, f"{kind}.")) for kind in DEVICES},
             ddio=lines.member("ddio", Ddio),
@@ -237,7 +317,9 @@ class HostFacts:
             is_privileged=bool(lines.flag("privileged")),
             memlock_kib=lines.whole("memlock_kib"),
             governor=lines.text("governor"),
+            is_virtual_machine=bool(lines.flag("virtual_machine")),
             numa_nodes=lines.whole("numa_nodes") or 1,
+            nodes_without_cpu=tuple(map(int, re.findall(r"\d+", lines.text("nodes_without_cpu")))),
             cores_per_socket=lines.whole("cores_per_socket"),
             firewall=lines.text("firewall"),
             boot_id=lines.text("boot_id"),

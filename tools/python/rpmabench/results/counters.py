@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The RDMA counters of each driver, by their names in sysfs. What has no known name is absent."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,9 @@ class Table:
     retransmits: str
     errors: str
     packets: str = ""
+    # Those received, so that each is counted once.
+    congestion_notices: str = ""
+    out_of_sequence: str = ""
 
 
 # The InfiniBand port counters, which any driver may have beside its own.
@@ -28,6 +32,7 @@ TABLES = {
         retransmits="completer_retry_err rcvd_seq_err duplicate_request out_of_seq_request",
         errors="rcvd_rnr_err send_rnr_err retry_exceeded_err retry_rnr_exceeded_err send_err",
         packets="rcvd_pkts",
+        out_of_sequence="out_of_seq_request",
     ),
     # Older kernels have the first names, and newer ones those of mlx5.
     "bnxt_re": Table(
@@ -40,6 +45,8 @@ TABLES = {
             local_qp_op_err local_protection_err remote_invalid_req_err remote_access_err
             req_remote_invalid_request req_remote_access_errors remote_op_err""",
         packets="rx_pkts",
+        congestion_notices="rx_cnp_pkts rp_cnp_handled",
+        out_of_sequence="oos_drop_count out_of_sequence",
     ),
     # Not *_cqe_error or *_cqe_flush_error: they count the unused receives of a normal teardown.
     "mlx5": Table(
@@ -49,6 +56,8 @@ TABLES = {
         errors="""rnr_nak_retry_err out_of_buffer resp_local_length_error req_remote_access_errors
             req_remote_invalid_request resp_remote_access_errors req_rnr_retries_exceeded
             req_transport_retries_exceeded""",
+        congestion_notices="rp_cnp_handled rp_cnp_ignored",
+        out_of_sequence="out_of_sequence",
     ),
     # RetransSegs counts TCP's segments, and so stays 0 with RoCE whatever is lost.
     "irdma": Table(
@@ -57,6 +66,7 @@ TABLES = {
         errors="""ip4InDiscards ip4InTruncatedPkts ip4OutNoRoutes ip6InDiscards ip6InTruncatedPkts
             ip6OutNoRoutes InOptErrors InProtoErrors tcpInOptErrors tcpInProtoErrors""",
         packets="ip4InPkts ip6InPkts",
+        congestion_notices="cnpHandled cnpIgnored",
     ),
     "cxgb4": Table(
         signature="ip4RetransSegs",
@@ -66,11 +76,25 @@ TABLES = {
     ),
 }
 NO_TABLE = Table("", "", "")
+# Pauses sent and received, by their names in `ethtool -S`: of the whole link, and of one priority.
+LINK_PAUSES = re.compile(r"[rt]x_pause_(ctrl_phy|frames)|link_xoff_[rt]x\.nic")
+PRIORITY_PAUSES = re.compile(
+    r"[rt]x_prio\d_pause|[rt]x_priority_\d_xoff\.nic|pfc_pri\d_[rt]x_transitions"
+)
 
 
 def total(changes: Mapping[str, int], names: str) -> int | None:
     found = [changes[name] for name in names.split() if name in changes]
     return sum(found) if found else None
+
+
+def pause_frames(changes: Mapping[str, int]) -> int | None:
+    """A link pauses in one of the two ways, and some drivers count a priority's pause in both."""
+    counts = (
+        total(changes, " ".join(filter(names.fullmatch, changes)))
+        for names in (LINK_PAUSES, PRIORITY_PAUSES)
+    )
+    return max((count for count in counts if count is not None), default=None)
 
 
 def host_values(changes: Mapping[str, int]) -> dict[str, int | None]:
@@ -84,6 +108,9 @@ def host_values(changes: Mapping[str, int]) -> dict[str, int | None]:
         "retransmits": retransmits,
         "rdma_errors": total(changes, f"{table.errors} {PORT_ERRORS}"),
         "packets": total(changes, PORT_PACKETS) if packets is None else packets,
+        "pause_frames": pause_frames(changes),
+        "congestion_notices": total(changes, table.congestion_notices),
+        "out_of_sequence": total(changes, table.out_of_sequence),
     }
 
 

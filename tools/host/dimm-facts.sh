@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# The facts of a host's memory as a whole: its modules, its nodes and its tiers.
+
+# Reads dmidecode's memory devices, and prints "dram" or "pmem" and then the words for each module.
+# Serial numbers and asset tags are left out.
+describe_modules() {
+	awk -F': ' '
+		function told(name) {
+			return field[name] ~ /^(Unknown|Not Specified|None|0*) *$/ ? "" : field[name]
+		}
+		function add(before, value) {
+			sub(/ +$/, "", value)
+			if (value != "") words = words before value
+		}
+		function finish() {
+			if (field["Size"] ~ /^[1-9]/) {
+				is_pmem = field["Type Detail"] field["Type"] ~ /[Nn]on-[Vv]olatile/
+				words = field["Size"]
+				if (!is_pmem) add(" ", told("Type"))
+				speed = told("Configured Memory Speed") told("Configured Clock Speed")
+				add(" at ", speed == "" ? told("Speed") : speed)
+				add(", ", told("Manufacturer"))
+				add(" ", told("Part Number"))
+				if (is_pmem) add(", firmware ", told("Firmware Version"))
+				print (is_pmem ? "pmem" : "dram"), words
+			}
+			split("", field)
+		}
+		/^Memory Device/ { finish() }
+		{ sub(/^[ \t]+/, "", $1); field[$1] = $2 }
+		END { finish() }'
+}
+
+module_facts() {
+	local table count kind words
+	local -A modules=()
+	table=$(privileged dmidecode --type 17 2>/dev/null) || return 0
+	while read -r count kind words; do
+		modules[$kind]+="${modules[$kind]:+; }$count x $words"
+	done < <(describe_modules <<<"$table" | sort | uniq -c)
+	fact modules.dram "${modules[dram]:-}"
+	fact modules.pmem "${modules[pmem]:-}"
+}
+
+# CXL memory, HBM and PMem in the mode system-ram all appear as nodes that have no CPU.
+node_facts() {
+	local folder cpus pattern='MemTotal: *[1-9]' nodes=() tiers=()
+	for folder in "$SYSROOT"/sys/devices/system/node/node[0-9]*; do
+		[[ -r $folder/meminfo && $(<"$folder/meminfo") =~ $pattern ]] || continue
+		read -r cpus 2>/dev/null <"$folder/cpulist" || true
+		if [[ -z ${cpus:-} ]]; then nodes[${folder##*/node}]=${folder##*/node}; fi
+	done
+	fact nodes_without_cpu "${nodes[*]}"
+	# The array's indexes put the tiers in order, the fastest first.
+	for folder in "$SYSROOT"/sys/devices/virtual/memory_tiering/memory_tier[0-9]*; do
+		if [[ -r $folder/nodelist ]]; then tiers[${folder##*/memory_tier}]=$(<"$folder/nodelist"); fi
+	done
+	fact memory_tiers "${tiers[*]}"
+}

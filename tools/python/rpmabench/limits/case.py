@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""All that is known of one measurement when its ceilings are worked out."""
+
+from dataclasses import dataclass
+
+from rpmabench.limits.judgement import Ceiling, Limit
+from rpmabench.model.facts import HostFacts
+from rpmabench.model.metrics import Values
+from rpmabench.model.point import Point
+
+
+@dataclass(frozen=True)
+class Port:
+    """A host's RDMA port, and the share of the point's I/Os whose data crosses it each way."""
+
+    host: str
+    facts: HostFacts
+    read_share: float
+    write_share: float
+
+    @property
+    def busier_share(self) -> float:
+        """Links carry both directions at once."""
+        return max(self.read_share, self.write_share)
+
+
+@dataclass(frozen=True)
+class Case:
+    point: Point
+    values: Values
+    iops: float
+    # The mean, where sizes are mixed.
+    io_bytes: float
+    # The share of the bytes that were written.
+    write_share: float
+    # Empty if the point does not use the network.
+    ports: tuple[Port, ...]
+    # Over all threads and initiators. None if the job paces itself, or its threads differ.
+    in_flight: int | None
+    # What the run's other points, and a result of the suite memory, have shown.
+    unloaded_us: float | None = None
+    memory_gbit_s: float | None = None
+
+    @property
+    def gbit_s(self) -> float:
+        return self.iops * self.io_bytes * 8 / 1e9
+
+    def ceiling(self, limit: Limit, share: float, basis: str, advice: str) -> Ceiling:
+        return Ceiling(limit, self.iops / share, self.gbit_s / share, share, basis, advice)

@@ -1,0 +1,175 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Turns a run's measurements into cases, and names the limit of each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from rpmabench.limits.case import Case, Port
+from rpmabench.limits.ceilings import RULES
+from rpmabench.limits.judgement import Ceiling, Judgement, Limit
+from rpmabench.limits.neighbours import LEAST_GAIN, Neighbours
+from rpmabench.model.facts import UNKNOWN_HOST
+from rpmabench.model.measurement import About, Caveat, Measurement, Run, State
+from rpmabench.model.point import Point
+from rpmabench.model.terms import Memory, Method
+
+# From this many each second on, they hold a point back. A pause lasts at most 0.34 ms at 100 Gb/s.
+TROUBLE_PER_S = {
+    "retransmits": ("retransmissions", 10),
+    "pause_frames": ("pause frames", 100),
+    "congestion_notices": ("congestion notices", 100),
+}
+NETWORK_ADVICE = (
+    "look for other traffic on the switch, and check the lossless class; "
+    "a target also sends pauses when its memory cannot keep up"
+)
+UNKNOWN_ADVICE = "sweep iodepth from 1, and give the report a result of the suite memory"
+# fio's options that make a job wait on purpose.
+PACING = ("rate", "thinktime", "arrival_rate", "latency_target")
+
+
+def is_paced(measurement: Measurement) -> bool:
+    """Whether the job set its own rate, and got it."""
+    asks = "offered_iops" in measurement.values
+    asks |= any(key.startswith(PACING) for key in measurement.ran.values)
+    return asks and Caveat.MISSED_RATE not in measurement.caveats
+
+
+def ports_of(about: About, point: Point, initiators: int, write_share: float) -> Iterable[Port]:
+    """Each target gets all writes, and each initiator does its part of the work."""
+    if about.pair is None or point.known(Point.method) is Method.DIRECT:
+        return
+    targets, read_share = about.pair.targets[: point.targets], 1 - write_share
+    for host in targets:
+        facts = about.hosts.get(host.name, UNKNOWN_HOST)
+        yield Port(host.name, facts, read_share / len(targets), write_share)
+    for other in about.pair.initiators[:initiators]:
+        facts = about.hosts.get(other.name, UNKNOWN_HOST)
+        sent = write_share * len(targets)
+        yield Port(other.name, facts, read_share / initiators, sent / initiators)
+
+
+def case_of(about: About, measurement: Measurement) -> Case | None:
+    point, values = measurement.ran, measurement.values
+    if measurement.state is not State.DONE or about.pair is None:
+        return None
+    initiators = len(measurement.initiators) or 1
+    in_flight = None
+    is_closed_loop = "offered_iops" not in values and not is_paced(measurement)
+    if is_closed_loop and not point.streams and Point.iodepth in point and Point.threads in point:
+        in_flight = point.threads * point.iodepth * initiators
+    if values.get("iops") and values.get("bw_gbit_s"):
+        iops, io_bytes = values["iops"], values["bw_gbit_s"] * 1e9 / 8 / values["iops"]
+        write_share = min(1, values.get("write_bw_gbit_s", 0) / values["bw_gbit_s"])
+    elif in_flight == 1 and values.get("read_lat_mean_us"):
+        # A tool that gives only the latency of one read at a time.
+        iops, io_bytes, write_share = 1e6 / values["read_lat_mean_us"], point.block_size_bytes, 0
+    else:
+        return None
+    ports = tuple(ports_of(about, point, initiators, write_share))
+    return Case(point, values, iops, max(io_bytes, 1), write_share, ports, in_flight)
+
+
+def machine_of(run: Run) -> tuple[str | None, ...]:
+    recorded = run.about.hosts.get("target", UNKNOWN_HOST).recorded
+    return tuple(map(recorded.get, ("hostname", "cpu", "devdax.size_bytes")))
+
+
+def plateau(by_threads: Mapping[int, float]) -> float | None:
+    """While more threads still write more, it is the CPUs that are measured and not the memory."""
+    best = max(by_threads.values())
+    fewer = [rate for threads, rate in by_threads.items() if threads < max(by_threads)]
+    return best if LEAST_GAIN * max(fewer, default=0) >= best else None
+
+
+def best_local_writes(runs: Iterable[Run]) -> dict[Memory | None, float | None]:
+    """In Gb/s, by the kind of memory. A load that ran beside remote I/O does not show the best."""
+    best: dict[Memory | None, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+    for measurement in (m for run in runs for point in run.points for m in run.done(point)):
+        values, threads = measurement.values, measurement.ran.threads
+        if "store_gb_s" in values and "iops" not in values and measurement.conditions:
+            by_threads = best[measurement.conditions.memory_kind]
+            by_threads[threads] = max(by_threads[threads], 8 * values["store_gb_s"])
+    return {kind: plateau(by_threads) for kind, by_threads in best.items()}
+
+
+def network_trouble(case: Case) -> str:
+    """The counters are read before the ramp, and after the end."""
+    seconds = case.values.get("ios", 0) / case.iops + (case.point.known(Point.ramp_time_s) or 0)
+    found = [
+        f"{case.values[name] / seconds:,.0f} {words}"
+        for name, (words, least) in TROUBLE_PER_S.items()
+        if seconds and case.values.get(name, 0) >= least * seconds
+    ]
+    return " and ".join(found) if case.ports else ""
+
+
+def highest(ceilings: Iterable[Ceiling]) -> Ceiling | None:
+    return max(ceilings, key=lambda ceiling: ceiling.share, default=None)
+
+
+def judge(case: Case, is_paced: bool, depth_is_refuted: bool) -> Judgement:
+    found = [ceiling for rule in RULES.values() for ceiling in rule.ceilings(case)]
+    valid = [c for c in found if c.share <= RULES[c.limit].beyond]
+    broken = [c for c in found if c not in valid and RULES[c.limit].is_hardware]
+    ceilings, nearest = (*valid, *broken), highest(valid)
+
+    def at(*limits: Limit) -> Ceiling | None:
+        return highest(c for c in valid if c.limit in limits and c.share >= RULES[c.limit].near)
+
+    def named(ceiling: Ceiling) -> Judgement:
+        return Judgement(ceiling.limit, ceilings, ceiling, f"it reaches {ceiling}", ceiling.advice)
+
+    if worst := highest(broken):
+        advice = "check that the data crosses this link, and that the hosts' facts are right"
+        return Judgement(Limit.UNKNOWN, ceilings, worst, f"it is {worst}", advice, is_suspect=True)
+    if is_paced:
+        reason = "the job sets its own rate, and the pair delivers that"
+        return Judgement(Limit.UNKNOWN, ceilings, nearest, reason, "ask for more to find the limit")
+    # A full link makes threads look busy, and slow memory makes the target's threads busy.
+    for limits in ((Limit.LINK, Limit.PCIE), (Limit.MEMORY,)):
+        if ceiling := at(*limits):
+            return named(ceiling)
+    if ceiling := at(Limit.TARGET_CPU, Limit.INITIATOR_CPU):
+        return named(ceiling)
+    if trouble := network_trouble(case):
+        link = highest(c for c in valid if c.limit is Limit.LINK)
+        reason = f"the ports counted {trouble} each second"
+        return Judgement(Limit.NETWORK, ceilings, link or nearest, reason, NETWORK_ADVICE)
+    if ceiling := at(Limit.DEPTH):
+        if not depth_is_refuted:
+            return named(ceiling)
+        nearest = highest(c for c in valid if c is not ceiling)
+    reason = f"it reaches only {nearest}" if nearest else "the result has no facts for a ceiling"
+    return Judgement(Limit.UNKNOWN, ceilings, nearest, reason, UNKNOWN_ADVICE)
+
+
+class Judge:
+    """For the measurements of one run. The others may hold a result of its target's memory."""
+
+    def __init__(self, run: Run, others: Iterable[Run] = ()) -> None:
+        self.run = run
+        self.neighbours = Neighbours(
+            [case for m in run.done(point) if (case := case_of(run.about, m))]
+            for point in run.points
+        )
+        alike = [other for other in others if machine_of(other) == machine_of(run)]
+        self.memory_gbit_s = best_local_writes([run, *alike])
+
+    def of(self, measurement: Measurement) -> Judgement | None:
+        """None if it has no rate of I/O, or is plain fio's, which says nothing of its hosts."""
+        if not (case := case_of(self.run.about, measurement)):
+            return None
+        kind = measurement.conditions.memory_kind if measurement.conditions else None
+        case = replace(
+            case,
+            unloaded_us=self.neighbours.unloaded_us(case),
+            memory_gbit_s=self.memory_gbit_s.get(kind),
+        )
+        return judge(case, is_paced(measurement), self.neighbours.more_depth_gives_nothing(case))
+
+    def of_point(self, point_id: str) -> Judgement | None:
+        """Of the repeat with the median rate."""
+        done = sorted(self.run.done(point_id), key=lambda m: m.values.get("iops", 0))
+        return self.of(done[len(done) // 2]) if done else None

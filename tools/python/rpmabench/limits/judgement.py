@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What is said of one measurement's limit."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from rpmabench.document import Scalar
+from rpmabench.model.metrics import number
+
+
+class Limit(StrEnum):
+    LINK = "link"
+    PCIE = "pcie"
+    DEPTH = "depth"
+    INITIATOR_CPU = "initiator_cpu"
+    TARGET_CPU = "target_cpu"
+    MEMORY = "memory"
+    NETWORK = "network"
+    UNKNOWN = "unknown"
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return TITLES[self]
+
+
+TITLES = {
+    Limit.LINK: "the link",
+    Limit.PCIE: "PCIe",
+    Limit.DEPTH: "the number of I/Os in flight",
+    Limit.INITIATOR_CPU: "the initiator's CPU",
+    Limit.TARGET_CPU: "the target's CPU",
+    Limit.MEMORY: "the target's memory",
+    Limit.NETWORK: "pauses or losses in the network",
+    Limit.UNKNOWN: "unknown",
+}
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """The most that one part of the pair lets a point do."""
+
+    limit: Limit
+    iops: float
+    gbit_s: float
+    # What was measured, as a share of it.
+    share: float
+    # What it was worked out from, and what would raise it.
+    basis: str
+    advice: str
+
+    def __str__(self) -> str:
+        rate = f"{number(self.gbit_s)} Gb/s" if self.gbit_s >= 1 else f"{self.iops:,.0f} IOPS"
+        return f"{self.share:.0%} of the {rate} that {self.basis} can do"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    limited_by: Limit
+    ceilings: tuple[Ceiling, ...]
+    # The ceiling that limits it, or where none does, the lowest.
+    nearest: Ceiling | None
+    # The evidence, and what to try, each as a clause.
+    reason: str
+    advice: str
+    # It is above a ceiling of the hardware, so the figure or the facts are wrong.
+    is_suspect: bool = False
+
+    @property
+    def share(self) -> float | None:
+        return self.nearest.share if self.nearest else None
+
+    @property
+    def sentence(self) -> str:
+        opening = f"It is limited by {self.limited_by.title}"
+        if self.is_suspect:
+            opening = "The figure is suspect"
+        elif self.limited_by is Limit.UNKNOWN:
+            opening = "Its limit is unknown"
+        return f"{opening}: {self.reason}; {self.advice}."
+
+    def fields(self) -> dict[str, Scalar]:
+        """As the export names them."""
+        found: dict[str, Scalar] = {"limited_by": self.limited_by}
+        if self.share is not None:
+            found["limit_share"] = round(self.share, 3)
+        if self.is_suspect:
+            found["suspect"] = True
+        return found
+
+
+def changed(before: Limit, after: Limit) -> str:
+    """Empty unless both are known, and differ."""
+    if before is after or Limit.UNKNOWN in (before, after):
+        return ""
+    return f"its limit was {before.title}, and is now {after.title}"

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What a run's other points say of one: its unloaded round trip, and what more depth gives."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from rpmabench.limits.case import Case
+from rpmabench.model.point import Point
+
+# Points that differ only in these do the same kind of I/O.
+HOW_MUCH = (
+    *(Point.threads, Point.iodepth, Point.batch, Point.size_bytes, Point.round),
+    *(Point.runtime_s, Point.ramp_time_s, Point.iterations, Point.latency_log_s),
+)
+HOW_MUCH_NAMES = {setting.name for setting in HOW_MUCH} | {"sync"}
+# More in flight, or more threads, have helped only if they give this many times the rate.
+LEAST_GAIN = 1.1
+
+
+class Step(NamedTuple):
+    """One point, by the median of its repeats."""
+
+    in_flight: int
+    iops: float
+
+
+def kind_of(case: Case) -> Hashable:
+    values = case.point.values
+    return frozenset((key, values[key]) for key in values.keys() - HOW_MUCH_NAMES)
+
+
+def kind_of_read(case: Case) -> Hashable:
+    """A read from the same memory takes one round trip, whichever tool makes it."""
+    is_read = case.ports and not case.write_share
+    return (round(case.io_bytes), case.point.known(Point.memory)) if is_read else None
+
+
+class Neighbours:
+    def __init__(self, points: Iterable[list[Case]]) -> None:
+        """Each list has the repeats of one point."""
+        self.steps: dict[Hashable, list[Step]] = defaultdict(list)
+        for cases in points:
+            if cases and cases[0].in_flight:
+                step = Step(cases[0].in_flight, statistics.median(case.iops for case in cases))
+                for kind in {kind_of(cases[0]), kind_of_read(cases[0])} - {None}:
+                    self.steps[kind].append(step)
+
+    def unloaded_us(self, case: Case) -> float | None:
+        """From one I/O to the next. A point with several in flight cannot show that itself."""
+        if not case.in_flight:
+            return None
+        if case.in_flight == 1:
+            return 1e6 / case.iops
+        for kind in (kind_of(case), kind_of_read(case)):
+            lighter = [step for step in self.steps[kind] if 2 * step.in_flight <= case.in_flight]
+            if lighter:
+                return min(1e6 * step.in_flight / step.iops for step in lighter)
+        return None
+
+    def more_depth_gives_nothing(self, case: Case) -> bool:
+        own = case.in_flight or 0
+        deeper = [step.iops for step in self.steps[kind_of(case)] if step.in_flight >= 2 * own]
+        return bool(deeper) and max(deeper) < LEAST_GAIN * case.iops
