@@ -1,0 +1,220 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Limits that are known from outside: Intel's findings, and bottlenecks planted in a simulation."""
+
+import csv
+import random
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from product import FORMAT_1, ROOT
+from rpmabench.limits import Judge, Limit, changed
+from rpmabench.model.durability import DdioState
+from rpmabench.model.facts import HostFacts
+from rpmabench.model.measurement import About, Caveat, Conditions, Measurement, Run, State
+from rpmabench.model.point import Point
+from rpmabench.model.suite import Suite
+from rpmabench.model.terms import Memory, Method, Polling
+from rpmabench.plan import pair_file, suite_file
+from rpmabench.results import folder
+
+PAIR = pair_file.load(str(FORMAT_1 / "pair.toml"))
+ROCE_100 = {"transport": "roce", "link_rate": "100 Gb/sec (4X EDR)", "rdma_mtu": "4096"}
+SECONDS = 60
+
+
+def slot(speed, width):
+    return {"pcie.speed_gt_s": str(speed), "pcie.width": str(width)}
+
+
+def rates(iops, size, way="write"):
+    values = {"ios": iops * SECONDS, "iops": iops, "bw_gbit_s": iops * size * 8 / 1e9}
+    return values | {f"{way}_{name}": value for name, value in values.items()}
+
+
+def run_of(points, facts, pair=PAIR):
+    """Each is a point and its values, by its id."""
+    suite = Suite("", "", False, (), {name: point for name, (point, _) in points.items()})
+    hosts = {host.name: HostFacts.of(facts) for host in pair.hosts}
+    usual = {"repeat": 1, "state": State.DONE, "conditions": Conditions(DdioState(), Memory.DEVDAX)}
+    done = {name: [Measurement(ran=p, values=v, **usual)] for name, (p, v) in points.items()}
+    return Run(Path(), About(label="", suite=suite, pair=pair, hosts=hosts), done)
+
+
+def point_of(size=65536, iodepth=32, **more):
+    return Point({"block_size_bytes": size, "threads": 1, "iodepth": iodepth, **more})
+
+
+def local_writes(facts, *rates_gb_s):
+    """By one thread, by two, and so on."""
+    steps = enumerate(rates_gb_s, 1)
+    return run_of({n: (Point({"threads": n}), {"store_gb_s": rate}) for n, rate in steps}, facts)
+
+
+def judged(gbit_s, facts=ROCE_100, point=None, pair=PAIR, **more):
+    point = point or point_of()
+    values = rates(gbit_s * 1e9 / 8 / point.block_size_bytes, point.block_size_bytes) | more
+    return Judge(run_of({"": (point, values)}, facts, pair)).of_point("")
+
+
+def test_intels_figures_read_as_intel_found_them():
+    """Its ConnectX-5 cards sat in slots of PCIe 3.0 x16."""
+    suite = suite_file.load("report", suite_file.Choices())
+    ids = {
+        (figure.id, f"{series.family} {series.variant}".strip(), str(x)): point_id
+        for figure in suite.figures
+        for series in figure.series
+        for x, point_id in series.points.items()
+    }
+    points = {}
+    with open(ROOT / "jobs/reference/rpma-2022-02.csv") as file:
+        for row in csv.DictReader(file):
+            point_id, value = ids[row["figure"], row["series"], row["x"]], float(row["value"])
+            point = suite.points[point_id]
+            size, way = point.block_size_bytes, "read" if int(row["figure"]) <= 10 else "write"
+            if row["metric"] == "bw_gbit_s":
+                points[point_id] = (point, rates(value * 1e9 / 8 / size, size, way))
+            elif row["metric"] == "lat_mean_us":
+                alone = {"read_lat_mean_us": value}
+                is_fio = Point.method in point
+                points[point_id] = (point, rates(1e6 / value, size, way) if is_fio else alone)
+    judge = Judge(run_of(points, ROCE_100 | slot(8, 16)))
+    found = {
+        place: judge.of_point(point_id) for place, point_id in ids.items() if point_id in points
+    }
+    assert not any(judgement.is_suspect for judgement in found.values())
+    for series in ("ib_read_bw", "rpma_read() rand", "rpma_read() seq"):
+        assert found["7", series, "256"].limited_by == "depth"
+        for plateau in (found["7", series, "262144"], found["8", series, "12"]):
+            assert (plateau.limited_by, plateau.share) == ("link", pytest.approx(0.975, abs=0.01))
+    # From 8 threads on, GPSPM stays at 35 Gb/s. The report gives nothing from which to tell why.
+    assert {found["20", "GPSPM rand", x].limited_by for x in ("8", "16", "64")} == {"unknown"}
+
+
+def simulate(draw, service_us, delay_us, in_flight):
+    """A closed loop through queues in a row. Gives IOPS, and the share that each was busy."""
+    count = 100 + 8 * in_flight
+    done_at, free_at, busy_us = [], defaultdict(float), defaultdict(float)
+    for number in range(count):
+        now = done_at[number - in_flight] if number >= in_flight else 0
+        for name, mean_us in service_us.items():
+            own_us = mean_us * draw.uniform(0.7, 1.3)
+            now = free_at[name] = max(now, free_at[name]) + own_us
+            busy_us[name] += own_us
+        done_at.append(now + delay_us)
+    each_us = (done_at[-1] - done_at[2 * in_flight]) / (count - 1 - 2 * in_flight)
+    return 1e6 / each_us, {name: min(1, busy_us[name] / count / each_us) for name in service_us}
+
+
+# What perftest is commonly seen to reach, in Gb/s. None comes from the code under test.
+LINKS = {
+    23.1: {"transport": "roce", "link_speed_mbit_s": "25000", "rdma_mtu": "1024"},
+    31.2: {"transport": "ib", "link_rate": "40 Gb/sec (4X QDR)", "rdma_mtu": "2048"},
+    92.5: ROCE_100 | {"rdma_mtu": "1024"},
+    97.5: ROCE_100,
+    196: {"transport": "ib", "link_rate": "200 Gb/sec (4X HDR)", "rdma_mtu": "4096"},
+}
+SLOTS = {26: slot(5, 8), 27: slot(8, 4), 53: slot(8, 8), 107: slot(8, 16), 215: slot(16, 16)}
+SLOTS |= {430: slot(32, 16)}
+
+
+def planted_run(draw, limit):
+    """One part has at most 85% of the capacity of any other."""
+    link, pcie = draw.choice(list(LINKS)), draw.choice(list(SLOTS))
+    while (limit == "link" and pcie < link / 0.85) or (limit == "pcie" and link < pcie / 0.85):
+        link, pcie = draw.choice(list(LINKS)), draw.choice(list(SLOTS))
+    least = min(link, pcie) * (1 if limit in ("link", "pcie") else draw.uniform(0.2, 0.85))
+    soft = ("initiator_cpu", "target_cpu", "memory", "network")
+    gbit_s = {name: least * (1 if name == limit else draw.uniform(1.2, 5)) for name in soft}
+    size = draw.choice([4096, 16384, 65536])
+    service_us = {
+        k: size * 8 / 1000 / v for k, v in (gbit_s | {"link": link, "pcie": pcie}).items()
+    }
+    delay_us = draw.uniform(2, 6)
+    full = (delay_us + sum(service_us.values())) / max(service_us.values())
+    own = round(full * draw.uniform(1.5, 4))
+    if limit == "depth":
+        own = max(1, int(full * draw.uniform(0.2, 0.7)))
+    polling = draw.choice([Polling.SLEEP, Polling.SPIN])
+    points = {}
+    for in_flight in {1, own}:
+        iops, busy = simulate(draw, service_us, delay_us, in_flight)
+        values = rates(iops, size) | {"initiator_wait_pct": 100 - 100 * busy["initiator_cpu"]}
+        values["target_cpu_pct"] = 100 * busy["target_cpu"] if polling is Polling.SLEEP else 100
+        if polling is Polling.SPIN:
+            values["target_wait_pct"] = 100 - 100 * busy["target_cpu"]
+        counter = draw.choice(["pause_frames", "congestion_notices", "retransmits"])
+        values[counter] = draw.randint(0, 99) + (busy["network"] > 0.9) * draw.randint(10**4, 10**6)
+        point = point_of(size, in_flight, method=Method.GPSPM, busy_wait_polling=polling)
+        points[in_flight] = (point, values)
+    facts, local_gb_s = LINKS[link] | SLOTS[pcie], gbit_s["memory"] / 8 * draw.uniform(0.95, 1.1)
+    memory = local_writes(facts, local_gb_s / 2, local_gb_s, 0.9 * local_gb_s)
+    return Judge(run_of(points, facts), [memory]).of_point(own)
+
+
+def test_planted_limits_are_named():
+    outcomes, limits = Counter(), [limit for limit in Limit if limit is not Limit.UNKNOWN]
+    for seed in range(200):
+        planted = limits[seed % len(limits)]
+        named = planted_run(random.Random(seed), planted).limited_by
+        outcomes["right" if named is planted else named if named is Limit.UNKNOWN else "wrong"] += 1
+        if named is not planted:
+            print(f"seed {seed}: planted {planted}, named {named}")
+    print(dict(outcomes))
+    assert outcomes["wrong"] <= 2
+    assert outcomes[Limit.UNKNOWN] <= 20
+
+
+def test_a_figure_above_its_link_is_suspect():
+    found = judged(110)
+    assert found.fields() == {"limited_by": "unknown", "limit_share": 1.122, "suspect": True}
+    assert "suspect" in found.sentence
+    # With both roles on one port, nothing crosses the link.
+    assert not judged(110, ROCE_100 | {"local_address": "192.0.2.1"}).is_suspect
+
+
+def test_the_initiator_sends_a_copy_to_each_target():
+    three = tuple(replace(PAIR.target, name=f"target{n}") for n in ("", 2, 3))
+    found = judged(32, point=point_of(targets=3), pair=replace(PAIR, targets=three))
+    assert (found.limited_by, "initiator's link" in found.reason) == ("link", True)
+
+
+def test_what_says_nothing_names_no_limit():
+    spinning = point_of(method=Method.GPSPM, busy_wait_polling=Polling.SPIN)
+    assert judged(20, point=spinning, target_cpu_pct=100).limited_by == "unknown"
+    assert judged(2.45, {"transport": "roce", "link_rate": "2.5 Gb/sec (1X SDR)"}).share is None
+    assert judged(97, point=point_of(method=Method.DIRECT)).share is None
+    assert changed(Limit.LINK, Limit.UNKNOWN) == changed(Limit.LINK, Limit.LINK) == ""
+    assert changed(Limit.LINK, Limit.PCIE) == "its limit was the link, and is now PCIe"
+
+
+def test_only_the_same_targets_saturated_memory_is_a_ceiling():
+    run = run_of({"": (point_of(), rates(30_000, 65536))}, ROCE_100)
+    for memory, limit in (
+        (local_writes(ROCE_100, 1, 2, 2), "memory"),
+        (local_writes(ROCE_100, 1, 2), "unknown"),
+        (local_writes(ROCE_100 | {"hostname": "another"}, 1, 2, 2), "unknown"),
+    ):
+        assert Judge(run, [memory]).of_point("").limited_by == limit
+
+
+def test_an_offered_load_has_a_limit_only_if_it_is_not_delivered():
+    run = run_of({"": (point_of(), rates(185_000, 65536) | {"offered_iops": 185_000})}, ROCE_100)
+    (delivered,) = run.done("")
+    assert Judge(run).of(delivered).limited_by == "unknown"
+    assert Judge(run).of(replace(delivered, caveats=(Caveat.MISSED_RATE,))).limited_by == "link"
+
+
+def test_an_old_result_gets_what_its_facts_allow():
+    """The lab's link has no rate, and that release recorded no PCIe and no waiting."""
+    run = folder.read_run(FORMAT_1 / "result")
+    found = {point: Judge(run).of_point(point) for point in run.points}
+    judgements = [judgement for judgement in found.values() if judgement]
+    assert {c.limit for judgement in judgements for c in judgement.ceilings} == {
+        "depth",
+        "target_cpu",
+    }
+    one_at_a_time = next(p for p in found if p.startswith("apm-pmem-randwrite-4k-1x1-sync"))
+    assert found[one_at_a_time].limited_by == "depth"
