@@ -69,7 +69,7 @@ def test_intels_figures_read_as_intel_found_them():
         for x, point_id in series.points.items()
     }
     points = {}
-    with open(ROOT / "jobs/reference/rpma-2022-02.csv") as file:
+    with (ROOT / "jobs/reference/rpma-2022-02.csv").open() as file:
         for row in csv.DictReader(file):
             point_id, value = ids[row["figure"], row["series"], row["x"]], float(row["value"])
             point = suite.points[point_id]

@@ -5,6 +5,7 @@ import hashlib
 import json
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_an_old_result_loses_its_secret_as_it_loads(tmp_path):
 
 def test_a_build_is_known_by_its_files(tmp_path):
     def start_of_hash(path):
-        with open(path, "rb") as file:
+        with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
     facts = MadeUpHost(tmp_path).facts()

@@ -4,7 +4,7 @@
 import argparse
 import json
 
-from rpmabench import inputs
+from rpmabench.cli import parsing
 from rpmabench.cli.options import add_pair_options, pair_of
 from rpmabench.doctor import connection, examine
 from rpmabench.doctor.examine import Findings
@@ -20,7 +20,7 @@ def parser() -> argparse.ArgumentParser:
         "Says whether a pair is fit to measure, and how to mend it. It connects, and writes to\n"
         "the target's DRAM by each method. It changes nothing."
     )
-    made = inputs.command_parser("doctor", description, "--pair lab.toml")
+    made = parsing.command_parser("doctor", description, "--pair lab.toml")
     add_pair_options(made)
     made.add_argument("--json", action="store_true", help="print the findings and facts as JSON")
     return made
