@@ -117,6 +117,37 @@ def test_repeats_give_an_interval_and_folders_overlay(browser, tmp_path):
     assert re.search(r"method=gpspm \(b\) 11.0 ± 2.5", text)
 
 
+def test_two_runs_open_with_the_gate_and_their_tables_give_each_change(browser, tmp_path):
+    """The later run is named first, and one of its twelve points is 8% slower."""
+
+    def slower(point, noise):
+        is_hit = point.method == "gpspm" and point.block_size_bytes == 4096
+        return modelled.queue(point, noise * (1.08 if is_hit else 1))
+
+    sweep = ["--sweep=bs=1k,2k,4k,8k,16k,32k", "--sweep=method=apm,gpspm"]
+    about = {"repeats": 3, "noise": 0.002}
+    base = modelled.result(tmp_path / "mon", *sweep, **about)
+    about |= {"start": "2026-01-06T02:00:00+00:00", "facts": {"firmware": "16.35"}}
+    load(browser, modelled.result(tmp_path / "tue", *sweep, model=slower, **about), base)
+    gate = browser.find_element("class name", "gate").text
+    assert gate.startswith("Fail: tue against mon: 3 regression, 33 ok")
+    assert "firmware" in gate
+    marked = [item.text for item in browser.find_elements("css selector", ".change.worse.strong")]
+    assert len(marked) == 3
+    change, low, high = map(float, re.fullmatch(r"(.*)% \((.*) to (.*)\)", marked[0]).groups())
+    assert 7 < low < change < high < 9
+    assert len(browser.find_elements("class name", "change")) == 36
+
+
+def test_sync_latency_is_drawn_where_a_job_has_it(tmp_path):
+    run = read_run(modelled.result(tmp_path / "run", *SWEEP))
+    assert "sync_lat_mean_us" not in data.figures([run])[0].spec.metrics
+    next(iter(run.measurements.values()))[0].values.update(sync_lat_mean_us=563, sync_ios=1000)
+    (figure,) = data.figures([run])
+    assert drawn(figure).axes[-1].lines[0].get_ydata().tolist() == [563]
+    assert tables.of_figures([figure])[0][-1].title == "mean sync latency, µs"
+
+
 def test_a_page_that_is_not_ours_is_kept(tmp_path):
     folder = made_up.result(tmp_path / "run", *SWEEP)
     (folder / "report.html").write_text("mine")
@@ -125,7 +156,7 @@ def test_a_page_that_is_not_ours_is_kept(tmp_path):
 
 
 def test_series_in_one_figure_differ_in_colour(tmp_path):
-    figures = data.figures([read_run(made_up.result(tmp_path / "run", "fabric"))], "")
+    figures = data.figures([read_run(made_up.result(tmp_path / "run", "fabric"))])
     styles = plots.Styles(figures)
     four_paths, block = (
         {line.name: styles.of(figure, line)["color"] for line in figure.lines} for figure in figures
@@ -135,7 +166,7 @@ def test_series_in_one_figure_differ_in_colour(tmp_path):
 
 
 def figures_of(*folders, question=None):
-    return data.figures([read_run(folder) for folder in folders], "", question)
+    return data.figures([read_run(folder) for folder in folders], question)
 
 
 def svg_texts(content):
@@ -156,7 +187,7 @@ def test_the_sentence_names_the_workload_and_the_memory_of_each_path(tmp_path):
     assert description.sentence(paths) == (
         "The workload “synthetic SQL” (I/Os of 8 KiB, 50% reads), by direct access on the target, "
         "APM, GPSPM-RT and NVMe-oF, on Device DAX or File System DAX, with 1 or 2 threads at "
-        "depth 1; what a write promises differs between the lines."
+        "depth 1."
     )
     assert description.memory_note(paths).endswith("on Device DAX; NVMe-oF on File System DAX.")
     assert description.memory_note(block) == ""
@@ -174,22 +205,60 @@ def test_the_sentence_follows_the_job_file_and_not_the_plan(tmp_path):
     (figure,) = figures_of(modelled.result(tmp_path / "run", "--client", str(tmp_path / "own.fio")))
     assert [line.name for line in figure.lines] == ["GPSPM-RT"]
     assert description.sentence(figure) == (
-        "Sequential writes of 64 KiB, by GPSPM-RT, on Device DAX, with 1 thread at depth 4; "
-        "a write completes when sent, and is never flushed."
+        "Sequential writes of 64 KiB, by GPSPM-RT, on Device DAX, with 1 thread at depth 4."
     )
+    assert promises.of_figure(figure)[0].startswith("A write completes when sent, and is never")
 
 
 def test_a_figure_of_dram_never_says_durable(tmp_path):
-    """Nor does the note that version 0.1 stored with its stores to DRAM."""
     remote = modelled.result(tmp_path / "remote", *SWEEP, "--set", "memory=dram")
-    local = modelled.result(tmp_path / "local", "memory", "--quick", "--set", "memory=dram")
-    stores, _, stream, _ = figures_of(local)
+    local = modelled.result(tmp_path / "local", "memory", "--quick", "--only=store-dram,stream")
+    stores, stream = figures_of(local)
     for figure in (*figures_of(remote), stores):
-        words = [description.sentence(figure), promises.note_of(figure)]
+        words = [description.sentence(figure), figure.spec.note]
         text = " ".join([*words, *promises.of_figure(figure)])
         assert "durab" not in text.lower()
         assert promises.VOLATILE in text
     assert "too small for STREAM's rules" in legend_of(drawn(stream))
+
+
+def test_the_caption_parts_what_was_asked_from_what_is_known(tmp_path):
+    (figure,) = figures_of(modelled.result(tmp_path / "run", *SWEEP))
+    asked, apm, gpspm = promises.of_figure(figure)
+    assert asked.startswith("The job asks that each write be durable when it completes")
+    assert apm.startswith("method=apm: Durability is not established: DDIO is declared off")
+    assert gpspm.startswith("method=gpspm: Durability is established.")
+    assert "durab" not in description.sentence(figure)
+
+
+def test_one_place_gets_bars_and_one_table(tmp_path):
+    (figure,) = figures_of(modelled.result(tmp_path / "run", "demo", "--quick"))
+    latency, _ = drawn(figure).axes
+    means_us = [line.cells["lat_mean_us"][4096].mean for line in figure.lines]
+    assert [bar.get_width() for bar in latency.patches] == means_us
+    assert [text.get_text() for text in latency.get_yticklabels()][2:] == [
+        "APM",
+        "GPSPM-RT",
+        "GPSPM",
+    ]
+    (table,), _ = tables.of_figures([figure])
+    assert table.columns == ["mean latency, µs", "bandwidth, Gb/s"]
+
+
+def test_hosts_are_named_only_on_request(browser, tmp_path):
+    facts = {"hostname": "pmem7.lab.example", "gid": "fe80:0000:0000:0000:9803:9bff:fe03:1a2b"}
+    folder = modelled.result(tmp_path / "run", "--sweep=bs=4k", facts=facts)
+    (here,) = folder.glob("points/*/1")
+    assert "127.0.0.1" in (here / "client.fio").read_text()
+    private = ("pmem7", "9803:9bff", "127.0.0.1")
+    text = load(browser, folder)
+    assert not [word for word in private if word in browser.page_source]
+    assert "CPU Xeon Gold 6252; cores in a socket: 24" in text
+    assert "Link RoCE, 100 Gb" in text
+    assert "has.nvme_rdma" not in text
+    assert "has.nvme_rdma" in browser.page_source
+    load(browser, folder, "--show-hosts")
+    assert all(word in browser.page_source for word in private)
 
 
 def test_a_missed_rate_is_marked_wherever_it_appears(tmp_path):
@@ -197,7 +266,7 @@ def test_a_missed_rate_is_marked_wherever_it_appears(tmp_path):
     steady, demand = figures = figures_of(folder)
     assert findings.verdicts(steady)[0].endswith("(missed its rate).")
     assert findings.answers(figures[0].lines[0].run, figures) == []
-    assert any("less than the rate" in note for note in tables.of_figure(demand)[1])
+    assert any("less than the rate" in note for note in tables.of_figures([demand])[1])
     extras, _ = extra_plots.draw(demand, plots.Styles(figures))
     assert "missed its rate" in legend_of(drawn(demand))
     assert "missed its rate" in legend_of(extras["curve"])
@@ -235,12 +304,12 @@ def test_units_suit_the_values(means_us, title, texts):
     spec = Figure("1", "", "", FigureKind.LINES, ("lat_mean_us",), "threads", ())
     cells = {x: data.Cell(us) for x, us in enumerate(means_us)}
     line = data.Line("", "", "", 0, {"lat_mean_us": cells})
-    (table,), _ = tables.of_figure(data.Figure(spec, "1", [line]))
+    (table,), _ = tables.of_figures([data.Figure(spec, "1", [line])])
     assert (table.title, [cell.text for cell in table.rows[0].cells]) == (title, texts)
 
 
 def test_twenty_series_have_their_own_look_and_a_whole_legend(tmp_path):
-    sweep = ["--sweep=bs=4k", "--sweep=iodepth=1,2,4,8,16", "--sweep=rwmixread=10,20,30,40"]
+    sweep = ["--sweep=bs=4k,8k", "--sweep=iodepth=1,2,4,8,16", "--sweep=rwmixread=10,20,30,40"]
     folder = made_up.result(tmp_path / "run", *sweep, label="a label of a rather long sort")
     for figure in (figures_of(folder)[0], figures_of(folder, folder)[0]):
         drawing = drawn(figure)
@@ -290,7 +359,6 @@ def test_what_order_and_a_quorum_cost(tmp_path):
 
     sentence, found = answers("log", "--quick", "--only=hw-size")
     assert "by APM and a log that the target's NIC orders (committed by a tail" in sentence
-    assert "a write completes durable, and an append when recovery would find it" in sentence
     assert "APM write takes 10.0 µs" in found["What does order cost?"]
     assert "a tail pointer 15.0 µs (1.50 times)" in found["What does order cost?"]
     sentence, found = answers("replicate", "--quick", "--only=slow")

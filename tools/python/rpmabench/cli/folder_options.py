@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The option of the commands that read result folders."""
+"""The options of the commands that read result folders."""
 
 import argparse
 import sys
@@ -19,6 +19,11 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="in fio's JSON, jobs that differ only in this option, such as filename, are one point",
     )
+    parser.add_argument(
+        "--show-hosts",
+        action="store_true",
+        help="show the hosts' names, addresses and paths, and not only their roles",
+    )
 
 
 def ignored(options: argparse.Namespace) -> list[str]:
@@ -27,7 +32,7 @@ def ignored(options: argparse.Namespace) -> list[str]:
 
 def read(path: Path, options: argparse.Namespace) -> Run:
     """Names the files that it leaves out. What damage means is for each command to say."""
-    run = any_folder.read(path, ignored(options))
+    run = any_folder.read(path, ignored(options), options.show_hosts)
     for note in run.left_out:
         print(f"rpmabench: left out of {path}: {note}", file=sys.stderr)
     return run

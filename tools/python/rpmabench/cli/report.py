@@ -5,16 +5,18 @@ import argparse
 import sys
 from pathlib import Path
 
-from rpmabench import inputs, packages
-from rpmabench.cli import folder_options
+from rpmabench import packages
+from rpmabench.cli import folder_options, parsing
 from rpmabench.cli.question import add_budget_options, question_of
 
 
 def parser() -> argparse.ArgumentParser:
     description = "Writes report.html, and figures/ with SVG and PNG files. Prints the page's path."
-    made = inputs.command_parser("report", description, "tonight last-night --reference")
-    made.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="runs, or fio JSON")
-    made.add_argument("--reference", action="store_true", help="draw the published 2022 values")
+    made = parsing.command_parser("report", description, "tonight last-night --reference")
+    made.add_argument(
+        "folders", nargs="+", type=Path, metavar="DIR", help="runs, or the JSON of fio or of mem"
+    )
+    made.add_argument("--reference", action="store_true", help="add the studies' published values")
     made.add_argument("--out", type=Path, metavar="DIR", help="where (default: the first DIR)")
     add_budget_options(made)
     made.add_argument("--need", metavar="RATE", help="I/Os a second to carry, such as 200k")
@@ -30,6 +32,7 @@ def main(arguments: list[str]) -> int:
     runs = [folder_options.read(folder, options) for folder in options.folders]
     for problem in (problem for run in runs for problem in run.damage()):
         print(f"rpmabench: left out: {problem}", file=sys.stderr)
-    folder = options.out or options.folders[0]
+    first = options.folders[0]
+    folder = options.out or (first if first.is_dir() else first.parent)
     print(page.write(runs, folder, options.reference, question_of(options, runs)))
     return 0

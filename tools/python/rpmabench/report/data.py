@@ -1,15 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A figure's lines and cells: means over repeats, their intervals, and their warnings."""
 
-import csv
 import statistics
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cached_property
 from typing import NamedTuple
 
 from rpmabench import inputs, intervals
+from rpmabench.compare.row import Comparison
+from rpmabench.drivers import driver_of
+from rpmabench.drivers.base import Words
 from rpmabench.model import suite
 from rpmabench.model.durability import Durability
 from rpmabench.model.measurement import Caveat, Measurement, Run, Skip, State
@@ -17,7 +18,7 @@ from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question, rate_text
 from rpmabench.model.suite import FigureKind, X
-from rpmabench.model.terms import Memory, MemTest, Method, Polling
+from rpmabench.model.terms import Memory
 from rpmabench.report import units
 
 AXIS_TITLES = {
@@ -27,16 +28,12 @@ AXIS_TITLES = {
     Point.offered_iops.name: "offered I/Os a second",
     Point.iodepth.name: "depth",
     Point.nvm_threads.name: "threads on NVM",
+    Point.scale.name: "depth scale",
+    "working_set_bytes": "working set",
+    "persist_bytes": "size",
+    "traffic_pct": "traffic of the other threads, %",
 }
 COUNTED_AXES = {Point.threads.name: "thread", Point.targets.name: "target"}
-METHOD_NAMES = {
-    Method.APM: "APM",
-    Method.GPSPM: "GPSPM",
-    Method.AOF: "log",
-    Method.DIRECT: "direct",
-    Method.NVMEOF: "NVMe-oF",
-}
-POLLING_SUFFIXES = {Polling.SPIN: "-RT", Polling.SLEEP: "", Polling.ADAPTIVE: " (adaptive)"}
 # For a legend, or the end of a sentence.
 SHORT_CAVEATS = {
     Caveat.MISSED_RATE: "missed its rate",
@@ -45,6 +42,7 @@ SHORT_CAVEATS = {
 }
 # The source of a line that was published, and not measured.
 PUBLISHED = -1
+USUAL_SIZE_BYTES = 4096
 DURABLE_STORES = ("pmem_memset_nodrain", "pmem_memset-nt")
 
 
@@ -55,6 +53,13 @@ class Cell:
     too_few: bool = False
     warnings: list[str] = field(default_factory=list)
     caveats: Sequence[Caveat] = ()
+    # The gate's row for it, against the baseline.
+    change: Comparison | None = None
+
+    @staticmethod
+    def of(samples: Sequence[float]) -> "Cell":
+        margin = intervals.of_mean(samples).margin if len(samples) > 1 else None
+        return Cell(statistics.fmean(samples) if samples else None, margin)
 
 
 @dataclass
@@ -94,20 +99,22 @@ class Measured(NamedTuple):
         return statistics.fmean(samples) if samples else None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Figure:
     spec: suite.Figure
     # The figure's id, made unique among those of all folders.
     name: str
-    lines: list[Line]
+    lines: Sequence[Line]
     question: Question = field(default_factory=Question)
+    # Of the places on an axis of names, if it is not the one in which the lines have them.
+    order: Sequence[X] = ()
 
-    @property
+    @cached_property
     def xs(self) -> list[X]:
         cells = [item for line in self.lines for row in line.cells.values() for item in row.items()]
         if self.spec.kind is FigureKind.STEADY:
             cells = [(x, cell) for x, cell in cells if cell.mean is not None]
-        found = dict.fromkeys(x for x, _ in cells)
+        found = dict.fromkeys([*self.order, *(x for x, _ in cells)])
         return list(found) if any(isinstance(x, str) for x in found) else sorted(found)
 
     @property
@@ -125,6 +132,21 @@ class Figure:
             return rate_text(x)
         return f"{x:g}" if isinstance(x, float) else str(x)
 
+    @property
+    def places_with_values(self) -> list[tuple[Line, X]]:
+        return [
+            (line, x)
+            for x in self.xs
+            for line in self.lines
+            if any(row.get(x, Cell()).mean is not None for row in line.cells.values())
+        ]
+
+    @property
+    def usual_x(self) -> X:
+        """The place that stands for the figure where only one is shown."""
+        is_by_size = self.spec.axis == Point.block_size_bytes.name
+        return USUAL_SIZE_BYTES if is_by_size and USUAL_SIZE_BYTES in self.xs else self.xs[0]
+
     def of_run(self, run: Run) -> "Figure":
         return replace(self, lines=[line for line in self.lines if line.run is run])
 
@@ -139,6 +161,12 @@ class Figure:
         title, _, unit = self.axis_title.partition(", ")
         return f"{title} {self.x_text(x)} {unit}".strip()
 
+    def name_of(self, item: Measured) -> str:
+        """A point's line and place, as far as they tell it from the others."""
+        if len(self.xs) == 1:
+            return item.line.name
+        return f"{item.line.name}, {self.place(item.x)}"
+
     def measured(self) -> list[Measured]:
         return [
             Measured(line, line.run, x, point)
@@ -148,12 +176,12 @@ class Figure:
         ]
 
 
+def words_of(m: Measurement) -> Words:
+    return driver_of(m.ran).words(m.ran, m.values)
+
+
 def method_name(point: Point) -> str:
-    method = point.known(Point.method)
-    if method is None:
-        return str(point.values.get("engine", point.tool))
-    polling = point.known(Point.busy_wait_polling) if method is Method.GPSPM else None
-    return METHOD_NAMES[method] + (POLLING_SUFFIXES[polling] if polling else "")
+    return driver_of(point).words(point, {}).name
 
 
 def caveats_of(measurements: Iterable[Measurement]) -> list[Caveat]:
@@ -199,35 +227,15 @@ def point_warnings(run: Run, point: str) -> list[str]:
 
 def cell(run: Run, point: str, metric: str) -> Cell:
     samples = run.samples(point, metric)
-    result = Cell(warnings=point_warnings(run, point), caveats=caveats_of(run.done(point)))
-    if not samples:
-        return result
-    result.mean = statistics.fmean(samples)
-    if len(samples) > 1:
-        result.margin = intervals.of_mean(samples).margin
-    if not all(m.has_enough_ios(metric) for m in run.done(point)):
+    result = Cell.of(samples)
+    result.warnings, result.caveats = point_warnings(run, point), caveats_of(run.done(point))
+    if samples and not all(m.has_enough_ios(metric) for m in run.done(point)):
         result.too_few = True
         result.warnings.append(
             f"too few samples: this percentile needs {METRICS[metric].ios_needed:,} I/Os, so it is "
             "in brackets, and drawn as an open marker"
         )
     return result
-
-
-@cache
-def published(name: str) -> dict[str, list[Line]]:
-    """The lines of each figure of a published report."""
-    values: dict[tuple[str, str, str], dict[X, Cell]] = defaultdict(dict)
-    with (inputs.JOBS / "reference" / f"{name}.csv").open() as file:
-        for row in csv.DictReader(file):
-            key = row["figure"], row["series"], row["metric"]
-            values[key][int(row["x"])] = Cell(float(row["value"]))
-    lines = defaultdict(list)
-    for (figure, series, metric), cells in values.items():
-        family, _, variant = series.partition(" ")
-        line = Line(f"{series} (published)", family, variant, PUBLISHED, {metric: cells})
-        lines[figure].append(line)
-    return lines
 
 
 def line_of(runs: list[Run], source: int, spec: suite.Figure, series: suite.Series) -> Line:
@@ -254,24 +262,31 @@ def as_asked(spec: suite.Figure, question: Question) -> suite.Figure:
     return replace(spec, metrics=tuple(dict.fromkeys([question.metric, *metrics])))
 
 
-def figures(runs: list[Run], reference: str, question: Question | None = None) -> list[Figure]:
+def with_syncs(spec: suite.Figure, done: Sequence[Measurement]) -> suite.Figure:
+    """A write that waits for an fsync takes its own latency and the sync's, so both are drawn."""
+    wanted = ["sync_lat_mean_us", *(f"sync_{name.removeprefix('write_')}" for name in spec.metrics)]
+    known = [name for name in wanted if "_lat_" in name and any(name in m.values for m in done)]
+    return replace(spec, metrics=tuple(dict.fromkeys([*spec.metrics, *known])))
+
+
+def figures(runs: list[Run], question: Question | None = None) -> list[Figure]:
     """Figures that several folders share are drawn as one."""
-    found: dict[tuple[str, ...], Figure] = {}
     question = question or Question()
+    shared: dict[tuple[str, ...], list[tuple[int, suite.Figure]]] = {}
     for source, run in enumerate(runs):
         for spec in (as_asked(own, question) for own in run.about.suite.figures):
-            key = (spec.id, spec.axis, *spec.metrics)
-            if key not in found:
-                is_taken = any(figure.name == spec.id for figure in found.values())
-                name = f"{spec.id}-{source + 1}" if is_taken else spec.id
-                found[key] = Figure(spec, name, [], question)
-            found[key].lines += [line_of(runs, source, spec, series) for series in spec.series]
-    for figure in found.values():
-        own = figure.lines[0].run
-        if reference and own and own.about.suite.reference == reference:
-            lines = published(reference).get(figure.spec.id, [])
-            figure.lines += [line for line in lines if set(line.cells) <= set(figure.spec.metrics)]
-    return list(found.values())
+            shared.setdefault((spec.id, spec.axis, *spec.metrics), []).append((source, spec))
+    found: list[Figure] = []
+    for parts in shared.values():
+        series = [(source, own) for source, spec in parts for own in spec.series]
+        done = [m for n, own in series for p in own.points.values() for m in runs[n].done(p)]
+        first, spec = parts[0][0], with_syncs(parts[0][1], done)
+        is_taken = any(figure.name == spec.id for figure in found)
+        lines = [line_of(runs, source, spec, own) for source, own in series]
+        found.append(
+            Figure(spec, f"{spec.id}-{first + 1}" if is_taken else spec.id, lines, question)
+        )
+    return found
 
 
 def medium_of(point: Point) -> Memory:
@@ -283,7 +298,7 @@ def ceilings(runs: list[Run]) -> dict[Memory, float]:
     best: dict[Memory, float] = {}
     for run in runs:
         for name, point in run.points.items():
-            if point.known(Point.test) is MemTest.STORE and point.store_method in DURABLE_STORES:
+            if point.known(Point.store_method) in DURABLE_STORES:
                 for value in run.samples(name, "store_gb_s"):
                     best[medium_of(point)] = max(best.get(medium_of(point), 0), value * 8)
     return best

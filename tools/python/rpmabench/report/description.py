@@ -4,27 +4,19 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from rpmabench.drivers import driver_of
 from rpmabench.model import workload
-from rpmabench.model.durability import Doubt, Durability, Promise
 from rpmabench.model.measurement import Measurement
 from rpmabench.model.point import SETTINGS, Point
-from rpmabench.model.terms import Commit, Memory, MemTest, Method, Polling
+from rpmabench.model.terms import Commit, Memory
 from rpmabench.report import units
-from rpmabench.report.data import Figure, Measured, method_name
+from rpmabench.report.data import Figure, Measured, words_of
 from rpmabench.report.units import listed
 
 T = TypeVar("T")
 
 # More values than this are given as a range.
 MOST_LISTED = 3
-PATTERNS = {
-    "read": "sequential reads",
-    "randread": "random reads",
-    "write": "sequential writes",
-    "randwrite": "random writes",
-    "rw": "a sequential mix",
-    "randrw": "a random mix",
-}
 MEMORIES = {
     Memory.DRAM: "DRAM",
     Memory.PMEM: "PMem",
@@ -36,11 +28,6 @@ COMMITS = {
     Commit.TAIL: "a tail pointer",
     Commit.ROTATING: "a rotating tail",
     Commit.CHECKSUM: "a checksum",
-}
-MEM_TESTS = {
-    MemTest.STORE: "sequential stores",
-    MemTest.STREAM: "STREAM kernels",
-    MemTest.CONTEND: "copies in memory",
 }
 # fio options that the sentence has in words, or that change nothing in it.
 WORDED_OPTIONS = ("sync", "rwmixread", "rwmixwrite", "arrival", "job", "engine")
@@ -63,37 +50,19 @@ def span_of(values: Iterable[int | None], thing: str) -> str:
     return text and f"{text} {thing}{'' if text == '1' else 's'}"
 
 
-def is_fio(point: Point) -> bool:
-    return point.tool == Point.tool.default
-
-
-def is_local(point: Point) -> bool:
-    return Point.test in point
+def is_local(m: Measurement) -> bool:
+    return not driver_of(m.ran).needs_link
 
 
 def memory_name(m: Measurement) -> str | None:
-    if not is_fio(m.ran) and not is_local(m.ran):
-        return MEMORIES[Memory.DRAM]  # perftest knows no other
+    if only := driver_of(m.ran).memory:
+        return MEMORIES[only]
     kind = m.ran.known(Point.memory)
     if m.conditions and kind is not Memory.DRAM:
         if m.conditions.memory_kind is None:
             return "the memory that the job file names"
         kind = m.conditions.memory_kind
     return MEMORIES[kind] if kind else None
-
-
-def pattern_name(point: Point) -> str:
-    if point.known(Point.method) is Method.AOF:
-        return "appends"
-    pattern = (point.known(Point.readwrite) or "").replace("readwrite", "rw")
-    if pattern not in PATTERNS:
-        return f"I/Os with rw={pattern}" if pattern else "I/Os of several patterns"
-    if not pattern.endswith("rw"):
-        return PATTERNS[pattern]
-    reads_pct, writes_pct = point.values.get("rwmixread"), point.values.get("rwmixwrite")
-    if reads_pct is None and writes_pct is not None:
-        return f"{PATTERNS[pattern]} with {writes_pct}% writes"
-    return f"{PATTERNS[pattern]} with {50 if reads_pct is None else reads_pct}% reads"
 
 
 def workload_name(point: Point) -> str:
@@ -122,33 +91,22 @@ def work(measurements: Sequence[Measurement]) -> str:
         share = read_share([m for m in measurements if m.ran.streams]) if len(workloads) < 2 else ""
         parts.append(f"{listed(workloads)} (I/Os of {sizes}{share})")
     if plain := [point for point in points if not point.streams]:
-        of_perftest = ["reads" if "_read_" in point.tool else "writes" for point in plain]
-        names = [pattern_name(point) for point in plain if is_fio(point)] or of_perftest
+        names = distinct(words_of(m).work for m in measurements if not m.ran.streams)
+        # "Random reads" says all that a baseline's "reads" would.
+        names = [n for n in names if not any(other.endswith(f" {n}") for other in names)]
         sizes = span((point.known(Point.block_size_bytes) for point in plain), units.size)
-        if any(Point.block_size_bytes not in point for point in plain):
+        sized = [point for point in plain if driver_of(point).declares(Point.block_size_bytes.name)]
+        if any(Point.block_size_bytes not in point for point in sized):
             sizes = f"{sizes} or mixed sizes" if sizes else "mixed sizes"
         joint = ", in blocks of" if any("%" in name for name in names) else " of"
-        parts.append(f"{listed(distinct(names))}{joint} {sizes}")
+        parts.append(f"{listed(names)}{joint} {sizes}" if sizes else listed(names))
     return listed(parts)
 
 
-def way_name(m: Measurement) -> str:
-    """A read is the same in every engine, and needs no persistency method."""
-    point, name = m.ran, method_name(m.ran)
-    if point.known(Point.method) in (Method.APM, Method.GPSPM) and "write_ios" not in m.values:
-        return f"the {name} engine"
-    if point.known(Point.method) is Method.AOF:
-        if point.persistency is Method.APM:
-            return "a log that the target's NIC orders"
-        sleeps = point.known(Point.busy_wait_polling) is Polling.SLEEP
-        return f"a log that a {'sleeping' if sleeps else 'polling'} thread on the target orders"
-    return "direct access on the target" if point.known(Point.method) is Method.DIRECT else name
-
-
 def ways(measurements: Sequence[Measurement]) -> str:
-    names = distinct(map(way_name, measurements))
+    names = distinct(words_of(m).way or None for m in measurements)
     names = [n for n in names if n not in [f"the {other} engine" for other in names]]
-    text = f"by {listed(names)}"
+    text = f"by {listed(names)}" if names else ""
     if commits := distinct(m.ran.known(Point.commit) for m in measurements):
         text += f" (committed by {listed([COMMITS[commit] for commit in commits], 'or')})"
     return text
@@ -206,42 +164,25 @@ def on_memory(measurements: Sequence[Measurement]) -> Iterator[str]:
         yield f"on {listed(names, 'or')}"
 
 
-def promise(measurements: Sequence[Measurement]) -> str:
-    """With a warning where the pair is not known to keep it."""
-    verdicts = distinct(m.verdict for m in measurements)
-    promises = distinct(verdict.promise for verdict in verdicts)
-    if set(promises) == {Promise.BATCH, Promise.LOG}:
-        text = "; a write completes durable, and an append when recovery would find it"
-    elif len(promises) == 1:
-        text = f"; {promises[0].value.replace('; ', ', and ')}"
-    else:
-        return "; what a write promises differs between the lines" if promises else ""
-    doubted = [verdict for verdict in verdicts if verdict.doubt not in (None, Doubt.BY_DESIGN)]
-    where = "" if len(doubted) == len(verdicts) else " everywhere"
-    if any(verdict.durability is Durability.NOT_DURABLE for verdict in doubted):
-        return f"{text}, but this pair does not keep that promise{where}"
-    return f"{text}, but durability is not established{where}" if doubted else text
-
-
 def remote_sentence(measurements: Sequence[Measurement]) -> str:
     points = [m.ran for m in measurements]
     parts = [work(measurements), ways(measurements), *on_memory(measurements), *replication(points)]
     parts += [shape(points, (len(m.initiators) or 1 for m in measurements)), *loads(measurements)]
-    if options := list(other_options(list(filter(is_fio, points)))):
+    if options := list(other_options([p for p in points if driver_of(p).takes_fio_options])):
         parts.append(f"with {listed(options)}")
-    text = ", ".join(parts) + promise(measurements)
+    text = ", ".join(filter(None, parts))
     return f"{text[0].upper()}{text[1:]}."
 
 
 def local_sentence(measurements: Sequence[Measurement]) -> str:
     points = [m.ran for m in measurements]
-    tests = listed(distinct(MEM_TESTS[point.test] for point in points))
+    tests = listed(distinct(words_of(m).work for m in measurements))
     parts = [f"The target's own {tests}"]
-    if methods := distinct(point.known(Point.store_method) for point in points):
+    if methods := distinct(words_of(m).way or None for m in measurements):
         many = len(methods) > MOST_LISTED
         parts.append(f"by {len(methods)} methods" if many else f"by {listed(methods)}")
     threads = f"with {span_of((point.threads for point in points), 'thread')}"
-    if contending := [point.nvm_threads for point in points if point.test is MemTest.CONTEND]:
+    if contending := distinct(point.known(Point.nvm_threads) for point in points):
         memory = listed(distinct(map(memory_name, measurements)), "or")
         parts += [threads, f"of which {span(contending)} use {memory} as NVM and the rest DRAM"]
     else:
@@ -252,9 +193,10 @@ def local_sentence(measurements: Sequence[Measurement]) -> str:
 def sentence(figure: Figure) -> str:
     """Points with no network get a sentence of their own."""
     done = [m for item in figure.measured() for m in item.run.done(item.point)]
-    remote, local = ([m for m in done if is_local(m.ran) is wanted] for wanted in (False, True))
+    remote, local = ([m for m in done if is_local(m) is wanted] for wanted in (False, True))
     found = [remote_sentence(remote)] if remote else []
     found += [local_sentence(local)] if local else []
+    found += distinct(words_of(m).note or None for m in done)
     return " ".join(found) or "None of this figure's points was measured."
 
 

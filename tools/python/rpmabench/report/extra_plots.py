@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The drawings that follow a figure's own: curves, histograms and courses over time."""
 
-import textwrap
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,22 +9,16 @@ from matplotlib import figure as canvas
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
-from rpmabench.document import Damaged
 from rpmabench.model.measurement import Measurement
-from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
-from rpmabench.model.suite import FigureKind, X
-from rpmabench.model.terms import Direction
-from rpmabench.report import latency_log, main_plot, plots, units
+from rpmabench.model.suite import FigureKind
+from rpmabench.report import log_plot, main_plot, memory_plots, paths, plots, replays, units
 from rpmabench.report.data import Figure, Measured, caveats_of, marked
-from rpmabench.report.latency_log import Course
-from rpmabench.report.plots import COLOURS, NAMED, Styles, finish, sheet
-from rpmabench.results.folder import point_folder
+from rpmabench.report.plots import COLOURS, MOST_PANELS, NAMED, Styles, finish, sheet
 
-NVM_COLOUR, DRAM_COLOUR = COLOURS[3], COLOURS[4]
 MICROSECONDS = units.MICROSECONDS.name
 HISTOGRAM_BARS = 70
-MOST_PANELS = 6
+LOAD_AXES = (Point.threads.name, Point.iodepth.name)
 # A ladder with more lines than this is drawn again, with a panel for each series.
 MOST_LINES_TOGETHER = 6
 # Where a label may stand beside its point, in typographic points, with its alignment.
@@ -117,7 +110,7 @@ def latency_against_throughput(figure: Figure, styles: Styles) -> canvas.Figure 
 
 def distribution(figure: Figure, styles: Styles) -> canvas.Figure | None:
     """The share of I/Os that were slower than each latency, at 4 KiB or else the first x."""
-    x = 4096 if 4096 in figure.xs else next(iter(figure.xs), 0)
+    x = figure.usual_x if figure.xs else 0
     items = [item for item in figure.measured() if item.x == x and item.first.histogram.counts]
     if not items:
         return None
@@ -140,7 +133,8 @@ def distribution(figure: Figure, styles: Styles) -> canvas.Figure | None:
     sentence = "In the first repeat. Each line ends at its slowest I/O."
     if len(items) == 1:
         sentence = f"{marked(items[0].line.name, [items[0].first])}. {sentence}"
-    return finish(drawing, f"Latency distribution at {figure.place(x)}", figure.emulated, sentence)
+    where = f" at {figure.place(x)}" if len(figure.xs) > 1 else ""
+    return finish(drawing, f"Latency distribution{where}", figure.emulated, sentence)
 
 
 def draw_histogram(axes: Axes, m: Measurement, edges: Any) -> list[str]:
@@ -220,81 +214,6 @@ def ladder_by_series(figure: Figure) -> canvas.Figure | None:
     return finish(drawing, "Each series by itself", figure.emulated)
 
 
-def thread_timelines(figure: Figure) -> canvas.Figure | None:
-    """Each thread's bandwidth, for the most even split of each line."""
-    picks = {}
-    for line, run, _, point in figure.measured():
-        timeline = run.done(point)[0].timeline
-        if timeline and 0 < len(timeline.nvm_gb_s) <= len(timeline.dram_gb_s):
-            picks[line.name] = timeline
-    if not picks:
-        return None
-    drawing, panels = sheet(len(picks))
-    for axes, (name, timeline) in zip(panels, picks.items(), strict=True):
-        for key, threads, colour in (
-            ("dram_gb_s", timeline.dram_gb_s, DRAM_COLOUR),
-            ("nvm_gb_s", timeline.nvm_gb_s, NVM_COLOUR),
-        ):
-            for rates in threads:
-                times = np.arange(len(rates)) * timeline.interval_s
-                axes.plot(times, rates, color=colour, lw=1, label=METRICS[key].title, gid=NAMED)
-        axes.set_title(name, loc="left")
-        axes.set(ylabel="GB/s", ylim=(0, None))
-    panels[-1].set_xlabel("time while all threads run, s")
-    return finish(drawing, "Each thread's bandwidth over time", figure.emulated)
-
-
-def draw_courses(
-    axes: Axes, figure: Figure, courses: list[tuple[Measured, Course]], styles: Styles
-) -> None:
-    values = []
-    for item, course in courses:
-        style = styles.of(figure, item.line)
-        style.update(markersize=2, linewidth=1)
-        name = item.line.name
-        if sum(other is item for other, _ in courses) > 1:
-            name += f", {course.direction}s"
-            if course.direction is Direction.READ:
-                style["color"] = plots.paler(style["color"], 0.55)
-        # A window between two gaps would not show without a marker.
-        is_known = np.pad(np.isfinite(course.latency_us), 1)
-        style["markevery"] = list(is_known[1:-1] & ~is_known[:-2] & ~is_known[2:])
-        name = marked(name, [item.first])
-        axes.plot(course.time_s, course.latency_us, label=name, gid=NAMED, **style)
-        values += [float(np.nanmin(course.latency_us)), float(np.nanmax(course.latency_us))]
-    kinds = dict.fromkeys("highest" if course.is_highest else "mean" for _, course in courses)
-    plots.scale_y(axes, f"{' or '.join(kinds)} latency", MICROSECONDS, values)
-    axes.set_xlim(left=0)
-
-
-def latency_over_time(figure: Figure, styles: Styles) -> tuple[canvas.Figure | None, list[str]]:
-    """A panel for each x whose points have a log. Also says which logs could not be read."""
-    found: dict[X, list[tuple[Measured, Course]]] = {}
-    problems = []
-    for item in figure.measured():
-        try:
-            courses = latency_log.read(point_folder(item.run.folder, item.point, item.first.repeat))
-        except Damaged as error:
-            problems.append(f"No latency over time for {item.point}: {error}.")
-            continue
-        for course in courses:
-            found.setdefault(item.x, []).append((item, course))
-    xs = [x for x in figure.xs if x in found]
-    if not xs:
-        return None, problems
-    sentence = "In the first repeat. A gap is a time in which no I/O completed."
-    if len(xs) > MOST_PANELS:
-        sentence += f" These are {MOST_PANELS} of {len(xs)} places on the axis."
-        xs = [xs[round(place)] for place in np.linspace(0, len(xs) - 1, MOST_PANELS)]
-    drawing, panels = sheet(len(xs))
-    for axes, x in zip(panels, xs, strict=True):
-        draw_courses(axes, figure, found[x], styles)
-        lone = f"{axes.lines[0].get_label()}, " if len(axes.lines) == 1 else ""
-        axes.set_title(textwrap.fill(f"{lone}{figure.place(x)}"[:160], 60), loc="left")
-    panels[-1].set_xlabel("time in the point, s")
-    return finish(drawing, "Latency over time", figure.emulated, sentence), problems
-
-
 def draw(figure: Figure, styles: Styles) -> tuple[dict[str, canvas.Figure], list[str]]:
     """The drawings by the ends of their files' names, and what could not be drawn."""
     kind, metrics = figure.spec.kind, figure.spec.metrics
@@ -305,10 +224,14 @@ def draw(figure: Figure, styles: Styles) -> tuple[dict[str, canvas.Figure], list
         found["curve"] = latency_against_throughput(figure, styles)
         found["histograms"] = demand_histograms(figure)
     elif kind is FigureKind.CONTENTION:
-        found["threads"] = thread_timelines(figure)
-    elif kind is FigureKind.LINES and figure.spec.axis in (Point.threads.name, Point.iodepth.name):
+        found["threads"] = memory_plots.thread_timelines(figure)
+    elif kind is FigureKind.LINES and figure.spec.axis in LOAD_AXES and len(figure.xs) > 1:
         found["load"] = latency_against_throughput(figure, styles)
     elif kind is FigureKind.LINES and "lat_mean_us" in metrics:
         found["distribution"] = distribution(figure, styles)
-    found["time"], problems = latency_over_time(figure, styles)
+    found["loaded"] = memory_plots.loaded_latency(figure, styles)
+    found["paths"] = paths.draw(figure, styles)
+    found["streams"] = replays.draw_streams(figure)
+    found["scales"] = replays.draw_summary(figure, styles)
+    found["time"], problems = log_plot.latency_over_time(figure, styles)
     return {name: drawing for name, drawing in found.items() if drawing}, problems

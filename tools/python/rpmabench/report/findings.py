@@ -5,12 +5,13 @@ import statistics
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 
+from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Measurement, Run
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
-from rpmabench.model.terms import Flush, Memory, Method, Polling
+from rpmabench.model.terms import Direction, Flush, Memory, Method, Polling
 from rpmabench.report import log_findings, units
-from rpmabench.report.data import Figure, marked
+from rpmabench.report.data import USUAL_SIZE_BYTES, Figure, marked
 from rpmabench.report.description import memory_name
 from rpmabench.results import steady
 
@@ -46,10 +47,10 @@ def mean(run: Run, point: str, metric: str) -> float | None:
     return statistics.fmean(samples) if samples else None
 
 
-def is_one_at_a_time(point: Point) -> bool:
+def is_one_at_a_time(point: Point, size_bytes: int = USUAL_SIZE_BYTES) -> bool:
     shape = [point.known(s) for s in (Point.threads, Point.iodepth, Point.block_size_bytes)]
     is_usual = point.flush is Flush.BATCH and not any(setting in point for setting in UNUSUAL)
-    return shape == [1, 1, 4096] and is_usual
+    return shape == [1, 1, size_bytes] and is_usual
 
 
 def is_flat_out(run: Run, point: str) -> bool:
@@ -81,18 +82,31 @@ def pmem_writes(run: Run, metric: str) -> dict[Path, float]:
     return found
 
 
-def read_latency_us(run: Run) -> float | None:
+def read_latency_us(run: Run, metric: str) -> float | None:
     """From DRAM if that was measured, as perftest reads DRAM."""
 
     def is_read(point: Point) -> bool:
         return point.known(Point.readwrite) == "randread" and path_of(point) is not None
 
-    from_dram = look_up(run, "lat_mean_us", lambda p: is_read(p) and p.memory is Memory.DRAM)
-    return from_dram or look_up(run, "lat_mean_us", is_read)
+    from_dram = look_up(run, metric, lambda p: is_read(p) and p.memory is Memory.DRAM)
+    return from_dram or look_up(run, metric, is_read)
 
 
 def against(us: float, base_us: float, base: str) -> str:
     return f"{units.latency(us)} against {units.latency(base_us)} {base}, {us / base_us:.2f} times"
+
+
+def overhead(run: Run) -> Iterator[tuple[str, str]]:
+    def is_baseline(point: Point) -> bool:
+        return driver_of(point).baseline is Direction.READ
+
+    base_us, own_us = look_up(run, "lat_mean_us", is_baseline), read_latency_us(run, "lat_mean_us")
+    if base_us and own_us:
+        text = f"A 4 KiB read takes {against(own_us, base_us, 'by perftest')} as long."
+        if wire_us := read_latency_us(run, "wire_lat_mean_us"):
+            text += f" Without fio's share it takes {units.latency(wire_us)}"
+            text += f", {wire_us / base_us:.2f} times as long."
+        yield "What is the overhead over perftest?", text
 
 
 def saturation(figures: list[Figure], run: Run) -> Iterator[str]:
@@ -127,10 +141,7 @@ def answers(run: Run, figures: list[Figure]) -> list[tuple[str, str]]:
         parts = [f"{p} {units.latency(us)} ({us / apm:.2f} times)" for p, us in latency.items()]
         text = f"For a 4 KiB write, APM takes {units.latency(apm)}, {', '.join(parts)}."
         found.append(("APM or GPSPM?", text))
-    perftest = look_up(run, "lat_mean_us", lambda point: point.tool == "ib_read_lat")
-    if perftest and (read := read_latency_us(run)):
-        text = f"A 4 KiB read takes {against(read, perftest, 'by ib_read_lat')} as long."
-        found.append(("What is the overhead over perftest?", text))
+    found += overhead(run)
     if knees := list(saturation(figures, run)):
         found.append(("Where does bandwidth saturate?", "; ".join(knees) + "."))
     if cpu := pmem_writes(run, "target_cpu_pct"):

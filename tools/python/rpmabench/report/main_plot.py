@@ -14,14 +14,13 @@ from rpmabench.model.measurement import Caveat
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.suite import FigureKind, X
 from rpmabench.model.terms import Memory
-from rpmabench.report import plots, units
+from rpmabench.report import bars, plots, units
 from rpmabench.report.data import SHORT_CAVEATS, Cell, Figure, medium_of
-from rpmabench.report.plots import NAMED, Styles
+from rpmabench.report.plots import CAVEAT_COLOUR, LIMIT_COLOUR, NAMED, Styles
 from rpmabench.results import steady
 
 CEILINGS = {Memory.DRAM: ("local writes to DRAM", ":"), Memory.PMEM: ("local writes to PMem", "-.")}
 CAVEAT_MARKERS = {Caveat.MISSED_RATE: "o", Caveat.STREAM_RULES: "s", Caveat.CUT_SHORT: "D"}
-CAVEAT_COLOUR, LIMIT_COLOUR = "#c00000", "#444444"
 # Above the lines, and so after them in the legend.
 ON_TOP = 3
 # How many characters of labels fit along an axis.
@@ -122,7 +121,9 @@ def draw(
     figure: Figure, sentence: str, styles: Styles, ceilings: dict[Memory, float]
 ) -> canvas.Figure:
     metrics = figure.spec.metrics
-    if not figure.measured() and all(line.run for line in figure.lines):
+    if bars.suit(figure):
+        return bars.draw(figure, sentence, styles)
+    if not figure.places_with_values:
         metrics = metrics[:1]
     drawing, panels = plots.sheet(len(metrics))
     for axes, metric in zip(panels, metrics, strict=True):

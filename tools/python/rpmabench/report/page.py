@@ -1,61 +1,36 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Puts the report together as one HTML file."""
 
-import re
-import shlex
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from rpmabench import inputs, pages
+from rpmabench import pages
+from rpmabench.drivers import driver_of
 from rpmabench.inputs import InputError
 from rpmabench.model.measurement import About, Run
 from rpmabench.model.sizing import Question
-from rpmabench.model.terms import Memory
 from rpmabench.report import (
+    changes,
     data,
     description,
-    extra_plots,
     findings,
-    main_plot,
+    heat_map,
     plots,
-    promises,
+    published,
+    section,
+    set_up,
     sizing,
-    tables,
+    wire,
 )
 from rpmabench.report.data import Figure
-from rpmabench.report.tables import Table
+from rpmabench.report.section import Section
+from rpmabench.report.tables import Listing
 from rpmabench.results import differences
-from rpmabench.results.folder import point_folder
 
-REFERENCE = "rpma-2022-02"
 MARK = "rpmabench report"
 LISTING = ".written-by-rpmabench"
-
-
-@dataclass(frozen=True)
-class Section:
-    figure: Figure
-    anchor: str
-    sentence: str
-    notes: list[str]
-    # Each drawing's files, by their suffix. The first is the figure's own.
-    images: dict[str, dict[str, bytes]]
-    # The first drawing, with no heading.
-    main_svg: bytes
-    problems: list[str]
-    tables: list[Table]
-    warnings: list[str]
-    verdicts: list[str]
-    promises: list[str]
-    initiators: list[list[str]]
-    job_files: dict[str, str]
-    commands: list[str]
-
-    @property
-    def number(self) -> str:
-        return f"{self.figure.name}. " if self.figure.name[:1].isdigit() else ""
 
 
 @dataclass(frozen=True)
@@ -68,60 +43,10 @@ class Overview:
     answers: list[tuple[str, str]]
     # Each with the sentence that says what was measured.
     sizings: list[tuple[sizing.Sizing, str]]
-    # Each fact's value on each host.
-    facts: dict[str, list[str]]
-    # From the first folder's set-up.
+    listings: list[Listing]
+    set_up: set_up.SetUp
+    # From the baseline's set-up.
     differences: list[str]
-
-
-def job_files(figure: Figure) -> dict[str, str]:
-    """The files of each line's first point. The others differ in the axis alone."""
-    found: dict[str, str] = {}
-    firsts = {id(item.line): item for item in reversed(figure.measured())}
-    for item in reversed(firsts.values()):
-        folder = point_folder(item.run.folder, item.point, item.first.repeat)
-        for path in sorted(folder.glob("*.fio")) or folder.glob("sides"):
-            text = path.read_text(errors="replace")
-            if path.name == "sides":
-                text = re.sub(r"(?m)^(\w+) .*? -- ", r"\1: ", text)
-            found[f"{item.line.name}: {path.name}"] = text
-    return found
-
-
-def rerun_commands(figure: Figure) -> list[str]:
-    commands = []
-    for about in (line.run.about for line in figure.lines if line.run and line.run.about.command):
-        words = [word for word in about.command if not word.startswith("--only=")]
-        if about.repeats > 1:
-            words.append(f"--repeat={about.repeats}")
-        commands.append(shlex.join([*words, f"--only={figure.spec.id}", "--out", "rerun"]))
-    return list(dict.fromkeys(commands))
-
-
-def section(figure: Figure, styles: plots.Styles, ceilings: dict[Memory, float]) -> Section:
-    name = "figure-" + re.sub(r"[^\w-]", "_", figure.name)
-    sentence = description.sentence(figure)
-    main = main_plot.draw(figure, sentence, styles, ceilings)
-    extras, problems = extra_plots.draw(figure, styles)
-    images = {name: plots.render(main)}
-    images |= {f"{name}-{key}": plots.render(drawing) for key, drawing in extras.items()}
-    metric_tables, warnings = tables.of_figure(figure)
-    return Section(
-        figure=figure,
-        anchor=name,
-        sentence=sentence,
-        notes=list(filter(None, [description.memory_note(figure), promises.note_of(figure)])),
-        images=images,
-        main_svg=plots.without_heading(main, figure.emulated),
-        problems=problems,
-        tables=metric_tables,
-        warnings=warnings,
-        verdicts=findings.verdicts(figure),
-        promises=promises.of_figure(figure),
-        initiators=tables.initiator_rows(figure),
-        job_files=job_files(figure),
-        commands=rerun_commands(figure),
-    )
 
 
 def start_text(about: About) -> str:
@@ -132,12 +57,11 @@ def start_text(about: About) -> str:
 
 
 def overview(
-    run: Run, label: str, first: Run, figures: list[Figure], question: Question
+    run: Run, label: str, base: Run, figures: list[Figure], question: Question
 ) -> Overview:
     everything = (m for repeats in run.measurements.values() for m in repeats)
     states = Counter("not needed" if m.is_needless else m.state for m in everything)
     own = {f.spec.id: part for f in figures if (part := f.of_run(run)).lines}
-    hosts = [facts.recorded for facts in run.about.hosts.values()]
     return Overview(
         about=run.about,
         label=label,
@@ -149,8 +73,9 @@ def overview(
             (found, description.sentence(own[name]))
             for name, found in sizing.of_run(run, question).items()
         ],
-        facts={key: [other.get(key, "") for other in hosts] for host in hosts for key in host},
-        differences=[] if run is first else list(map(str, differences.of_runs(first, run))),
+        listings=list(wire.durable_write(run)),
+        set_up=set_up.of_run(run.about),
+        differences=[] if run is base else list(map(str, differences.of_runs(base, run))),
     )
 
 
@@ -172,25 +97,36 @@ def save(folder: Path, html: str, images: dict[str, bytes]) -> Path:
     return page
 
 
+def sections_of(runs: list[Run], figures: list[Figure], with_reference: bool) -> list[Section]:
+    found = [published.of_figure(figure) if with_reference else None for figure in figures]
+    if with_reference and not any(found):
+        raise InputError(
+            "--reference: no study has published values for these figures; it has for the suites "
+            "report and memory, and for dirth with the workload sql or gps"
+        )
+    figures = [
+        replace(figure, lines=[*figure.lines, *own.lines]) if own else figure
+        for figure, own in zip(figures, found, strict=True)
+    ]
+    shared = section.Shared(plots.Styles(figures), data.ceilings(runs), heat_map.Courses())
+    return [section.of_figure(f, shared, own) for f, own in zip(figures, found, strict=True)]
+
+
 def write(runs: list[Run], folder: Path, with_reference: bool, question: Question) -> Path:
-    figures = data.figures(runs, REFERENCE if with_reference else "", question)
-    sources = {line.source for figure in figures for line in figure.lines}
-    if with_reference and data.PUBLISHED not in sources:
-        raise InputError("--reference: only the suite 'report' has published values")
-    styles, ceilings = plots.Styles(figures), data.ceilings(runs)
-    sections = [section(figure, styles, ceilings) for figure in figures]
-    named = zip(runs, data.labels(runs), strict=True)
+    figures = data.figures(runs, question)
+    base, judged = changes.baseline(runs), list(changes.of_runs(runs, question))
+    for own in judged:
+        changes.put_in_cells(own, figures)
+    sections = sections_of(runs, figures, with_reference)
+    named = list(zip(runs, data.labels(runs), strict=True))
     html = pages.render(
         "report/page.html",
         mark=MARK,
-        runs=[overview(run, label, runs[0], figures, question) for run, label in named],
+        runs=[overview(run, label, base, figures, question) for run, label in named],
+        baseline=next(label for run, label in named if run is base),
+        judged=judged,
+        changes=changes,
         sections=sections,
-        credit=with_reference and (inputs.JOBS / "reference" / f"{REFERENCE}.txt").read_text(),
+        has_link=any(driver_of(point).needs_link for run in runs for point in run.points.values()),
     )
-    images = {
-        f"{name}.{suffix}": content
-        for part in sections
-        for name, files in part.images.items()
-        for suffix, content in files.items()
-    }
-    return save(folder, html, images)
+    return save(folder, html, {name: own for part in sections for name, own in part.files.items()})

@@ -34,12 +34,15 @@ MARKERS = "os^Dv<>P"
 MOST_LEGEND_ENTRIES = 60
 MOST_TICKS = 12
 MOST_MARKERS = 60
+MOST_PANELS = 6
+WIDE_RATIO = 20
 # Narrow enough for its text to be read on a phone.
 WIDTH_IN = 5.8
 MARGIN_IN = 0.06
 # The group of the artists that the legend lists.
 NAMED = "named"
 HEADING = "heading"
+CAVEAT_COLOUR, LIMIT_COLOUR = "#c00000", "#444444"
 
 mpl.rcParams.update({"text.parse_math": False, "font.size": 9.5, "svg.fonttype": "none"})
 mpl.rcParams.update({"axes.grid": True, "grid.alpha": 0.3, "svg.hashsalt": "rpmabench"})
@@ -90,15 +93,20 @@ def short_number(value: float, _: object = None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def logarithmic(axis: Any, set_scale: Any, values: Sequence[float]) -> None:
+    set_scale("log")
+    ratio, most_ratio = max(values) / min(values), 1000 if axis.axis_name == "y" else 200
+    steps = [1.0, 2.0, 5.0] if ratio < most_ratio else [1.0]
+    steps = [1.0, 1.5, 2.0, 3.0, 5.0, 7.0] if ratio < WIDE_RATIO / 2 else steps
+    axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=MOST_TICKS))
+    axis.set_minor_locator(ticker.NullLocator())
+
+
 def scale(axis: Any, set_scale: Any, values: list[float]) -> bool:
     """Logarithmic where the values span a wide range."""
-    wide = bool(values) and min(values) > 0 and max(values) > 20 * min(values)
+    wide = bool(values) and min(values) > 0 and max(values) > WIDE_RATIO * min(values)
     if wide:
-        set_scale("log")
-        most_ratio = 1000 if axis.axis_name == "y" else 200
-        steps = (1.0, 2.0, 5.0) if max(values) < most_ratio * min(values) else (1.0,)
-        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=MOST_TICKS))
-        axis.set_minor_locator(ticker.NullLocator())
+        logarithmic(axis, set_scale, values)
     axis.set_major_formatter(short_number)
     return wide
 
@@ -140,6 +148,13 @@ def sheet(panels: int, columns: int = 1) -> tuple[canvas.Figure, list[Axes]]:
     return drawing, [drawing.add_subplot(rows, columns, n + 1) for n in range(panels)]
 
 
+def stacked_sheet(heights_in: Sequence[float]) -> tuple[canvas.Figure, list[Axes]]:
+    drawing = canvas.Figure((WIDTH_IN, sum(heights_in) * 1.2), layout="constrained")
+    FigureCanvasAgg(drawing)
+    grid = drawing.add_gridspec(len(heights_in), height_ratios=heights_in)
+    return drawing, [drawing.add_subplot(grid[n]) for n in range(len(heights_in))]
+
+
 def size_in(drawing: canvas.Figure, artist: Artist) -> Bbox:
     return artist.get_window_extent().transformed(drawing.dpi_scale_trans.inverted())
 
@@ -150,7 +165,8 @@ def grow(drawing: canvas.Figure, more_in: float) -> None:
 
 def add_legend(drawing: canvas.Figure) -> Legend | None:
     """In as many columns as fit the width. The drawing grows by its height."""
-    named = [artist for axes in drawing.axes for artist in axes.lines if artist.get_gid() == NAMED]
+    named = [artist for axes in drawing.axes for artist in axes.get_children()]
+    named = [artist for artist in named if artist.get_gid() == NAMED]
     entries = {str(artist.get_label()): artist for artist in named}
     # The lines come first, and then the marks and limits that were drawn on them.
     order = sorted(entries, key=lambda name: entries[name].get_zorder())

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Whether a figure's writes were durable, and how each fact behind that is known."""
+"""What a figure's jobs ask of their writes, and what is known of whether they get it."""
 
 from typing import NamedTuple
 
@@ -8,19 +8,24 @@ from rpmabench.model.measurement import Measurement
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Memory, Method, Source
 from rpmabench.report.data import Figure
-from rpmabench.report.description import distinct, names_by
+from rpmabench.report.description import names_by
 
 SOURCES = {
     Source.READ: "read from the hardware",
     Source.DECLARED: "declared in the pair file",
     Source.CLAIMED: "claimed by the device",
 }
+# A job cannot make these true by itself: the pair has its part in them.
+REQUESTS = {
+    Promise.BATCH: "each write be durable when it completes, with one flush for each batch",
+    Promise.EACH: "each write be durable when it completes, with a flush of its own",
+    Promise.LOG: "each append be durable, and in order, when it completes",
+    Promise.FSYNC: "writes be durable after the next fsync; a write itself completes when sent",
+    Promise.DIRECT: "the target's own CPU flush each write before it completes",
+    Promise.DEVICE: "the device make each write durable before it completes (O_DIRECT, O_SYNC)",
+    Promise.NVMEOF: "the NVMe-oF target make each write durable (O_DIRECT, O_SYNC)",
+}
 VOLATILE = "DRAM keeps nothing through a loss of power."
-# Version 0.1 stored this with its figure of stores to DRAM too, where it is not true.
-STORES_NOTE = (
-    "Data is durable after the methods that flush or store non-temporally, and not after memset "
-    "or avx512 alone."
-)
 
 
 class Basis(NamedTuple):
@@ -58,29 +63,25 @@ def standing(basis: Basis) -> str:
 
 
 def promise_text(promise: Promise) -> str:
+    if promise in REQUESTS:
+        return f"The job asks that {REQUESTS[promise]}."
     return f"{promise.value[0].upper()}{promise.value[1:]}."
 
 
 def of_figure(figure: Figure) -> list[str]:
-    """A promise that all share is in the figure's sentence, and is not repeated."""
+    """What was asked and what is known. Each part names its lines, unless it holds for all."""
     items = figure.measured()
-    done = [m for item in items for m in item.run.done(item.point)]
-    is_shared = len(distinct(m.verdict and m.verdict.promise for m in done)) == 1
+    all_write = all(m.verdict for item in items for m in item.repeats)
+    asked = names_by(items, lambda m: promise_text(m.verdict.promise) if m.verdict else None)
+    known = names_by(items, lambda m: standing(basis) if (basis := basis_of(m)) else None)
+    if len(asked) == 1:
+        if len(known) > 1:
+            return [*asked, *(f"{names}: {text}" for text, names in known.items())]
+        ((request, names),), (state,) = asked.items(), known
+        return [f"{request} {state}" if all_write else f"{names}: {request} {state}"]
 
-    def text_of(m: Measurement) -> str | None:
-        if not (basis := basis_of(m)):
-            return None
-        own = "" if is_shared else f"{promise_text(basis.verdict.promise)} "
-        return own + standing(basis)
+    def both(m: Measurement) -> str | None:
+        basis = basis_of(m)
+        return f"{promise_text(basis.verdict.promise)} {standing(basis)}" if basis else None
 
-    groups = names_by(items, text_of)
-    if len(groups) == 1 and all(m.verdict for m in done):
-        return list(groups)
-    return [f"{names}: {text}" for text, names in groups.items()]
-
-
-def note_of(figure: Figure) -> str:
-    """The suite's note, unless it calls stores to DRAM durable."""
-    points = (line.first_point for line in figure.lines)
-    to_dram = any(point and point.memory is Memory.DRAM for point in points)
-    return VOLATILE if to_dram and figure.spec.note == STORES_NOTE else figure.spec.note
+    return [f"{names}: {text}" for text, names in names_by(items, both).items()]

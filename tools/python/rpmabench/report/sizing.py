@@ -9,10 +9,9 @@ from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.sizing import Question
 from rpmabench.report import units
+from rpmabench.report.tables import NOTHING, Listing
 from rpmabench.results import capacity
 from rpmabench.results.capacity import Ladder, Outcome, Rung
-
-NOTHING = "–"
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,11 @@ class Sizing:
 
     # Questions, each with its answer.
     answers: list[tuple[str, str]]
-    caption: str
-    columns: list[str]
-    rows: list[list[str]]
+    table: Listing
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return self.table.rows
 
 
 def name_of(ladder: Ladder) -> str:
@@ -160,12 +161,15 @@ def of_ladders(ladders: Sequence[Ladder], question: Question) -> Sizing:
     if need_iops := question.need_iops:
         asked = f"Which is the cheapest that carries {need_iops:,} a second?"
         answers.append((asked, need_text(ladders, need_iops)))
-    return Sizing(
-        answers,
-        f"The highest rate {within(question)}",
-        ["configuration", "I/Os a second", f"p{question.percent:g}", "target CPU", "the limit"],
-        list(map(row_of, ladders)),
-    )
+    columns = [
+        "configuration",
+        "I/Os a second",
+        f"p{question.percent:g}",
+        "target CPU",
+        "the limit",
+    ]
+    rows = list(map(row_of, ladders))
+    return Sizing(answers, Listing(f"The highest rate {within(question)}", columns, rows))
 
 
 def of_run(run: Run, question: Question) -> dict[str, Sizing]:

@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A figure's values as tables, in units and digits that suit them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from rpmabench.compare.row import Comparison
 from rpmabench.model.metrics import METRICS, number
 from rpmabench.report import units
-from rpmabench.report.data import PUBLISHED, Cell, Figure, marked
+from rpmabench.report.data import PUBLISHED, Cell, Figure, Measured, marked
 from rpmabench.report.plots import labelled
 from rpmabench.report.units import Unit
 
 NOTHING = "–"
+INITIATOR_COLUMNS = ("iops", "bw_gbit_s", "lat_mean_us", "lat_p99_us")
 
 
 class TableCell(NamedTuple):
@@ -19,6 +22,7 @@ class TableCell(NamedTuple):
     exact: str
     # The numbers of its warnings.
     marks: list[int]
+    change: Comparison | None = None
 
 
 class Row(NamedTuple):
@@ -31,8 +35,19 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class Table:
     title: str
+    # Above the names of the rows.
+    corner: str
     columns: list[str]
     rows: list[Row]
+
+
+class Listing(NamedTuple):
+    """A table of plain texts. The first of each row is its name."""
+
+    caption: str
+    columns: list[str]
+    rows: list[list[str]]
+    note: str = ""
 
 
 def exact_text(cell: Cell) -> str:
@@ -75,29 +90,62 @@ def table(figure: Figure, metric: str, notes: dict[str, int]) -> Table:
             exact_text(cell) if as_published else rounded_text(cell, own, unit),
             "" if cell.mean is None else f"{exact_text(cell)} {own}".strip(),
             [notes.setdefault(warning, len(notes) + 1) for warning in cell.warnings],
+            cell.change,
         )
 
     rows = [
         row_of(own.name, [shown(own.cells[metric].get(x, Cell())) for x in xs]) for own in lines
     ]
     title = ", ".join(filter(None, [figure.metric_title(metric), unit and unit.name]))
-    return Table(labelled(title, figure.emulated), [figure.x_text(x) for x in xs], rows)
+    return Table(title, figure.axis_title, [figure.x_text(x) for x in xs], rows)
 
 
-def of_figure(figure: Figure) -> tuple[list[Table], list[str]]:
-    """One table for each metric, and the warnings that their cells refer to by number."""
+def side_by_side(figure: Figure, tables: list[Table]) -> Table:
+    """Tables of one column each, as the columns of one."""
+    rows = []
+    for line in figure.lines:
+        found = (next((r for r in own.rows if r.name == line.name), None) for own in tables)
+        cells = [row.cells[0] if row else TableCell(NOTHING, "", []) for row in found]
+        rows.append(row_of(line.name, cells))
+    return Table(f"At {figure.place(figure.xs[0])}", "", [own.title for own in tables], rows)
+
+
+def of_figures(figures: Sequence[Figure]) -> tuple[list[Table], list[str]]:
+    """One table for each metric, and the warnings that their cells refer to by number.
+
+    The figures after the first are worked out from it, and their tables have their titles.
+    """
     notes: dict[str, int] = {}
-    return [table(figure, metric, notes) for metric in figure.spec.metrics], list(notes)
+    found = []
+    for figure in figures:
+        tables = [table(figure, metric, notes) for metric in figure.spec.metrics]
+        if len(figure.xs) == 1 and len(tables) > 1:
+            tables = [side_by_side(figure, tables)]
+        prefix = "" if figure is figures[0] else f"{figure.spec.title}: "
+        found += [
+            replace(own, title=labelled(prefix + own.title, figure.emulated)) for own in tables
+        ]
+    return found, list(notes)
 
 
-def initiator_rows(figure: Figure) -> list[list[str]]:
+def value_text(value: float | None, metric: str) -> str:
+    return NOTHING if value is None else units.quantity(value, METRICS[metric].unit)
+
+
+def mean_text(item: Measured, metric: str) -> str:
+    """In brackets if it rests on too few I/Os."""
+    text = value_text(item.mean(metric), metric)
+    is_sure = text == NOTHING or all(m.has_enough_ios(metric) for m in item.repeats)
+    return text if is_sure else f"({text})"
+
+
+def initiators(figure: Figure) -> list[Listing]:
     rows = []
     for m in (item.first for item in figure.measured() if item.first.initiators):
         for host, values in {**m.initiators, "sum": m.values}.items():
-            texts = [
-                units.quantity(values[key], METRICS[key].unit) if key in values else ""
-                for key in ("iops", "bw_gbit_s", "lat_mean_us", "lat_p99_us")
-            ]
+            texts = [value_text(values.get(metric), metric) for metric in INITIATOR_COLUMNS]
             fairness = units.digits(values["fairness"]) if "fairness" in values else ""
             rows.append([marked(m.ran.describe(), [m]), host, *texts, fairness])
-    return rows
+    titles = [METRICS[metric].title for metric in INITIATOR_COLUMNS]
+    columns = ["point", "initiator", *titles, "fairness (Jain)"]
+    return [Listing("Each initiator, in the first repeat", columns, rows)] if rows else []

@@ -20,6 +20,7 @@ THOUSANDS = Unit("thousands", 1e3)
 # Each is used from its own size up.
 SCALES = {
     "µs": [MICROSECONDS, Unit("ms", 1e3), Unit("s", 1e6)],
+    "ns": [Unit("ns", 1), Unit("µs", 1e3), Unit("ms", 1e6)],
     "Gb/s": [Unit("Mb/s", 1e-3), Unit("Gb/s", 1)],
     "GB/s": [Unit("MB/s", 1e-3), Unit("GB/s", 1)],
 }

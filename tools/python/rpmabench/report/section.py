@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""One figure's part of the page: its words, drawings, tables and job files."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from rpmabench.model.terms import Memory
+from rpmabench.report import (
+    description,
+    extra_plots,
+    findings,
+    heat_map,
+    main_plot,
+    plots,
+    promises,
+    replays,
+    tables,
+    wire,
+)
+from rpmabench.report.data import Figure
+from rpmabench.report.published import Published
+from rpmabench.report.tables import Listing, Table
+from rpmabench.results import privacy
+from rpmabench.results.folder import point_folder
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all figures of a page have in common."""
+
+    styles: plots.Styles
+    ceilings: dict[Memory, float]
+    courses: heat_map.Courses
+
+
+@dataclass(frozen=True)
+class Section:
+    figure: Figure
+    anchor: str
+    sentence: str
+    notes: list[str]
+    promises: list[str]
+    verdicts: list[str]
+    # Each drawing's files, by their name.
+    files: dict[str, bytes]
+    # The SVG of each drawing that the page shows, by what it is called there.
+    drawings: dict[str, bytes]
+    problems: list[str]
+    tables: list[Table]
+    warnings: list[str]
+    listings: list[Listing]
+    # Where its published values are from, if it has any.
+    source: str
+    job_files: dict[str, str]
+    commands: list[str]
+
+    @property
+    def number(self) -> str:
+        return f"{self.figure.name}. " if self.figure.name[:1].isdigit() else ""
+
+
+def job_files(figure: Figure) -> dict[str, str]:
+    """The files of each line's first point. The others differ in the axis alone."""
+    found: dict[str, str] = {}
+    firsts = {id(item.line): item for item in reversed(figure.measured())}
+    for item in reversed(firsts.values()):
+        folder = point_folder(item.run.folder, item.point, item.first.repeat)
+        for path in sorted(folder.glob("*.fio")) or folder.glob("sides"):
+            text = path.read_text(errors="replace")
+            if path.name == "sides":
+                text = re.sub(r"(?m)^(\w+) .*? -- ", r"\1: ", text)
+            found[f"{item.line.name}: {path.name}"] = privacy.text(item.run, text)
+    return found
+
+
+def rerun_commands(figure: Figure) -> list[str]:
+    commands = []
+    for about in (line.run.about for line in figure.lines if line.run and line.run.about.command):
+        words = [word for word in about.command if not word.startswith("--only=")]
+        if about.repeats > 1:
+            words.append(f"--repeat={about.repeats}")
+        commands.append(shlex.join([*words, f"--only={figure.spec.id}", "--out", "rerun"]))
+    return list(dict.fromkeys(commands))
+
+
+def anchor_of(figure: Figure) -> str:
+    return "figure-" + re.sub(r"[^\w-]", "_", figure.name)
+
+
+def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Section:
+    anchor, sentence = anchor_of(figure), description.sentence(figure)
+    main = main_plot.draw(figure, sentence, shared.styles, shared.ceilings)
+    extras, problems = extra_plots.draw(figure, shared.styles)
+    timed = shared.courses.of_figure(figure)
+    if by_second := heat_map.draw(figure, timed):
+        extras["seconds"] = by_second
+    rendered = {anchor: plots.render(main)}
+    rendered |= {f"{anchor}-{key}": plots.render(drawing) for key, drawing in extras.items()}
+    drawings = {name: files["svg"] for name, files in rendered.items()}
+    drawings[anchor] = plots.without_heading(main, figure.emulated)
+    if len(figure.places_with_values) == 1:
+        del drawings[anchor]  # One bar says less than the table.
+    summaries = [summary] if (summary := replays.by_scale(figure)) else []
+    metric_tables, warnings = tables.of_figures([figure, *summaries])
+    listings = [*wire.beside_fio(figure), *tables.initiators(figure)]
+    return Section(
+        figure=figure,
+        anchor=anchor,
+        sentence=sentence,
+        notes=list(filter(None, [description.memory_note(figure), figure.spec.note])),
+        promises=promises.of_figure(figure),
+        verdicts=[*findings.verdicts(figure), *heat_map.sentences(figure, timed)],
+        files={
+            f"{name}.{suffix}": content
+            for name, files in rendered.items()
+            for suffix, content in files.items()
+        },
+        drawings=drawings,
+        problems=problems,
+        tables=metric_tables,
+        warnings=warnings,
+        listings=[*listings, *(published.tables if published else ())],
+        source=published.source if published else "",
+        job_files=job_files(figure),
+        commands=rerun_commands(figure),
+    )

@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Wire latency beside fio's and perftest's, and the parts of a durable write that it shows."""
+
+import statistics
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rpmabench.drivers import driver_of
+from rpmabench.model.measurement import Run
+from rpmabench.model.point import Point
+from rpmabench.model.terms import Flush, Memory
+from rpmabench.report import findings, tables, units
+from rpmabench.report.data import USUAL_SIZE_BYTES, Figure, Measured, marked
+from rpmabench.report.findings import Path
+from rpmabench.report.tables import NOTHING, Listing
+
+STATISTICS = ("mean", "p50", "p99")
+WIRE, TOTAL = "wire_lat_mean_us", "lat_mean_us"
+
+
+class Split(NamedTuple):
+    """The parts of one way's mean latency. They add up to what fio measured."""
+
+    path: Path
+    round_trip_us: float
+    flush_us: float
+    # None where no thread sleeps.
+    wake_up_us: float | None
+    tool_us: float
+
+
+def row_of(item: Measured) -> list[str]:
+    """perftest times its I/Os from the doorbell too, and there is no fio above it."""
+    texts = []
+    for name in STATISTICS:
+        own, wire = (tables.mean_text(item, f"{kind}_{name}_us") for kind in ("lat", "wire_lat"))
+        texts += [own, NOTHING] if driver_of(item.first.ran).baseline else [wire, own]
+    return [marked(item.line.name, item.repeats), *texts]
+
+
+def beside_fio(figure: Figure) -> Iterator[Listing]:
+    if TOTAL not in figure.spec.metrics or not figure.xs:
+        return
+    x = figure.usual_x
+    items = [item for item in figure.measured() if item.x == x and item.mean(TOTAL)]
+    if any(item.mean(WIRE) for item in items):
+        yield Listing(
+            "Wire latency beside fio's" + (f", at {figure.place(x)}" if len(figure.xs) > 1 else ""),
+            ["", *(f"{name}, {clock}" for name in STATISTICS for clock in ("wire", "fio"))],
+            list(map(row_of, items)),
+        )
+
+
+def split_at(run: Run, size_bytes: int) -> list[Split]:
+    """From the points that do one I/O of this size at a time."""
+    points = {
+        name: run.ran(name)
+        for name in run.points
+        if run.samples(name, WIRE)
+        and findings.is_one_at_a_time(run.ran(name).without(Point.flush), size_bytes)
+        and findings.is_flat_out(run, name)
+    }
+
+    def mean_us(name: str, metric: str = WIRE) -> float:
+        return statistics.fmean(run.samples(name, metric))
+
+    def only(name: str, way: str) -> bool:
+        return run.samples(name, "ios") == run.samples(name, f"{way}_ios")
+
+    writes: dict[Path, str] = {}
+    for name, point in points.items():
+        is_durable = point.flush in (Flush.BATCH, Flush.EACH) and point.memory is not Memory.DRAM
+        if (path := findings.path_of(point)) and is_durable and only(name, "write"):
+            first = points[next(iter(writes.values()), name)]
+            if (point.memory, point.readwrite) == (first.memory, first.readwrite):
+                writes.setdefault(path, name)
+    reads_us = [mean_us(name) for name in points if only(name, "read")]
+    if not reads_us:
+        return []
+    round_trip_us, found = min(reads_us), []
+    for path, name in writes.items():
+        # A sleeping thread's flush is known only from a thread that spins.
+        if awake := writes.get(Path.GPSPM_RT) if path is Path.GPSPM else name:
+            wake_up_us = mean_us(name) - mean_us(awake) if path is Path.GPSPM else None
+            tool_us = mean_us(name, TOTAL) - mean_us(name)
+            flush_us = mean_us(awake) - round_trip_us
+            found.append(Split(path, round_trip_us, flush_us, wake_up_us, tool_us))
+    return found
+
+
+def durable_write(run: Run) -> Iterator[Listing]:
+    """At 4 KiB, or else at the smallest size for which the run has the points."""
+    sizes = {size for name in run.points if (size := run.ran(name).known(Point.block_size_bytes))}
+    for size_bytes in sorted(sizes, key=lambda size: (size != USUAL_SIZE_BYTES, size)):
+        if not (splits := split_at(run, size_bytes)):
+            continue
+        rows = []
+        for path, *parts_us in splits:
+            values_us = [*parts_us, sum(us for us in parts_us if isinstance(us, float))]
+            rows.append([path, *(NOTHING if us is None else signed(us) for us in values_us)])
+        yield Listing(
+            f"Where the time of a durable write of {units.size(size_bytes)} goes",
+            ["", "round trip", "flush", "target's wake-up", "tool", "in all"],
+            rows,
+            "The round trip is the wire latency of the fastest read of that size, and the flush is "
+            "what a write adds to it on the wire. The wake-up is what a sleeping thread adds to "
+            "one that spins. The tool is what fio and the engine add to the wire. Each part is a "
+            "difference between two measurements, so a small one can come out below 0.",
+        )
+        return
+
+
+def signed(us: float) -> str:
+    return ("-" if us < 0 else "") + units.latency(abs(us))
