@@ -20,7 +20,7 @@ static uint64_t now_ns(void)
 
 static uint64_t end_ns(struct thread_data *td)
 {
-	if (!td->o.timeout || in_ramp_time(td))
+	if (!td->o.timeout || rb_in_ramp(td))
 		return UINT64_MAX;
 	return ns_of(&td->epoch) + td->o.timeout * 1000;
 }

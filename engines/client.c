@@ -44,6 +44,9 @@ static int check_options(struct thread_data *td)
 	const struct rb_options *options = td->eo;
 	const struct thread_options *o = &td->o;
 
+	if (!rb_can_see_ramp())
+		return rb_engine_refuse(td, "this fio has neither in_ramp_time() nor "
+					    "in_ramp_period(); use a fio from 3.33 to 3.42");
 	if (td_trim(td))
 		return rb_engine_refuse(td, "remote memory has no trim; use another readwrite");
 	if (options->flush == RB_FLUSH_NONE &&

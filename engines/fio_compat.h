@@ -1,5 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* fio's headers, and every difference between fio's versions and between plugin and built-in. */
+/*
+ * fio's headers, and every difference between fio's versions and between plugin and built-in.
+ *
+ * fio promises nothing about its insides. These are all the functions and variables that we take
+ * from it, and a test holds the plugin to this list:
+ *
+ *   jobs:     segments thread_number fio_mark_td_terminate in_ramp_time in_ramp_period
+ *   options:  fio_options __fio_option_is_set get_global_options
+ *   files:    add_file get_start_offset td_io_get_file_size page_size
+ *   I/Os:     io_u_queued io_u_queued_complete io_u_mark_submit io_u_mark_complete td_io_commit
+ *   time:     fio_gettime utime_since_now regrow_logs
+ *   the rest: fio_version_string ioengine_load is_backend log_err
+ */
 #ifndef RB_FIO_COMPAT_H
 #define RB_FIO_COMPAT_H
 
@@ -19,6 +31,22 @@
 	for (unsigned index = 0; (index) < thread_number && ((other) = tnumber_to_td(index)); \
 	     (index)++)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* fio 3.42 renamed the first to the second. Being weak, the one that fio lacks is NULL. */
+/* NOLINTBEGIN(readability-redundant-declaration) */
+__attribute__((weak)) bool in_ramp_time(struct thread_data *);
+__attribute__((weak)) bool in_ramp_period(struct thread_data *);
+/* NOLINTEND(readability-redundant-declaration) */
+
+static inline bool rb_can_see_ramp(void)
+{
+	return in_ramp_period || in_ramp_time;
+}
+
+static inline bool rb_in_ramp(struct thread_data *td)
+{
+	return in_ramp_period ? in_ramp_period(td) : in_ramp_time(td);
+}
 
 /* What io_u_mark_submit() and io_u_mark_complete() do for one I/O, without the two calls. */
 static inline void rb_mark_one_submitted_and_completed(struct thread_data *td)

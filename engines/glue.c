@@ -24,6 +24,12 @@ void rb_engine_say(struct thread_data *td, const char *format, ...)
 	print(line);
 }
 
+void rb_engine_mark(const char *line)
+{
+	if (rb_marks_wanted())
+		print(line);
+}
+
 void rb_engine_mark_fact(const char *name, const char *value)
 {
 	rb_mark_fact(print, name, value);

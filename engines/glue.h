@@ -10,6 +10,7 @@
 struct rb_options {
 	struct thread_data *td;
 	char *serverip;
+	char *allow;
 	char *transport;
 	char *streams;
 	char *streams_engine;
@@ -38,7 +39,8 @@ extern struct fio_option rb_option_table[];
 __attribute__((format(printf, 2, 3))) void rb_engine_say(struct thread_data *td, const char *format,
 							 ...);
 
-/* Tells the runner, if there is one. */
+/* Both tell the runner, if there is one. A line ends with its newline. */
+void rb_engine_mark(const char *line);
 void rb_engine_mark_fact(const char *name, const char *value);
 
 /* Both report the job's first failure, and return 1 as fio's callbacks do. */

@@ -32,6 +32,10 @@ struct fio_option rb_option_table[] = {
 		.def = "7204",
 	},
 	{
+		OPTION("allow", allow, FIO_OPT_STR_STORE,
+		       "Server: the only hosts that may connect, as in A,B,C; unset, any may"),
+	},
+	{
 		OPTION("transport", transport, FIO_OPT_STR_STORE,
 		       "librpma or verbs; by default librpma, where it can do the job"),
 	},

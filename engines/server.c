@@ -21,6 +21,47 @@ static bool stop(void *td)
 	return rb_engine_stopped(td) || out_of_time(td);
 }
 
+static void visited(void *context, const char *address, bool admitted)
+{
+	struct thread_data *td = context;
+	const struct rb_options *options = td->eo;
+	unsigned port = options->port + td->thread_number - 1;
+	char line[128];
+
+	if (admitted) {
+		rb_engine_say(td, "%s connected to port %u", address, port);
+		return;
+	}
+	rb_engine_say(td, "turned %s away from port %u, as allow does not name it", address, port);
+	snprintf(line, sizeof(line), "@stranger %s\n", address);
+	rb_engine_mark(line);
+}
+
+static bool turns_overwrite_off(const struct flist_head *written)
+{
+	const struct flist_head *entry;
+
+	flist_for_each(entry, written)
+	{
+		const struct print_option *option = flist_entry(entry, struct print_option, list);
+
+		if (strcmp(option->name, "overwrite") == 0 && option->value &&
+		    !strtol(option->value, NULL, 0))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * overwrite is fio's own option, and fio turns it on for any job that reads, as a server's does by
+ * default. So the options count as they were written, and any overwrite=0 among them wins.
+ */
+static bool may_overwrite(struct thread_data *td)
+{
+	return fio_option_is_set(&td->o, overwrite) && !turns_overwrite_off(&td->opt_list) &&
+	       !turns_overwrite_off(&get_global_options()->opt_list);
+}
+
 static int choose_memory(struct thread_data *td, struct rb_region_config *config)
 {
 	struct thread_options *o = &td->o;
@@ -45,6 +86,7 @@ static int choose_memory(struct thread_data *td, struct rb_region_config *config
 	config->size_bytes = o->size;
 	if (o->filename && strcmp(o->filename, "malloc") == 0)
 		return 0;
+	config->overwrite = may_overwrite(td);
 	config->path = td->files[0]->file_name;
 	return rb_engine_place_server(td, config->path, &config->offset_bytes);
 }
@@ -58,6 +100,8 @@ static int init(struct thread_data *td, enum rb_method method)
 		.polling = options->polling,
 		.slots = td->o.iodepth,
 		.wake_signal = SIGRTMIN, /* which fio does not use */
+		.allow = options->allow,
+		.visited = visited,
 	};
 	struct rb_error error = {0};
 	struct job *job;

@@ -215,3 +215,14 @@ def test_an_offered_load_is_kept_and_timed_from_its_schedule(lab):
     assert writes["total_ios"] >= 40
     assert writes["runtime"] >= 39 * 25
     assert writes["lat_ns"]["mean"] > writes["clat_ns"]["mean"] > 0
+
+
+def test_a_guest_that_is_not_allowed_cannot_take_the_clients_place(lab, old_fio):
+    """Here the initiator's guest is the stranger, and the real client runs beside the server."""
+    server = lab.server("gpspm", busy_wait_polling=0, allow=TARGET).await_text("listening")
+    lab.client("gpspm").fails("does not allow this host")
+    lab.client("gpspm", fio=old_fio, create_serialize=0).fails()
+    client = lab.fio("target", "librpma_gpspm_client", OURS, {"rw": "write", "io_size": "64k"})
+    assert finish(client, server)["write"]["total_ios"] == 16
+    assert server.stderr.count("turned 192.0.2.2 away") == 1
+    assert f"{TARGET} connected" in server.stderr
