@@ -7,7 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rpmabench import inputs
+from rpmabench import places
+from rpmabench.cli import parsing
 from rpmabench.inputs import CheckFailed, InputError
 from rpmabench.model.plan import Plan, Side, Step
 from rpmabench.plan import pair_file, shell
@@ -26,7 +27,7 @@ def parser() -> argparse.ArgumentParser:
         "Builds rpmabench on each host of a pair, and installs it in ~/.local there. The hosts\n"
         "need no network. It installs no packages: docs/install.md lists what a host needs."
     )
-    made = inputs.command_parser("deploy", description, "--pair lab.toml")
+    made = parsing.command_parser("deploy", description, "--pair lab.toml")
     made.add_argument("--pair", required=True, metavar="FILE", help="a pair file")
     tree_help = "configured fio source on the hosts (default: this machine sends fio's source)"
     made.add_argument("--fio-tree", default="", metavar="DIR", help=tree_help)
@@ -34,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def write_bundle(path: Path, with_fio: bool) -> None:
-    command = ["bash", "-euo", "pipefail", "-c", PACK, "deploy", str(inputs.HOME)]
+    command = ["bash", "-euo", "pipefail", "-c", PACK, "deploy", str(places.HOME)]
     if not with_fio:
         command.append("--without-fio")
     with path.open("wb") as file:
