@@ -215,8 +215,8 @@ lab_tie_to() {
 		"$RPMABENCH_BIN/rpmabench" 2>/dev/null
 }
 
-# lab_up [numa] [two-initiators] [iwarp] [targets=N] [forgetful[=SEED]] [root=FOLDER]: boots the guests
-# that are not running. Until lab_keep is called, a new lab lives only as long as this process.
+# lab_up [numa] [cpuless-node] [two-initiators] [iwarp] [targets=N] [forgetful[=SEED]] [root=FOLDER]:
+# boots the guests that are not running. Until lab_keep is called, a new lab lives only as long as this process.
 # shellcheck disable=SC2120 # the features are optional
 lab_up() {
 	local host lock

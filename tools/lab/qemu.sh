@@ -2,6 +2,8 @@
 # shellcheck shell=bash
 # QEMU's options for the guests and the switch of the lab in LAB_DIR. Each is printed on a line.
 
+GUEST_MIB=2048
+CPULESS_NODE_MIB=512
 NVDIMM_BYTES=$((512 << 20))
 NVDIMM_LABEL_BYTES=$((2 << 20))
 # Where a target's NVDIMMs lie in its physical memory.
@@ -58,13 +60,25 @@ forgetful_options() {
 	qemu_options -plugin "$plugin"
 }
 
+# node_options NODE MIB [CPUS]
+node_options() {
+	qemu_options -object "memory-backend-ram,id=ram$1,size=$2M" \
+		-numa "node,nodeid=$1,memdev=ram$1${3:+,cpus=$3}"
+}
+
+# The nodes share a guest's memory. One with no CPU comes last.
 numa_options() {
-	local node
-	for node in 0 1; do
-		qemu_options -object "memory-backend-ram,id=ram$node,size=1G" \
-			-numa "node,nodeid=$node,cpus=$((2 * node))-$((2 * node + 1)),memdev=ram$node"
-	done
-	qemu_options -smp 4,sockets=2
+	local left_mib=$GUEST_MIB last_node=1
+	if [[ -e $LAB_DIR/cpuless-node ]]; then left_mib=$((GUEST_MIB - CPULESS_NODE_MIB)); fi
+	if [[ -e $LAB_DIR/numa ]]; then
+		qemu_options -smp 4,sockets=2
+		node_options 0 $((left_mib / 2)) 0-1
+		node_options 1 $((left_mib / 2)) 2-3
+		last_node=2
+	elif [[ -e $LAB_DIR/cpuless-node ]]; then
+		node_options 0 "$left_mib" 0
+	fi
+	if [[ -e $LAB_DIR/cpuless-node ]]; then node_options "$last_node" "$CPULESS_NODE_MIB"; fi
 }
 
 # cable_options ID MINE THEIRS: one end of a pair of Unix sockets.
@@ -97,8 +111,8 @@ guest_options() {
 	local host=$1 port root=/ provider=rxe export=local,security_model=none,multidevs=remap
 	if [[ -e $LAB_DIR/root ]]; then root=$(<"$LAB_DIR/root"); fi
 	if [[ -e $LAB_DIR/iwarp ]]; then provider=siw; fi
-	qemu_options -cpu max -machine q35,nvdimm=on -m 2G,slots=2,maxmem=4G -nodefaults -display none \
-		-no-reboot -kernel "$LAB_DIR/kernel/vmlinuz" -initrd "$LAB_DIR/initramfs" \
+	qemu_options -cpu max -machine q35,nvdimm=on -m "${GUEST_MIB}M,slots=2,maxmem=4G" \
+		-nodefaults -display none -no-reboot -kernel "$LAB_DIR/kernel/vmlinuz" -initrd "$LAB_DIR/initramfs" \
 		-append "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable init_on_alloc=0 rodata=off cryptomgr.notests ipv6.autoconf=0 role=$host address=${LAB_ADDRESS[$host]} provider=$provider" \
 		-serial "file:$LAB_DIR/$host.console" -pidfile "$LAB_DIR/$host.pid" -daemonize \
 		-virtfs "$export,path=${root//,/,,},mount_tag=system,readonly=on" \
@@ -110,7 +124,9 @@ guest_options() {
 		qemu_options -chardev "socket,id=port$port,path=$LAB_DIR/$host.port$port,server=on,wait=off" \
 			-device "virtserialport,chardev=port$port"
 	done
-	if [[ $host == target* ]]; then nvdimm_options "$host"; fi
-	if [[ $host == target* && -e $LAB_DIR/numa ]]; then numa_options; fi
+	if [[ $host == target* ]]; then
+		nvdimm_options "$host"
+		numa_options
+	fi
 	if guest_forgets "$host"; then forgetful_options "$host"; fi
 }
