@@ -14,6 +14,27 @@ sys.dont_write_bytecode = False
 os.environ.setdefault("RPMABENCH_PYTHON", sys.executable)
 
 
+SLOW = ROOT / "tests/slow.txt"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help=f"leave out the lab, and {SLOW.name}")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("quick") and collection_path == ROOT / "tests/lab":
+        return True
+    return None
+
+
+def function_id(item):
+    return item.nodeid.partition("[")[0]
+
+
+def slow_functions():
+    return {line for line in SLOW.read_text().splitlines() if not line.startswith("#")}
+
+
 def runs_by_default(item):
     if item.get_closest_marker("full"):
         return False
@@ -37,6 +58,9 @@ def pytest_collection_modifyitems(config, items):
     others = [item for item in items if item.path not in named_files]
     check_default_cases(others)
     left_out = [] if FULL else [item for item in others if not runs_by_default(item)]
+    if config.getoption("quick"):
+        slow = slow_functions()
+        left_out += [item for item in others if function_id(item) in slow and item not in left_out]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 
@@ -44,6 +68,8 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(trylast=True)
 def pytest_unconfigure(config):
     """A test that CI cannot run must not pass unseen."""
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     count = {key: len(stats.get(key, [])) for key in ("passed", "failed", "error", "skipped")}
     failed = count["failed"] + count["error"]
