@@ -19,7 +19,7 @@ find_python() {
 	for name in python3 python3.{15..11} python; do
 		if new_python "$name"; then return; fi
 	done
-	die "this needs Python 3.11 or later; install the package python3.11, or name one in RPMABENCH_PYTHON"
+	die "this needs Python 3.11 or later; install python3.11 (on Debian and Ubuntu also python3.11-venv), or name one in RPMABENCH_PYTHON"
 }
 
 # python_with REQUIREMENTS...: prints a Python that has them, from a cached virtual environment.

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from rpmabench.inputs import HOME
+from rpmabench.places import HOME
 
 HEAD = [
     r".\" SPDX-License-Identifier: BSD-3-Clause",
