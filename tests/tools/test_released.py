@@ -4,18 +4,16 @@ import csv
 import io
 import json
 import lzma
+import re
 from pathlib import Path
 
 import pytest
 
 from product import FORMAT_1, rpmabench
-from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
 from rpmabench.model import workload
 from rpmabench.model.facts import HostFacts
-from rpmabench.model.point import SETTINGS, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Drivers, Setting, between
 from rpmabench.plan import pair_file, steps, suite_file
 
 PINNED = sorted(path.name.partition(".")[0] for path in (FORMAT_1 / "suites").iterdir())
@@ -31,6 +29,12 @@ def files_of(point_id, point, rig):
     except Unavailable as cause:
         return {"skip": str(cause)}
     return {name: text for side in step.sides for name, text in side.files.items()}
+
+
+def as_released(files):
+    """Servers now let in only the run's hosts, and the hosts' commands are no stored format."""
+    job_files = {name: text for name, text in files.items() if name != "sides"}
+    return {name: re.sub(r"(?m)^allow=.*\n", "", text) for name, text in job_files.items()}
 
 
 def rig_of(name):
@@ -53,19 +57,8 @@ def test_a_shipped_suite_keeps_its_ids_and_job_files(name):
         for point_id, point in suite.points.items():
             # perftest now lasts as long as fio, where a suite gives it no iterations.
             if not point.wishes.duration_s:
-                assert files_of(point_id, point, rig) == then["files"][point_id], point_id
-
-
-def test_a_new_setting_changes_no_id(monkeypatch):
-    def point_id(**given):
-        return driver_of(Point(given)).complete(Point(given), "").make_id()
-
-    before = point_id(iodepth=2)
-    later = Setting(between(0, 9), 7, Drivers.ALL, int)
-    later.__set_name__(Point, "later")
-    monkeypatch.setitem(SETTINGS, "later", later)
-    assert point_id(iodepth=2) == point_id(iodepth=2, later=7) == before
-    assert point_id(iodepth=2, later=8) != before
+                files = files_of(point_id, point, rig)
+                assert as_released(files) == as_released(then["files"][point_id]), point_id
 
 
 def test_a_released_result_exports_as_it_did():

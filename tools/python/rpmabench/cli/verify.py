@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from rpmabench import inputs
+from rpmabench.cli import parsing
 from rpmabench.cli.options import add_pair_options, pair_of
 from rpmabench.doctor import examine
 from rpmabench.inputs import CheckFailed, InputError
@@ -48,7 +49,7 @@ def parser() -> argparse.ArgumentParser:
         "The cut is the pair file's power_cycle command, or else a prompt. It overwrites\n"
         "up to the first 32 MiB of each target's Device DAX."
     )
-    made = inputs.command_parser("verify", description, "--pair lab.toml --cuts 5 --control")
+    made = parsing.command_parser("verify", description, "--pair lab.toml --cuts 5 --control")
     add_pair_options(made)
     add = made.add_argument
     add("--cuts", default="1", metavar="N", help="how many power cuts for each case (default: 1)")
@@ -167,7 +168,7 @@ def main(arguments: list[str]) -> int:
         if kinds != wanted_kinds:
             notes.append(f"{NO_PAGING}, and was skipped.")
         if Memory.DEVDAX in kinds:
-            examine.confirm_overwrite(found)
+            examine.keep_foreign_data(found, [target.name for target in pair.targets])
         chosen: list[Case] = cases.cases_of(methods, modes, kinds, quorum)
         if options.control:
             chosen += cases.controls_of(kinds[0], forgets or stops_in_the_cache(rig, kinds[0]))

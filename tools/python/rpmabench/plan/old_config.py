@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from rpmabench import document, inputs
+from rpmabench import document, inputs, user_files
 from rpmabench.document import Damaged
 from rpmabench.inputs import InputError
 
@@ -43,7 +43,7 @@ def pair_lines(config: Mapping[str, str]) -> list[str]:
 def refuse(path: Path) -> None:
     """Returns if the file is anything else."""
     try:
-        stored = document.parse(inputs.read_text(path))
+        stored = document.parse(user_files.read_bytes(path))
         items = {key.upper(): item.value for key, item in stored.items()}
     except Damaged:
         return

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rpmabench import inputs
-from rpmabench.doctor.finding import OVERRIDABLE
+from rpmabench import inputs, user_files
+from rpmabench.doctor.finding import OVERRIDABLE, Check
+from rpmabench.drivers import driver_of
 from rpmabench.inputs import InputError
 from rpmabench.model.pair import LOCAL, DdioRule, Hooks, Host, Pair, Target
 from rpmabench.model.plan import own_command
 from rpmabench.model.point import MAX_TARGETS
+from rpmabench.model.suite import Suite
 from rpmabench.model.terms import DEVICES, Memory
 from rpmabench.plan import old_config
 
@@ -22,6 +24,8 @@ HOOK_KEYS = ["before_point", "after_point"]
 HOST_KEYS = ["ssh", "address", "rpmabench", "numa_node", "bios"]
 TARGET_KEYS = [*HOST_KEYS, *DEVICES, *HOOK_KEYS, "max_size", "ddio", "power_cycle"]
 PAIR_KEYS = ["label", "ssh_config", *HOOK_KEYS, "tos", "ignore", "target", "initiator"]
+# Pair files that were saved for 0.2 may ignore a check by its name of then.
+RENAMED_CHECKS = {"perftest": Check.PROGRAMS}
 MAX_INITIATORS = 16
 MAX_BIOS_SETTINGS = 100
 # tools/lab/lab.sh gives its guests these names and addresses.
@@ -46,7 +50,7 @@ class Table:
 
     def bios(self) -> dict[str, str]:
         where = f"{self.prefix}bios"
-        settings = inputs.table(self.items.get("bios", {}), where)
+        settings = user_files.table(self.items.get("bios", {}), where)
         if len(settings) > MAX_BIOS_SETTINGS:
             raise InputError(f"{where}: is over the limit of {MAX_BIOS_SETTINGS} settings")
         words = {True: "on", False: "off"}
@@ -64,7 +68,7 @@ def numbered(role: str, number: int) -> str:
 
 
 def host_table(item: object, name: str, keys: list[str], path: Path) -> Table:
-    return Table(inputs.table(item, f"{path}: {name}", keys), f"{path}: {name}.")
+    return Table(user_files.table(item, f"{path}: {name}", keys), f"{path}: {name}.")
 
 
 def read_host(name: str, table: Table, needs_address: bool) -> Host:
@@ -142,18 +146,19 @@ def read_ssh_config(top: Table, path: Path) -> str:
 
 
 def read_ignored(names: object, where: str) -> tuple[str, ...]:
-    return tuple(inputs.choose(name, OVERRIDABLE, where) for name in inputs.as_list(names))
+    given = (RENAMED_CHECKS.get(str(name).lower(), name) for name in user_files.as_list(names))
+    return tuple(inputs.choose(name, OVERRIDABLE, where) for name in given)
 
 
 def read(path: Path, needs_link: bool = True) -> Pair:
     """Without needs_link, a target with no address is enough."""
     old_config.refuse(path)
-    top = Table(inputs.read_toml(path, PAIR_KEYS), f"{path}: ")
-    initiators = inputs.as_list(top.items.get("initiator", {}))
+    top = Table(user_files.read_toml(path, PAIR_KEYS), f"{path}: ")
+    initiators = user_files.as_list(top.items.get("initiator", {}))
     is_alone = not needs_link and "initiator" not in top.items
     return Pair(
         label=top.text("label") or path.stem,
-        targets=read_targets(inputs.as_list(top.items.get("target", {})), path, needs_link),
+        targets=read_targets(user_files.as_list(top.items.get("target", {})), path, needs_link),
         initiators=() if is_alone else read_initiators(initiators, path),
         ssh_config=read_ssh_config(top, path),
         hooks=top.hooks(),
@@ -202,6 +207,10 @@ def virtual(wanted_targets: int = 1) -> Pair:
 def lab_features(pair: Pair) -> list[str]:
     """What a lab must be booted with, to be this pair."""
     return [f"targets={len(pair.targets)}"] if len(pair.targets) > 1 else []
+
+
+def uses_the_link(suite: Suite) -> bool:
+    return any(driver_of(point).needs_link for point in suite.points.values())
 
 
 def load(name: str, wanted_targets: int = 1, needs_link: bool = True) -> Pair:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rpmabench.inputs import InputError
 from rpmabench.model import fingerprint
-from rpmabench.model.facts import HostFacts
+from rpmabench.model.facts import BUILD_FACTS, HostFacts
 from rpmabench.model.measurement import About, State
 from rpmabench.model.pair import DdioRule, Hooks, Pair
 from rpmabench.model.suite import Suite
@@ -20,7 +20,7 @@ from rpmabench.results import differences, folder, run_file
 MUST_STAY = (
     *("cpu", "cpus_online", "nic", "firmware", "link_rate", "mtu", "kernel"),
     *("rpmabench", "fio", "perftest", "librpma", "libibverbs", "librdmacm", "libpmem"),
-    *differences.BUILD_FACTS,
+    *BUILD_FACTS,
 )
 
 
@@ -30,6 +30,27 @@ def now() -> str:
 
 def version() -> str:
     return os.environ["RPMABENCH_VERSION"]
+
+
+def new_run(
+    label: str,
+    suite: Suite,
+    pair: Pair,
+    command: tuple[str, ...],
+    tags: Mapping[str, str],
+    repeats: int = 1,
+) -> About:
+    """All that is known of it before the hosts are asked."""
+    return About(
+        label=label,
+        suite=suite,
+        repeats=repeats,
+        version=version(),
+        command=command,
+        start=now(),
+        pair=pair,
+        tags=tags,
+    )
 
 
 def identity(pair: Pair) -> object:
@@ -63,26 +84,36 @@ def work_of(suite: Suite) -> object:
     return figures, suite.points
 
 
-def earlier_run(out: Path, suite: Suite, pair: Pair) -> About | None:
+def stored_run(out: Path) -> About | None:
     """None for a folder that is new or empty."""
-    if not (out / run_file.NAME).exists():
-        if out.exists() and any(path.name != run_file.DRAFT for path in out.iterdir()):
-            raise InputError(f"{out} holds other files; give --out a new or empty folder")
-        return None
-    earlier = run_file.read(out)
-    same_pair = is_same_pair(earlier.pair, pair)
-    for what, is_same in (("suite", work_of(earlier.suite) == work_of(suite)), ("pair", same_pair)):
-        if not is_same:
-            raise InputError(
-                f"{out} was started with another {what}; give a new --out, or resume with: "
-                f"{shlex.join([*earlier.command, '--out', str(out)])}"
-            )
+    if (out / run_file.NAME).exists():
+        return run_file.read(out)
+    if out.exists() and any(path.name != run_file.DRAFT for path in out.iterdir()):
+        raise InputError(f"{out} holds other files; give --out a new or empty folder")
+    return None
+
+
+def other_work(earlier: About, suite: Suite, pair: Pair) -> str | None:
+    """What the earlier run had another of, if anything."""
+    if work_of(earlier.suite) != work_of(suite):
+        return "suite"
+    return None if is_same_pair(earlier.pair, pair) else "pair"
+
+
+def earlier_run(out: Path, suite: Suite, pair: Pair) -> About | None:
+    earlier = stored_run(out)
+    if earlier and (what := other_work(earlier, suite, pair)):
+        raise InputError(
+            f"{out} was started with another {what}; give a new --out, or resume with: "
+            f"{shlex.join([*earlier.command, '--out', str(out)])}"
+        )
     return earlier
 
 
 def holds_a_measurement(out: Path, about: About) -> bool:
+    """A damaged one counts, as it may yet be restored."""
     return any(
-        folder.read_measurement(out, about, point, repeat).state is State.DONE
+        folder.read_measurement(out, about, point, repeat).state in (State.DONE, State.UNREADABLE)
         for repeat in range(1, about.repeats + 1)
         for point in about.suite.points
     )
@@ -125,12 +156,15 @@ def resumed(out: Path, earlier: About, fresh: About) -> About:
         for about in (earlier, fresh)
     )
     changes = map(str, differences.between(before_set_up, after_set_up))
+    repeats = max(earlier.repeats, fresh.repeats)
+    counts = {point: max(count, fresh.repeats) for point, count in earlier.fewer_repeats.items()}
     return replace(
         earlier,
         label=fresh.label,
         suite=fresh.suite,
         end="",
-        repeats=max(earlier.repeats, fresh.repeats),
+        repeats=repeats,
+        fewer_repeats={point: count for point, count in counts.items() if count < repeats},
         overridden=tuple(dict.fromkeys([*earlier.overridden, *fresh.overridden])),
         resumed_with=tuple(dict.fromkeys([*earlier.resumed_with, *changes])),
     )

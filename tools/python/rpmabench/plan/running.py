@@ -2,24 +2,25 @@
 """A run from its survey to its last word."""
 
 import fcntl
+import math
 import os
 import shlex
 import sys
 import time
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from rpmabench.doctor import examine
-from rpmabench.doctor.finding import Level
-from rpmabench.drivers import driver_of
 from rpmabench.inputs import CheckFailed
 from rpmabench.model.measurement import About, Skip
 from rpmabench.model.pair import Pair
-from rpmabench.model.rig import Rig
-from rpmabench.model.suite import Suite
 from rpmabench.model.terms import Ddio
-from rpmabench.plan import pair_file, resume, shell, sitting, survey
+from rpmabench.plan import agenda, alternatives, pair_file, resume, shell
+from rpmabench.plan.agenda import Agenda, Repeats
+from rpmabench.plan.following import Deadline, Following
 from rpmabench.plan.sitting import Sitting, Tally
+from rpmabench.plan.station import Station
+from rpmabench.plan.until import UntilNarrow
 from rpmabench.results import run_file
 
 # A run that was just killed may still hold its folder.
@@ -42,10 +43,25 @@ def lock_folder(out: Path) -> None:
             time.sleep(0.1)
 
 
-def sum_up(tally: Tally, suite: Suite, out: Path) -> None:
-    def say(text: str) -> None:
-        print(text, file=sys.stderr)
+@dataclass(frozen=True)
+class Terms:
+    """How this command measures. The folder does not keep them."""
 
+    grace_s: float
+    keeps_label: bool
+    until_pct: float | None
+    limit_s: float | None
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def listing(lines: Iterable[str]) -> str:
+    return "".join(f"\n  {line}" for line in list(dict.fromkeys(lines))[:MOST_NAMED])
+
+
+def say_skipped(tally: Tally) -> None:
     for (_, cause), count in tally.skipped.most_common(MOST_NAMED):
         say(f"Skipped {count}: {cause}")
     for skip, state in ((Skip.NEEDS_DDIO_OFF, Ddio.OFF), (Skip.NEEDS_DDIO_ON, Ddio.ON)):
@@ -54,39 +70,59 @@ def sum_up(tally: Tally, suite: Suite, out: Path) -> None:
                 f"For the points that need DDIO {state}: turn it {state} in the target's BIOS, "
                 f'reboot, set ddio = "{state}" in the pair file, and run the same command again.'
             )
+
+
+def say_widths(until: UntilNarrow, was_out_of_time: bool) -> None:
+    wanted, widths = f"±{until.wanted_pct:g}%", until.still_too_wide()
+    if not widths:
+        say(f"Each point that was measured is within {wanted}.")
+        return
+    lines = [
+        f"{f'±{width:.1f}%' if math.isfinite(width) else 'too few repeats'}  {name}"
+        for name, width in sorted(widths.items(), key=lambda item: -item[1])
+    ]
+    end = "--max-time" if was_out_of_time else f"{until.most_repeats} repeats"
+    say(f"After {end}, {len(widths)} points are not within {wanted}:{listing(lines)}")
+    if until.most_repeats < run_file.MAX_REPEATS or was_out_of_time:
+        say("To go on, run the same command again with a --max-time.")
+
+
+def sum_up(following: Following, expand: alternatives.Expand) -> None:
+    (sitting,) = following.sittings
+    tally, about = sitting.tally, sitting.about
+    say_skipped(tally)
     if tally.failed:
-        names = list(dict.fromkeys(suite.points[name].describe() for name in tally.failed))
-        listing = "".join(f"\n  {name}" for name in names[:MOST_NAMED])
+        names = (about.suite.points[name].describe() for name in tally.failed)
         raise CheckFailed(
-            f"{len(tally.failed)} points failed; run the same command again to retry them{listing}"
+            f"{len(tally.failed)} points failed; "
+            f"run the same command again to retry them{listing(names)}"
         )
-    if tally.done:
-        say(f"Done. Next: rpmabench report {shlex.quote(str(out))}")
-    else:
-        say("Nothing was measured: this pair can run none of the points.")
+    if any(turn.repeat <= about.repeats_of(turn.point) for turn in following.left_undone):
+        raise CheckFailed(
+            "--max-time was over before each point had run; run the same command again to go on"
+        )
+    if not tally.done:
+        advice = alternatives.advice(expand, sitting.station.rig, bool(sitting.prepared))
+        raise CheckFailed(f"nothing was measured: this pair can run none of the points. {advice}")
+    if isinstance(following.agenda, UntilNarrow):
+        say_widths(following.agenda, bool(following.left_undone))
+    how = "Done" if following.has_measured else "Done before; nothing was left to measure"
+    say(f"{how}. Next: rpmabench report {shlex.quote(str(sitting.out))}")
 
 
-def measure(out: Path, wanted: About, pair: Pair, grace_s: float, label: str | None) -> Tally:
-    """Without a label, a run that is resumed keeps its own."""
-    suite = wanted.suite
-    resume.earlier_run(out, suite, pair)
+def agenda_of(about: About, terms: Terms) -> Agenda:
+    if terms.until_pct is None:
+        return Repeats([about])
+    return UntilNarrow(about, terms.until_pct, agenda.most_repeats(terms.limit_s))
+
+
+def measure(out: Path, wanted: About, pair: Pair, terms: Terms) -> Following:
+    deadline = Deadline(terms.limit_s)
+    resume.earlier_run(out, wanted.suite, pair)
     lock_folder(out)
     with shell.started(pair_file.lab_features(pair)) as runner:
-        hosts = survey.take(runner, pair)
-        found = examine.examine(pair, hosts)
-        examine.require_fit(found, any(driver_of(p).needs_link for p in suite.points.values()))
-        rig = Rig(pair, hosts.facts)
-        overridden = [examine.in_words(*item) for item in examine.at_level(found, Level.OVERRIDDEN)]
-        about = replace(
-            wanted, emulated=rig.emulated, hosts=rig.facts, overridden=tuple(overridden)
-        )
-        if earlier := resume.earlier_run(out, suite, pair):
-            about = resume.resumed(out, earlier, replace(about, label=label or earlier.label))
-        work = Sitting(out, about, rig, grace_s)
-        if work.writes_device_dax():
-            examine.confirm_overwrite(found)
-        sitting.check_space(out)
-        run_file.write(out, about)
-        tally = work.run(runner)
-        run_file.write(out, replace(about, end=resume.now()))
-    return tally
+        station = Station(runner, pair, out, pair_file.uses_the_link(wanted.suite))
+        sitting = Sitting(out, wanted, station, terms.grace_s, terms.keeps_label)
+        following = Following(agenda_of(sitting.about, terms), [sitting], deadline)
+        following.run()
+    return following

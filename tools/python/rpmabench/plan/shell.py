@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
 
-from rpmabench import inputs
+from rpmabench import places
 from rpmabench.inputs import CheckFailed
 from rpmabench.model.pair import Host
 from rpmabench.model.plan import Plan
@@ -42,7 +42,7 @@ class Shell:
         self.process = subprocess.Popen(
             [
                 "bash",
-                str(inputs.HOME / "tools/runner/main"),
+                str(places.HOME / "tools/runner/main"),
                 str(work),
                 str(lifeline),
                 *lab_features,

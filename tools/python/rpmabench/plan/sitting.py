@@ -1,29 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""One go at a run: all points that a folder still lacks, each repeat after the one before."""
+"""One go at a result folder: it measures single points, and stores each."""
 
 import shutil
-import sys
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rpmabench.doctor import examine
 from rpmabench.drivers.base import Unavailable
 from rpmabench.inputs import CheckFailed
 from rpmabench.model.measurement import About, Measurement, Skip, State
-from rpmabench.model.plan import Plan
-from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Memory
-from rpmabench.plan import attempt, progress, steps
+from rpmabench.plan import attempt, resume
 from rpmabench.plan.attempt import Attempt
-from rpmabench.plan.needless import Progress
-from rpmabench.plan.progress import ProgressLine
-from rpmabench.plan.shell import Shell
+from rpmabench.plan.needless import Needless
+from rpmabench.plan.station import Station
 from rpmabench.plan.steps import Planner, Prepared
 from rpmabench.results import folder as results
-from rpmabench.results import state_file
+from rpmabench.results import run_file, state_file
 
-UNFINISHED, REPLACED = "unfinished", "replaced"
+REPLACED = "replaced"
 LEAST_FREE_BYTES = 1 << 20
 
 
@@ -52,75 +49,89 @@ def check_space(out: Path) -> None:
 
 
 class Sitting:
-    def __init__(self, out: Path, about: About, rig: Rig, grace_s: float) -> None:
-        self.out, self.about, self.rig = out, about, rig
-        self.tally, self.progress = Tally(), Progress()
+    def __init__(
+        self, out: Path, wanted: About, station: Station, grace_s: float, keeps_label: bool = False
+    ) -> None:
+        """Writes nothing yet. With keeps_label, a run that is resumed keeps its own."""
+        self.out, self.station, self.tally = out, station, Tally()
+        rig = station.rig
+        about = replace(
+            wanted, emulated=rig.emulated, hosts=rig.facts, overridden=station.overridden()
+        )
+        if earlier := resume.earlier_run(out, about.suite, rig.pair):
+            label = earlier.label if keeps_label else about.label
+            about = resume.resumed(out, earlier, replace(about, label=label))
+        self.about = about
         self.prepared: dict[str, Prepared] = {}
         self.unavailable: dict[str, Unavailable] = {}
-        planner = Planner(rig, out / UNFINISHED, grace_s, bool(about.suite.reference))
+        planner = Planner(rig, station.folder, grace_s, bool(about.suite.reference))
         for point_id, point in about.suite.points.items():
             try:
                 self.prepared[point_id] = planner.prepare(point_id, point)
             except Unavailable as cause:
                 self.unavailable[point_id] = cause
-        self.numbers = {point_id: number for number, point_id in enumerate(self.prepared)}
-        self.queue = [
-            (point_id, repeat)
-            for repeat in range(1, about.repeats + 1)
-            for point_id in about.suite.points
-            if not self.is_settled(point_id, repeat)
-        ]
+        self.numbers = {name: station.add(own.step) for name, own in self.prepared.items()}
+        self.keep_foreign_data()
 
-    def is_settled(self, point_id: str, repeat: int) -> bool:
-        """A point that the pair could not run is looked at again, as the pair may have changed."""
+    def keep_foreign_data(self) -> None:
+        counts = [
+            self.about.suite.points[name].targets
+            for name, prepared in self.prepared.items()
+            if prepared.conditions.memory_kind is Memory.DEVDAX
+        ]
+        touched = self.station.pair.targets[: max(counts, default=0)]
+        examine.keep_foreign_data(self.station.findings, [target.name for target in touched])
+
+    def begin(self) -> None:
+        self.out.mkdir(exist_ok=True)
+        check_space(self.out)
+        run_file.write(self.out, self.about)
+        shutil.rmtree(self.out / REPLACED, ignore_errors=True)
+
+    def end(self) -> None:
+        run_file.write(self.out, replace(self.about, end=resume.now()))
+
+    def count(self, points: list[str], repeat: int) -> None:
+        """Makes this repeat of these points a part of the result, if it was not planned as one."""
+        if all(repeat <= self.about.repeats_of(name) for name in points):
+            return
+        counts = {name: self.about.repeats_of(name) for name in self.about.suite.points}
+        counts |= {name: max(counts[name], repeat) for name in points}
+        most = max(counts.values())
+        fewer = {name: count for name, count in counts.items() if count < most}
+        self.about = replace(self.about, repeats=most, fewer_repeats=fewer)
+        run_file.write(self.out, self.about)
+
+    def stored(self, point_id: str, repeat: int) -> Measurement | None:
+        """What needs no second try. A point that the pair could not run does, if it now can."""
         earlier = results.read_measurement(self.out, self.about, point_id, repeat)
         is_final = earlier.is_needless or earlier.skip is Skip.BY_THE_TOOL
-        if earlier.state is State.DONE or is_final:
-            self.note(point_id, earlier)
-            return True
-        return False
+        if obstacle := self.unavailable.get(point_id):
+            is_final |= (earlier.skip, earlier.cause) == (obstacle.skip, str(obstacle))
+        return earlier if earlier.state is State.DONE or is_final else None
 
-    def writes_device_dax(self) -> bool:
-        waiting = (self.prepared[name] for name, _ in self.queue if name in self.prepared)
-        return any(prepared.conditions.memory_kind is Memory.DEVDAX for prepared in waiting)
-
-    def note(self, point_id: str, measurement: Measurement) -> None:
-        self.tally.add(point_id, measurement)
-        self.progress.add(self.about.suite.points[point_id], measurement)
-
-    def skipped(self, point_id: str, repeat: int) -> Measurement | None:
-        point = self.about.suite.points[point_id]
+    def skipped(self, point_id: str, repeat: int, needless: Needless | None) -> Measurement | None:
         if unavailable := self.unavailable.get(point_id):
             skip, cause = unavailable.skip, str(unavailable)
-        elif needless := self.progress.needless(point, repeat):
+        elif needless:
             skip, cause = needless
         else:
             return None
-        attempt.empty(self.out / UNFINISHED)
+        attempt.empty(self.station.folder)
         return Measurement(
             repeat=repeat,
             state=State.SKIPPED,
-            ran=point,
+            ran=self.about.suite.points[point_id],
             cause=cause,
             skip=skip,
             start_unix_s=time.time(),
             end_unix_s=time.time(),
         )
 
-    def store(self, point_id: str, measurement: Measurement) -> None:
-        """A point appears by one rename."""
-        state_file.write(self.out / UNFINISHED, measurement)
-        place = results.point_folder(self.out, point_id, measurement.repeat)
-        place.parent.mkdir(parents=True, exist_ok=True)
-        if place.exists():
-            place.rename(self.out / REPLACED)
-        (self.out / UNFINISHED).rename(place)
-        shutil.rmtree(self.out / REPLACED, ignore_errors=True)
-
-    def measure(self, shell: Shell, point_id: str, repeat: int) -> Measurement:
-        folder, number = self.out / UNFINISHED, self.numbers[point_id]
+    def measure(self, point_id: str, repeat: int) -> Measurement:
         check_space(self.out)
-        once = Attempt(shell, self.about, folder, number, self.prepared[point_id])
+        shell, number = self.station.ready(), self.numbers[point_id]
+        once = Attempt(shell, self.about, self.station.folder, number, self.prepared[point_id])
         try:
             measurement = once.measure(self.about.suite.points[point_id], repeat)
         except (CheckFailed, OSError):
@@ -130,25 +141,12 @@ class Sitting:
             check_space(self.out)
         return measurement
 
-    def run(self, shell: Shell) -> Tally:
-        points, pair = self.about.suite.points, self.rig.pair
-        planned = [prepared.step for prepared in self.prepared.values()]
-        shell.load(Plan(pair, self.out / UNFINISHED, planned, steps.hold_sides(self.rig)))
+    def store(self, point_id: str, measurement: Measurement) -> None:
+        """A point appears by one rename."""
+        state_file.write(self.station.folder, measurement)
+        place = results.point_folder(self.out, point_id, measurement.repeat)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if place.exists():
+            place.rename(self.out / REPLACED)
+        self.station.folder.rename(place)
         shutil.rmtree(self.out / REPLACED, ignore_errors=True)
-        line = ProgressLine([progress.expected_s(points[name], pair) for name, _ in self.queue])
-        try:
-            for point_id, repeat in self.queue:
-                measurement = self.skipped(point_id, repeat)
-                was_run = measurement is None
-                if measurement is None:
-                    line.show(points[point_id].describe())
-                    measurement = self.measure(shell, point_id, repeat)
-                self.store(point_id, measurement)
-                self.note(point_id, measurement)
-                line.advance(was_run)
-                if measurement.state is State.FAILED:
-                    line.close()
-                    print(f"  failed: {measurement.cause}", file=sys.stderr)
-        finally:
-            line.close()
-        return self.tally

@@ -3,6 +3,7 @@
 
 from dataclasses import dataclass
 
+from rpmabench import drivers
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.pair import Host, Pair, Target
 from rpmabench.model.plan import Plan, Side, Step, host_command
@@ -26,6 +27,7 @@ def side_for(host: Host, pair: Pair) -> Side:
     if isinstance(host, Target):
         given = {"role": "target", "address": host.address}
         given |= {kind.value: path for kind, path in host.memory.items()}
+    given["programs"] = ",".join(drivers.PROGRAMS)
     return Side(host.name, host, host_command(host, "facts", given), stdin="/dev/null")
 
 

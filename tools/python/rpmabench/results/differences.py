@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from rpmabench.model import fingerprint
-from rpmabench.model.facts import HostFacts
+from rpmabench.model.facts import BUILD_FACTS, HostFacts
 from rpmabench.model.measurement import Run
 from rpmabench.model.pair import Pair
 from rpmabench.results import state_file
 from rpmabench.results.privacy import Hidden
 
 # These explain a change most often, and are listed first.
-BUILD_FACTS = ("engines_sha256", "fio_sha256")
 USUAL_SUSPECTS = (*BUILD_FACTS, "kernel", "firmware", "mtu", "ddio", "link_rate")
 # Free space comes and goes, and is no part of the set-up.
 PASSING_FACTS = ("fsdax.size_bytes",)

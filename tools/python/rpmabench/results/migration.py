@@ -6,7 +6,7 @@ those that a release wrote, and so they never change.
 """
 
 from rpmabench.document import Node
-from rpmabench.model import fingerprint
+from rpmabench.model import durability, fingerprint
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Skip, State
 from rpmabench.model.pair import DdioRule
@@ -62,6 +62,9 @@ def of_state(stored: Node, about: About) -> None:
     if stored["state"].value == State.SKIPPED and "skip" not in stored:
         is_steady = stored["cause"].text() == STEADY_CAUSE
         stored.table()["skip"] = Skip.STEADY if is_steady else Skip.UNAVAILABLE
+    # 0.2 had TLP hints only among the facts of the run.
+    if "ddio_hints" not in stored and durability.any_takes_hints(about.pair, about.hosts):
+        stored.table()["ddio_hints"] = True
     if "ddio" in stored and "ddio_source" not in stored:
         switched = about.pair is not None and about.pair.target.ddio is DdioRule.SWITCH
         was_read = switched or about.hosts.get("target", UNKNOWN_HOST).ddio is not None

@@ -8,15 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from rpmabench.model.facts import HostFacts
+from rpmabench.model.facts import NAMING_FACTS, HostFacts
 from rpmabench.model.measurement import About, Measurement, Run
 from rpmabench.model.pair import Host, Pair, Target
 
 H = TypeVar("H", bound=Host)
 
-# The facts that name a host, and what each is called in its place.
-NAMING_FACTS = {"hostname": "", "local_address": " address", "gid": " GID"}
-NAMING_FACTS["source_addresses"] = " addresses"
 # The facts that are a program's own words. Others hold versions, which can look like addresses.
 WORDY_FACTS = ("engines", "kernel_command_line", ".problem")
 # A host may have such a name. It tells nothing, and is also a word of our own messages.
@@ -49,6 +46,10 @@ class Hidden(str):
         return hidden
 
 
+def stand_in(role: str, fact: str) -> str:
+    return f"<{role}>" if fact == "hostname" else f"<{role} address>"
+
+
 def paths_of(host: Host) -> Iterator[tuple[str, str]]:
     yield host.rpmabench, f"<{host.name} rpmabench>"
     for kind, path in host.memory.items() if isinstance(host, Target) else ():
@@ -66,8 +67,8 @@ def private_words(about: About) -> Iterator[tuple[str, str]]:
     if about.pair:
         yield about.pair.ssh_config, "<ssh_config>"
     for role, facts in about.hosts.items():
-        for key, what in NAMING_FACTS.items():
-            yield facts.recorded.get(key, ""), f"<{role}{what}>"
+        for key in NAMING_FACTS:
+            yield facts.recorded.get(key, ""), stand_in(role, key)
         yield facts.recorded.get("hostname", "").partition(".")[0], f"<{role}>"
 
 
@@ -130,7 +131,7 @@ class Hider:
         recorded = dict(facts.recorded)
         for key, value in facts.recorded.items():
             if key in NAMING_FACTS:
-                recorded[key] = Hidden.of(value, f"<{role}{NAMING_FACTS[key]}>")
+                recorded[key] = Hidden.of(value, stand_in(role, key))
             elif key.endswith(WORDY_FACTS):
                 recorded[key] = self.value(value)
         return replace(facts, recorded=recorded)

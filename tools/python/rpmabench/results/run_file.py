@@ -23,14 +23,19 @@ def words(stored: Node, key: str) -> tuple[str, ...]:
     return tuple(item.text() for item in stored.get(key, []).elements())
 
 
+def repeats(stored: Node) -> int:
+    if not 1 <= stored.whole() <= MAX_REPEATS:
+        raise stored.wrong(f"from 1 to {MAX_REPEATS}")
+    return stored.whole()
+
+
 def from_json(stored: Node) -> About:
-    if not 1 <= stored["repeats"].whole() <= MAX_REPEATS:
-        raise stored["repeats"].wrong(f"from 1 to {MAX_REPEATS}")
     return About(
         label=stored["label"].text(),
         suite=Suite.from_json(stored["suite"]),
         emulated=stored["emulated"].flag(),
-        repeats=stored["repeats"].whole(),
+        repeats=repeats(stored["repeats"]),
+        fewer_repeats={name: repeats(n) for name, n in stored.get("fewer_repeats", {}).items()},
         version=stored["version"].text(),
         command=tuple(item.text() for item in stored["command"].elements()),
         start=stored["start"].text(),
@@ -46,7 +51,7 @@ def from_json(stored: Node) -> About:
 def read(folder: Path) -> About:
     path = folder / NAME
     try:
-        stored = document.parse(document.read_text(path))
+        stored = document.read_json(path)
         inputs.check_format(stored["format"].scalar(), path)
         migration.of_run(stored)
         return from_json(stored)
@@ -65,6 +70,7 @@ def write(folder: Path, about: About) -> None:
         "end": about.end or None,
         "emulated": about.emulated,
         "repeats": about.repeats,
+        "fewer_repeats": about.fewer_repeats,
         "overridden": about.overridden,
         "resumed_with": about.resumed_with,
         "pair": about.pair and about.pair.to_json(),

@@ -16,7 +16,7 @@ NAME = "state.json"
 DDIO_UNKNOWN = "unknown"
 # Any other key is a note. A verdict is stored for people, and worked out again when read.
 OWN_KEYS = {"format", "state", "cause", "skip", "start_unix_s", "end_unix_s", "retries"}
-OWN_KEYS |= {"ddio", "ddio_source", "memory_kind"}
+OWN_KEYS |= {"ddio", "ddio_source", "ddio_hints", "memory_kind", "survives_lost_hosts"}
 OWN_KEYS |= {"promise", "durability", "durability_cause", "persistence_source"}
 
 
@@ -26,6 +26,7 @@ def verdict_fields(verdict: Verdict) -> dict[str, Scalar | None]:
         "durability": verdict.durability,
         "durability_cause": verdict.doubt.value if verdict.doubt else "",
         "persistence_source": verdict.persistence_source,
+        "survives_lost_hosts": verdict.survives_lost_hosts,
     }
 
 
@@ -38,6 +39,7 @@ def circumstances(measurement: Measurement) -> dict[str, Scalar]:
     if conditions := measurement.conditions:
         found["ddio"] = conditions.ddio.state or DDIO_UNKNOWN
         found |= {"ddio_source": conditions.ddio.source, "memory_kind": conditions.memory_kind}
+        found["ddio_hints"] = conditions.ddio.takes_hints or None
         found |= conditions.notes
     if measurement.verdict:
         found |= verdict_fields(measurement.verdict)
@@ -55,7 +57,8 @@ def write(folder: Path, measurement: Measurement) -> None:
 def read_ddio(stored: Node) -> DdioState:
     if stored["ddio"].text() == DDIO_UNKNOWN:
         return DdioState()
-    return DdioState(stored["ddio"].member(Ddio), stored["ddio_source"].member(Source))
+    state, source = stored["ddio"].member(Ddio), stored["ddio_source"].member(Source)
+    return DdioState(state, source, stored.get("ddio_hints", False).flag())
 
 
 def from_json(stored: Node, point: Point, repeat: int, about: About) -> Measurement:

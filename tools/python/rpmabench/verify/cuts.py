@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from rpmabench import document
 from rpmabench.doctor import examine
-from rpmabench.doctor.finding import Level
 from rpmabench.inputs import CheckFailed
 from rpmabench.model.pair import Host
 from rpmabench.model.plan import Plan
@@ -46,7 +45,7 @@ class Trial:
                 if target.name in hosts.errors
                 or hosts.facts[target.name].boot_id == self.rig.of(target).boot_id
             ]
-            fatal = examine.at_level(examine.examine(pair, hosts), Level.FATAL)
+            fatal = examine.obstacles(examine.examine(pair, hosts))
             if not waiting and not fatal:
                 self.rig = Rig(pair, hosts.facts)
                 return

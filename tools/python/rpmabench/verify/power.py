@@ -8,12 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from rpmabench import inputs
+from rpmabench import places
 from rpmabench.inputs import CheckFailed
 from rpmabench.model.pair import Pair
 from rpmabench.plan import pair_file
 
-LAB_CYCLE = ["bash", str(inputs.HOME / "tools/lab/cycle")]
+LAB_CYCLE = ["bash", str(places.HOME / "tools/lab/cycle")]
 
 
 def run_at_once(commands: Sequence[list[str]]) -> None:

@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""`rpmabench ab`: measures A and B in turn, until it can tell whether B is worse."""
+
+import argparse
+import copy
+import shlex
+import sys
+import traceback
+from collections.abc import Sequence
+from functools import partial
+
+from rpmabench import inputs
+from rpmabench.ab import hosting
+from rpmabench.ab.hosting import Contender
+from rpmabench.ab.trial import Trial
+from rpmabench.cli import gate_options, parsing, suite_options
+from rpmabench.compare import thresholds
+from rpmabench.compare.outcome import Advice, Outcome
+from rpmabench.compare.row import Verdict
+from rpmabench.inputs import CheckFailed, InputError
+from rpmabench.model.point import ALIASES, Point
+from rpmabench.model.suite import Suite
+from rpmabench.plan import alternatives, resume, running
+from rpmabench.plan.following import Following
+from rpmabench.results import any_folder, differences, privacy
+
+SIDES = ("a", "b")
+# Many short rounds meet a drift more evenly than a few long ones.
+LONGEST_S = {Point.runtime_s: 3, Point.ramp_time_s: 1}
+# What git bisect run takes for "skip this commit", and for "stop".
+CANNOT_TELL, GIVE_UP = 125, 128
+
+
+def parser() -> argparse.ArgumentParser:
+    made = parsing.command_parser(
+        "ab",
+        "Measures A and B in turn, in short rounds, until each point is decided. Exits 1 if B is\n"
+        "worse, as compare does. The same command again resumes it.",
+        "ci --a transport=librpma --b transport=verbs --out trial\n"
+        "  rpmabench ab --sweep bs=4k --a-pair old.toml --b-pair new.toml --out trial",
+    )
+    suite_options.add_to(made)
+    add = made.add_argument
+    for side in SIDES:
+        name = side.upper()
+        own = f"a setting of {name} alone"
+        add(f"--{side}", action="append", default=[], metavar="KEY=VALUE", help=own)
+        add(f"--{side}-pair", metavar="FILE", help=f"{name}'s pair file, in place of --pair")
+        add(f"--{side}-switch", metavar="COMMAND", help=f"run here to make the hosts {name}")
+    add("--max-time", metavar="TIME", help="end by then, such as 30min (default: after 50 rounds)")
+    add(
+        "--bisect",
+        action="store_true",
+        help="for git bisect run: exit 125 if it cannot tell, and 128 for a wrong command",
+    )
+    gate_options.add_to(made)
+    add("--show-hosts", action="store_true", help="name hosts and addresses, and not only roles")
+    return made
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    reader = parser()
+    options = reader.parse_args(arguments)
+    if options.suite or options.sweep or options.client or options.server:
+        suite_options.check(reader, options)
+    if not options.out:
+        reader.error("give --out DIR, the folder for the two results")
+    if bool(options.a_switch) != bool(options.b_switch):
+        reader.error("give both --a-switch and --b-switch, so that the hosts can be switched back")
+    return options
+
+
+def setting_of(item: str) -> str:
+    key = item.partition("=")[0].strip().lower()
+    return ALIASES.get(key, key)
+
+
+def options_of(options: argparse.Namespace, side: str) -> argparse.Namespace:
+    """Those of a `run` that measures this side. Its settings replace those of both sides."""
+    own, items = copy.copy(options), getattr(options, side)
+    parsing.assignments(items, f"--{side}")
+    given = {setting_of(item): item for item in [*options.set, *items]}
+    own.pair = getattr(options, f"{side}_pair") or options.pair
+    if options.suite or options.sweep or options.client:
+        swapped = {setting_of(item) for item in items} & set(map(setting_of, options.sweep))
+        own.sweep = [given.pop(key) if (key := setting_of(s)) in swapped else s for s in own.sweep]
+    else:
+        own.sweep = [given.pop(Point.block_size_bytes.name, "bs=4k")]
+    own.set = list(given.values())
+    points = suite_options.suite_of(own).points.values()
+    chosen = {*given, *map(setting_of, own.sweep)}
+    for setting, most_s in LONGEST_S.items():
+        if setting.name not in chosen and any((p.known(setting) or 0) > most_s for p in points):
+            own.set.append(f"{setting.name}={most_s}")
+    return own
+
+
+def label_of(options: argparse.Namespace, side: str, pair_label: str) -> str:
+    words = [*getattr(options, side), *([pair_label] if getattr(options, f"{side}_pair") else [])]
+    return f"{side.upper()} ({', '.join(words)})" if words else side.upper()
+
+
+def check_settings_matter(options: argparse.Namespace, suites: Sequence[Suite]) -> None:
+    """A trial of a point against itself would say "no change" of a setting that it never tried."""
+    is_meant_to_differ = sorted(options.a) != sorted(options.b)
+    if is_meant_to_differ and list(suites[0].points) == list(suites[1].points):
+        raise InputError(
+            "--a and --b give both sides the same points: the values are equal, or the suite's "
+            "axes replace them; name the points with --sweep, or leave both options out"
+        )
+
+
+def contenders_of(options: argparse.Namespace) -> list[Contender]:
+    own_options = [options_of(options, side) for side in SIDES]
+    suites = [suite_options.suite_of(own) for own in own_options]
+    check_settings_matter(options, suites)
+    contenders, tags = [], suite_options.tags_of(options)
+    for side, own, suite in zip(SIDES, own_options, suites, strict=True):
+        pair, command = suite_options.pair_for(own, *suites), suite_options.command_line(own)
+        wanted = resume.new_run(label_of(options, side, pair.label), suite, pair, command, tags)
+        contenders.append(Contender(side, wanted, pair, getattr(options, f"{side}_switch") or ""))
+    return contenders
+
+
+def outcome_of(options: argparse.Namespace, trial: Trial, following: Following) -> Outcome:
+    a, b = (any_folder.read(own.out, show_hosts=options.show_hosts) for own in following.sittings)
+    rows = trial.rows()
+    for row in rows:
+        row.detail = privacy.text(b, privacy.text(a, row.detail))
+    advice = []
+    if following.left_undone or any(map(trial.is_open, trial.bouts)):
+        advice.append(Advice("For more rounds, run the same command again with a --max-time"))
+    return Outcome(
+        rows=rows,
+        differences=differences.of_runs(a, b),
+        subject=f"{b.label} against {a.label}",
+        emulated=b.emulated,
+        advice=advice,
+        command="ab",
+    )
+
+
+def bisect_status(outcome: Outcome) -> int:
+    verdicts = {row.verdict for row in outcome.rows}
+    if Verdict.REGRESSION in verdicts:
+        return 1
+    return CANNOT_TELL if outcome.has_failed or outcome.is_open else 0
+
+
+def try_both(options: argparse.Namespace) -> int:
+    limits, limit_s = thresholds.read(options.threshold), suite_options.max_time_s(options)
+    grace_s = inputs.seconds(options.grace, "--grace")
+    contenders = contenders_of(options)
+    trial, following = hosting.measure(options.out.absolute(), contenders, limits, grace_s, limit_s)
+    a, b = following.sittings
+    running.say_skipped(a.tally if a.tally.skipped else b.tally)
+    if not trial.rows():
+        expand = partial(suite_options.suite_of, options_of(options, SIDES[0]))
+        advice = alternatives.advice(expand, a.station.rig, bool(a.prepared))
+        raise CheckFailed(f"nothing was measured: neither side can run a point. {advice}")
+    outcome = outcome_of(options, trial, following)
+    status = gate_options.show(outcome, options)
+    running.say(f"Next: {shlex.join(['rpmabench', 'report', str(a.out), str(b.out)])}")
+    return bisect_status(outcome) if options.bisect else status
+
+
+def bisect(arguments: list[str]) -> int:
+    """git takes 1 to 127 for a bad commit, so nothing but a slowdown may end that way."""
+    try:
+        return try_both(parse(arguments))
+    except CheckFailed as error:
+        print(f"rpmabench: {error}", file=sys.stderr)
+        return CANNOT_TELL
+    except (InputError, OSError) as error:
+        print(f"rpmabench: {error}", file=sys.stderr)
+    except SystemExit as ended:
+        return GIVE_UP if ended.code else 0
+    except KeyboardInterrupt:
+        pass
+    except Exception:
+        traceback.print_exc()
+    return GIVE_UP
+
+
+def main(arguments: list[str]) -> int:
+    return bisect(arguments) if "--bisect" in arguments else try_both(parse(arguments))

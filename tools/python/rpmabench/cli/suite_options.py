@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The options that say what to measure, which `run` and `ab` share."""
+
+import argparse
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from rpmabench import inputs, places
+from rpmabench.cli import parsing
+from rpmabench.cli.options import add_pair_options, pair_of
+from rpmabench.inputs import InputError
+from rpmabench.model.pair import Pair
+from rpmabench.model.point import Point
+from rpmabench.model.suite import Suite
+from rpmabench.plan import pair_file, suite_file
+
+
+def shipped_suites() -> str:
+    return ", ".join(sorted(path.stem for path in (places.JOBS / "suites").glob("*.toml")))
+
+
+def add_to(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("suite", nargs="?", metavar="SUITE", help=f"a suite file, or one of: {shipped_suites()}")
+    add_pair_options(parser)
+    add("--out", type=Path, metavar="DIR", help="the result folder")
+    add("--quick", action="store_true", help="shorter times and thinner axes")
+    add("--only", action="append", default=[], metavar="FIGURES", help="such as 1,4-6")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
+    add("--sweep", action="append", default=[], metavar="KEY=A,B", help="an axis, for no SUITE")
+    add("--client", metavar="FILE", help="your own job file for the initiator, for no SUITE")
+    add("--server", metavar="FILE", help="with --client, your own job file for the target")
+    add(
+        "--tag", action="append", default=[], metavar="KEY=VALUE", help="a note, such as commit=abc"
+    )
+    add(
+        "--grace", default="120", metavar="TIME", help="time past its runtime until a point is hung"
+    )
+
+
+def check(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    if bool(options.suite) == bool(options.sweep or options.client):
+        parser.error(f"give either --sweep, --client or a suite ({shipped_suites()})")
+    if options.server and not options.client:
+        parser.error("--server goes with --client")
+
+
+def figure_names(text: str) -> list[str]:
+    names: list[str] = []
+    for word in text.replace(",", " ").split():
+        span = re.fullmatch(r"(\d{1,3})-(\d{1,3})", word)
+        numbers = range(int(span[1]), int(span[2]) + 1) if span else ()
+        names += [str(number) for number in numbers] or [word]
+    return names
+
+
+def suite_of(options: argparse.Namespace, more: Mapping[str, str] | None = None) -> Suite:
+    settings = parsing.assignments(options.set, "--set") | dict(more or {})
+    if options.server:
+        settings[Point.server_template.name] = options.server
+    if options.client and options.sweep:
+        settings[Point.template.name] = options.client
+    choices = suite_file.Choices(options.quick, figure_names(",".join(options.only)), settings)
+    if options.suite:
+        return suite_file.load(options.suite, choices)
+    if options.sweep:
+        return suite_file.from_sweeps(parsing.assignments(options.sweep, "--sweep"), choices)
+    return suite_file.from_job_files(options.client, choices)
+
+
+def command_line(options: argparse.Namespace) -> tuple[str, ...]:
+    """The command that gives this suite again."""
+    command = ["rpmabench", "run"]
+    if options.suite:
+        command.append(options.suite)
+    for flag in ("sweep", "set", "ignore"):
+        command += [f"--{flag}={item}" for item in getattr(options, flag)]
+    for flag in ("client", "server"):
+        if value := getattr(options, flag):
+            command.append(f"--{flag}={value}")
+    if options.only:
+        command.append(f"--only={','.join(options.only)}")
+    if options.pair != pair_file.VIRTUAL:
+        command.append(f"--pair={options.pair}")
+    if options.quick:
+        command.append("--quick")
+    return tuple(command)
+
+
+def pair_for(options: argparse.Namespace, *suites: Suite) -> Pair:
+    targets = max(point.targets for suite in suites for point in suite.points.values())
+    return pair_of(options, targets, any(map(pair_file.uses_the_link, suites)))
+
+
+def tags_of(options: argparse.Namespace) -> dict[str, str]:
+    tags = parsing.assignments(options.tag, "--tag")
+    if not all(tags):
+        raise InputError("--tag: give a name before the '=', as in commit=abc123")
+    return tags
+
+
+def max_time_s(options: argparse.Namespace) -> float | None:
+    if options.max_time is None:
+        return None
+    if not (limit_s := inputs.seconds(options.max_time, "--max-time")):
+        raise InputError("--max-time: 0 leaves no time; give a time such as 30min, or leave it out")
+    return limit_s

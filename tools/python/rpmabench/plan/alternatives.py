@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What a pair could run, when it can run nothing of what it was asked."""
+
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from rpmabench import places
+from rpmabench.drivers import driver_of
+from rpmabench.drivers.base import Unavailable
+from rpmabench.inputs import InputError
+from rpmabench.model.rig import Rig
+from rpmabench.model.suite import Suite
+from rpmabench.plan import suite_file
+from rpmabench.plan.steps import Planner
+
+# Gives the suite again, with more settings.
+Expand = Callable[[Mapping[str, str]], Suite]
+
+# The smallest changes come first.
+CHANGES = (
+    {"targets": "1"},
+    {"method": "gpspm"},
+    {"memory": "pmem"},
+    {"memory": "dram"},
+    {"memory": "dram", "targets": "1"},
+)
+
+
+def runnable(suite: Suite, rig: Rig) -> int:
+    planner, count = Planner(rig, Path(), 0, bool(suite.reference)), 0
+    for name, point in suite.points.items():
+        if rig.pair.initiators or not driver_of(point).needs_link:
+            with suppress(Unavailable):
+                planner.prepare(name, point)
+                count += 1
+    return count
+
+
+def with_changes(expand: Expand, rig: Rig) -> Iterator[str]:
+    for change in CHANGES:
+        with suppress(InputError):  # the suite's points take no such setting
+            suite = expand(change)
+            if count := runnable(suite, rig):
+                flags = shlex.join(w for item in change.items() for w in ("--set", "=".join(item)))
+                yield f"With {flags} and a new --out, {count} of {len(suite.points)} would run."
+
+
+def other_suites(rig: Rig) -> list[str]:
+    names = sorted(path.stem for path in (places.JOBS / "suites").glob("*.toml"))
+    quick = suite_file.Choices(quick=True)
+    return [name for name in names if runnable(suite_file.load(name, quick), rig)]
+
+
+def advice(expand: Expand, rig: Rig, has_prepared: bool) -> str:
+    """has_prepared says that the plan had points, which their tool then skipped."""
+    if not has_prepared and (change := next(with_changes(expand, rig), None)):
+        return change
+    if names := other_suites(rig):
+        return f"These suites have points that would run: {', '.join(names)}."
+    return "rpmabench doctor says what the pair lacks."

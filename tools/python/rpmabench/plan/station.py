@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A pair that was found fit, the shell that reaches it, and the steps that it has to run."""
+
+from pathlib import Path
+
+from rpmabench.doctor import examine
+from rpmabench.doctor.finding import Level
+from rpmabench.model.pair import Pair
+from rpmabench.model.plan import Plan, Step
+from rpmabench.model.rig import Rig
+from rpmabench.plan import steps, survey
+from rpmabench.plan.shell import Shell
+
+UNFINISHED = "unfinished"
+
+
+class Station:
+    def __init__(self, shell: Shell, pair: Pair, out: Path, needs_link: bool) -> None:
+        self.shell, self.pair, self.needs_link = shell, pair, needs_link
+        # Where a point is while it runs.
+        self.folder = out / UNFINISHED
+        self.steps: list[Step] = []
+        self.survey()
+
+    def survey(self) -> None:
+        """Asks the hosts for their facts, and raises if they are not fit to measure."""
+        self.is_loaded = False
+        hosts = survey.take(self.shell, self.pair)
+        self.findings = examine.examine(self.pair, hosts)
+        examine.require_fit(self.findings, self.needs_link)
+        self.rig = Rig(self.pair, hosts.facts)
+
+    def overridden(self) -> tuple[str, ...]:
+        found = examine.at_level(self.findings, Level.OVERRIDDEN)
+        return tuple(examine.in_words(*item) for item in found)
+
+    def add(self, step: Step) -> int:
+        """Returns its number in the plan."""
+        self.steps.append(step)
+        self.is_loaded = False
+        return len(self.steps) - 1
+
+    def ready(self) -> Shell:
+        """The shell, with the plan of all steps."""
+        if not self.is_loaded:
+            self.shell.load(Plan(self.pair, self.folder, self.steps, steps.hold_sides(self.rig)))
+            self.is_loaded = True
+        return self.shell
