@@ -186,7 +186,7 @@ def test_problems_have_codes(host):
 )
 def test_a_pools_signature(tmp_path, start, kind):
     (tmp_path / "device").write_bytes(start.ljust(4096, b"\0"))
-    assert run(LIB / "rpmabench-pool", tmp_path / "device", 4096).stdout.strip() == kind
+    assert run(LIB / "rpmabench-pool", tmp_path / "device").stdout.strip() == kind
 
 
 @pytest.mark.parametrize(

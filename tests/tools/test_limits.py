@@ -207,6 +207,17 @@ def test_an_offered_load_has_a_limit_only_if_it_is_not_delivered():
     assert Judge(run).of(replace(delivered, caveats=(Caveat.MISSED_RATE,))).limited_by == "link"
 
 
+def test_a_ladders_first_rung_gives_the_round_trip_for_its_last():
+    """8 in flight, at 10 µs each, make 800,000 a second."""
+    rungs = {}
+    for offered, delivered in ((10_000, 10_000), (1_000_000, 760_000)):
+        values = rates(delivered, 4096) | {"offered_iops": offered, "clat_mean_us": 10}
+        rungs[offered] = (point_of(4096, 8, offered_iops=offered), values)
+    run = run_of(rungs, ROCE_100)
+    run.measurements[1_000_000][0] = replace(run.done(1_000_000)[0], caveats=(Caveat.MISSED_RATE,))
+    assert Judge(run).of_point(1_000_000).fields() == {"limited_by": "depth", "limit_share": 0.95}
+
+
 def test_an_old_result_gets_what_its_facts_allow():
     """The lab's link has no rate, and that release recorded no PCIe and no waiting."""
     run = folder.read_run(FORMAT_1 / "result")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What a host's facts keep safe: its secrets, the data on its devices, and one build to a folder."""
+"""What a host's facts keep safe: its secrets, its devices' data, and one build to a folder."""
 
 import hashlib
 import json

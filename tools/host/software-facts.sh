@@ -76,7 +76,7 @@ software_facts() {
 	engine_facts
 	build_facts
 	perftest_facts
-	for name in numactl ${programs//,/ }; do
+	for name in numactl ethtool ${programs//,/ }; do
 		if command -v "$name" >/dev/null; then fact "has.$name" yes; fi
 	done
 	for name in ${engines//,/ }; do

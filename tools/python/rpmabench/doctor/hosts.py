@@ -138,6 +138,10 @@ def tool_findings(facts: HostFacts) -> Iterator[Finding]:
         yield Finding(Level.WARNING, Check.PROGRAMS, text, fixes.programs(facts, missing))
     else:
         yield Finding(Level.OK, Check.PROGRAMS, ", ".join(drivers.PROGRAMS))
+    is_ethernet_card = facts.link.fabric is Fabric.ROCE and not facts.link.is_software
+    if is_ethernet_card and not facts.software.has("ethtool"):
+        text = "without ethtool, pause frames are not counted"
+        yield Finding(Level.WARNING, Check.PROGRAMS, text, fixes.install(facts, "ethtool"))
     if engines := facts.software.missing_engines:
         text = f"points that need these are skipped: {', '.join(engines)}"
         yield Finding(Level.WARNING, Check.FIO_ENGINES, text, fixes.fio_engines(facts, engines))

@@ -35,8 +35,10 @@ class Case:
     write_share: float
     # Empty if the point does not use the network.
     ports: tuple[Port, ...]
-    # Over all threads and initiators. None if the job paces itself, or its threads differ.
+    # The most, over all threads and initiators. None if its threads differ.
     in_flight: int | None
+    # The job set its own rate, and got it.
+    is_paced: bool
     # What the run's other points, and a result of the suite memory, have shown.
     unloaded_us: float | None = None
     memory_gbit_s: float | None = None

@@ -30,7 +30,6 @@ PACING = ("rate", "thinktime", "arrival_rate", "latency_target")
 
 
 def is_paced(measurement: Measurement) -> bool:
-    """Whether the job set its own rate, and got it."""
     asks = "offered_iops" in measurement.values
     asks |= any(key.startswith(PACING) for key in measurement.ran.values)
     return asks and Caveat.MISSED_RATE not in measurement.caveats
@@ -56,8 +55,7 @@ def case_of(about: About, measurement: Measurement) -> Case | None:
         return None
     initiators = len(measurement.initiators) or 1
     in_flight = None
-    is_closed_loop = "offered_iops" not in values and not is_paced(measurement)
-    if is_closed_loop and not point.streams and Point.iodepth in point and Point.threads in point:
+    if not point.streams and Point.iodepth in point and Point.threads in point:
         in_flight = point.threads * point.iodepth * initiators
     if values.get("iops") and values.get("bw_gbit_s"):
         iops, io_bytes = values["iops"], values["bw_gbit_s"] * 1e9 / 8 / values["iops"]
@@ -68,7 +66,9 @@ def case_of(about: About, measurement: Measurement) -> Case | None:
     else:
         return None
     ports = tuple(ports_of(about, point, initiators, write_share))
-    return Case(point, values, iops, max(io_bytes, 1), write_share, ports, in_flight)
+    return Case(
+        point, values, iops, max(io_bytes, 1), write_share, ports, in_flight, is_paced(measurement)
+    )
 
 
 def machine_of(run: Run) -> tuple[str | None, ...]:
@@ -109,7 +109,7 @@ def highest(ceilings: Iterable[Ceiling]) -> Ceiling | None:
     return max(ceilings, key=lambda ceiling: ceiling.share, default=None)
 
 
-def judge(case: Case, is_paced: bool, depth_is_refuted: bool) -> Judgement:
+def judge(case: Case, depth_is_refuted: bool) -> Judgement:
     found = [ceiling for rule in RULES.values() for ceiling in rule.ceilings(case)]
     valid = [c for c in found if c.share <= RULES[c.limit].beyond]
     broken = [c for c in found if c not in valid and RULES[c.limit].is_hardware]
@@ -124,7 +124,7 @@ def judge(case: Case, is_paced: bool, depth_is_refuted: bool) -> Judgement:
     if worst := highest(broken):
         advice = "check that the data crosses this link, and that the hosts' facts are right"
         return Judgement(Limit.UNKNOWN, ceilings, worst, f"it is {worst}", advice, is_suspect=True)
-    if is_paced:
+    if case.is_paced:
         reason = "the job sets its own rate, and the pair delivers that"
         return Judgement(Limit.UNKNOWN, ceilings, nearest, reason, "ask for more to find the limit")
     # A full link makes threads look busy, and slow memory makes the target's threads busy.
@@ -167,7 +167,7 @@ class Judge:
             unloaded_us=self.neighbours.unloaded_us(case),
             memory_gbit_s=self.memory_gbit_s.get(kind),
         )
-        return judge(case, is_paced(measurement), self.neighbours.more_depth_gives_nothing(case))
+        return judge(case, self.neighbours.more_depth_gives_nothing(case))
 
     def of_point(self, point_id: str) -> Judgement | None:
         """Of the repeat with the median rate."""

@@ -11,7 +11,7 @@ from rpmabench.model.point import Point
 
 # Points that differ only in these do the same kind of I/O.
 HOW_MUCH = (
-    *(Point.threads, Point.iodepth, Point.batch, Point.size_bytes, Point.round),
+    *(Point.threads, Point.iodepth, Point.batch, Point.offered_iops, Point.size_bytes, Point.round),
     *(Point.runtime_s, Point.ramp_time_s, Point.iterations, Point.latency_log_s),
 )
 HOW_MUCH_NAMES = {setting.name for setting in HOW_MUCH} | {"sync"}
@@ -22,7 +22,7 @@ LEAST_GAIN = 1.1
 class Step(NamedTuple):
     """One point, by the median of its repeats."""
 
-    in_flight: int
+    in_flight: float
     iops: float
 
 
@@ -37,13 +37,22 @@ def kind_of_read(case: Case) -> Hashable:
     return (round(case.io_bytes), case.point.known(Point.memory)) if is_read else None
 
 
+def mean_in_flight(case: Case) -> float:
+    """An offered load leaves places empty. Little's law gives how many it fills; 0 if unknown."""
+    if case.in_flight and case.is_paced:
+        return case.iops * case.values.get("clat_mean_us", 0) / 1e6
+    return case.in_flight or 0
+
+
 class Neighbours:
     def __init__(self, points: Iterable[list[Case]]) -> None:
         """Each list has the repeats of one point."""
         self.steps: dict[Hashable, list[Step]] = defaultdict(list)
         for cases in points:
-            if cases and cases[0].in_flight:
-                step = Step(cases[0].in_flight, statistics.median(case.iops for case in cases))
+            if cases and all(in_flight := [mean_in_flight(case) for case in cases]):
+                step = Step(
+                    statistics.median(in_flight), statistics.median(case.iops for case in cases)
+                )
                 for kind in {kind_of(cases[0]), kind_of_read(cases[0])} - {None}:
                     self.steps[kind].append(step)
 
@@ -51,7 +60,7 @@ class Neighbours:
         """From one I/O to the next. A point with several in flight cannot show that itself."""
         if not case.in_flight:
             return None
-        if case.in_flight == 1:
+        if case.in_flight == 1 and not case.is_paced:
             return 1e6 / case.iops
         for kind in (kind_of(case), kind_of_read(case)):
             lighter = [step for step in self.steps[kind] if 2 * step.in_flight <= case.in_flight]
