@@ -12,6 +12,8 @@ os.environ.setdefault("RPMABENCH_BIN", str(ROOT / "build/bin"))
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 os.environ.setdefault("RPMABENCH_PYTHON", sys.executable)
+# The key of the fingerprints in results is kept there, and not in the home of whoever tests.
+os.environ["XDG_STATE_HOME"] = str(ROOT / "build/state")
 
 
 SLOW = ROOT / "tests/slow.txt"

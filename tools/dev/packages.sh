@@ -6,7 +6,8 @@
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config dpkg-dev fio libibverbs-dev librdmacm-dev
 	libpmem-dev libpmemobj-dev libnuma-dev libjansson-dev libaio-dev zlib1g-dev libblkid-dev
 	debian-archive-keyring)
-HOST_PACKAGES=(jq numactl perftest iproute2 pciutils ndctl ibverbs-providers ibverbs-utils nvme-cli)
+HOST_PACKAGES=(jq numactl perftest iproute2 pciutils ndctl ibverbs-providers ibverbs-utils nvme-cli
+	ethtool)
 # What a lab's root needs beside those.
 GUEST_PACKAGES=(kmod e2fsprogs dropbear-bin socat procps)
 # glib's headers are for the plugin of the cache that forgets.
