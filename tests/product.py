@@ -10,6 +10,7 @@ RPMABENCH = str(ROOT / "build/bin/rpmabench")
 LIB = ROOT / "build/lib/rpmabench"
 TEST_PROGRAMS = ROOT / "build/tests"
 FORMAT_1 = ROOT / "tests/data/format-1"
+RELEASE_0_2 = ROOT / "tests/data/release-0.2"
 
 # tools/check --full: whole matrices and long soaks, where the default takes a sample.
 FULL = os.environ.get("RPMABENCH_FULL") == "1"
