@@ -155,7 +155,10 @@ def result(folder, *arguments, model=queue, repeats=1, noise=0, ddio="off", fact
     targets = "".join(TARGET.format(number=number, ddio=ddio) for number in numbers)
     (folder / "pair.toml").write_text(PAIR + targets)
     pair = pair_file.load(str(folder / "pair.toml"))
-    hosts = {host.name: HostFacts.of(FACTS | FABRIC | dict(facts)) for host in pair.hosts}
+    hosts = {
+        host.name: HostFacts.of(FACTS | FABRIC | {"local_address": f"127.0.0.{n}"} | dict(facts))
+        for n, host in enumerate(pair.hosts, 1)
+    }
     usual = {"label": folder.name, "emulated": False, "version": "0.2.0", "end": "later"}
     usual |= {"start": "2026-01-05T02:00:00+00:00", "command": ("rpmabench", "run", *arguments)}
     run = About(suite=suite, repeats=repeats, pair=pair, hosts=hosts, **usual | about)

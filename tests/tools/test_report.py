@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import re
+from contextlib import redirect_stdout
 from math import nan
 from xml.etree import ElementTree
 
@@ -15,6 +16,7 @@ import modelled
 from modelled import Load
 from pages import open_page
 from product import ROOT, rpmabench
+from rpmabench.cli import report
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind
 from rpmabench.report import (
@@ -23,6 +25,7 @@ from rpmabench.report import (
     extra_plots,
     findings,
     latency_log,
+    limit_findings,
     main_plot,
     plots,
     promises,
@@ -36,7 +39,10 @@ SWEEP = ["--sweep", "bs=4k,64k", "--sweep", "method=apm,gpspm"]
 
 
 def load(browser, *arguments):
-    return open_page(browser, rpmabench("report", *arguments).stdout.strip())
+    """In this process, which has loaded the libraries already."""
+    with redirect_stdout(io.StringIO()) as printed:
+        assert report.main(list(map(str, arguments))) == 0
+    return open_page(browser, printed.getvalue().strip())
 
 
 def table_cells(browser):
@@ -159,7 +165,8 @@ def test_series_in_one_figure_differ_in_colour(tmp_path):
     figures = data.figures([read_run(made_up.result(tmp_path / "run", "fabric"))])
     styles = plots.Styles(figures)
     four_paths, block = (
-        {line.name: styles.of(figure, line)["color"] for line in figure.lines} for figure in figures
+        {line.name: styles.of(figure, line)["color"] for line in figure.lines}
+        for figure in figures[:2]
     )
     assert len(set(four_paths.values())) == 4
     assert block.items() <= four_paths.items()
@@ -183,7 +190,7 @@ def legend_of(drawing):
 
 def test_the_sentence_names_the_workload_and_the_memory_of_each_path(tmp_path):
     folder = modelled.result(tmp_path / "run", "fabric", "--quick")
-    paths, block = figures_of(folder)
+    paths, block, *_ = figures_of(folder)
     assert description.sentence(paths) == (
         "The workload “synthetic SQL” (I/Os of 8 KiB, 50% reads), by direct access on the target, "
         "APM, GPSPM-RT and NVMe-oF, on Device DAX or File System DAX, with 1 or 2 threads at "
@@ -259,6 +266,29 @@ def test_hosts_are_named_only_on_request(browser, tmp_path):
     assert "has.nvme_rdma" in browser.page_source
     load(browser, folder, "--show-hosts")
     assert all(word in browser.page_source for word in private)
+
+
+def test_a_figure_says_what_limits_it_and_draws_the_ceiling(tmp_path):
+    """The model fills a link of 50 Gb/s, as far as the headers let it, from a depth of 4."""
+
+    def model(point, _):
+        iops = min(point.iodepth * 1e6 / 30, 46e9 / 8 / point.block_size_bytes)
+        return Load(iops, 1e6 * point.iodepth / iops, 0)
+
+    asked = ["--sweep=iodepth=1,2,4,8", "--set=bs=64k"]
+    facts = {"link_rate": "50 Gb/sec (2X EDR)", "rdma_mtu": "4096"}
+    run = read_run(modelled.result(tmp_path / "run", *asked, model=model, facts=facts))
+    (figure,) = data.figures([run])
+    limited = limit_findings.of_figure(figure, limit_findings.judges_of([run]))
+    (sentence,) = limit_findings.sentences(figure, limited)
+    assert sentence.startswith(
+        "The limit is the number of I/Os in flight from depth 1 to depth 2, and the link from "
+        "depth 4 to depth 8. The fastest point"
+    )
+    limit_findings.put_in_cells(limited)
+    link = next(x for x in drawn(figure).axes[2].lines if x.get_label() == "ceiling: the link")
+    assert link.get_xdata().tolist() == [4, 8]
+    assert all(46 < gbit_s < 50 for gbit_s in link.get_ydata())
 
 
 def test_a_missed_rate_is_marked_wherever_it_appears(tmp_path):

@@ -39,21 +39,27 @@ def draw_bar(axes: Axes, place: int, cell: Cell, own: str, colour: str) -> None:
     edge = CAVEAT_COLOUR if cell.caveats else colour
     axes.barh(place, cell.mean, 0.7, color=fill, edgecolor=edge, xerr=cell.margin or None)
     text = units.quantity(cell.mean, own if own in units.SCALES else "")
-    end = cell.mean + (cell.margin or 0), place
+    # The text stands clear of a ceiling just past the bar.
+    is_near = cell.ceiling and cell.ceiling.value < 1.5 * cell.mean
+    end = max(cell.mean + (cell.margin or 0), cell.ceiling.value if cell.ceiling and is_near else 0)
     text = f"({text})" if cell.too_few else text
-    axes.annotate(text, end, (3, 0), textcoords="offset points", va="center", fontsize=8.5)
+    axes.annotate(text, (end, place), (4, 0), textcoords="offset points", va="center", fontsize=8.5)
 
 
 def draw_metric(axes: Axes, figure: Figure, metric: str, styles: Styles) -> None:
-    own, ends = METRICS[metric].unit, [0.0]
-    for place, (line, x) in enumerate(figure.places_with_values):
-        cell, colour = line.cells.get(metric, {}).get(x, Cell()), styles.of(figure, line)["color"]
+    bars = [
+        (line, line.cells.get(metric, {}).get(x, Cell())) for line, x in figure.places_with_values
+    ]
+    ends = plots.draw_ceilings(axes, enumerate(cell for _, cell in bars), across=True)
+    own = METRICS[metric].unit
+    for place, (line, cell) in enumerate(bars):
+        colour = styles.of(figure, line)["color"]
         draw_bar(axes, place, cell, own, plots.paler(colour, 0.7 * (line.source == PUBLISHED)))
         ends.append((cell.mean or 0) + (cell.margin or 0))
         for caveat in cell.caveats:
             look = {"marker": "s", "mfc": "none", "mec": CAVEAT_COLOUR, "gid": plots.NAMED}
             axes.plot([], [], ls="", label=SHORT_CAVEATS[caveat])[0].update(look)
-    axes.set(xlim=(0, 1.4 * max(ends) or 1), ylim=(len(ends) - 1.4, -0.6))
+    axes.set(xlim=(0, 1.4 * max(ends) or 1), ylim=(len(bars) - 0.4, -0.6))
     axes.locator_params(axis="x", nbins=4)
     axes.grid(False, axis="y")
     plots.label_axis(axes.xaxis, figure.metric_title(metric), own, ends)

@@ -52,8 +52,8 @@ def look_of(row: Comparison) -> str:
 def change_text(row: Comparison) -> str:
     if row.change_pct is None:
         return ""
-    interval = "" if row.low_pct is None else f" ({row.low_pct:+.1f} to {row.high_pct:+.1f})"
-    return f"{row.change_pct:+.1f}%{interval}"
+    interval = "" if row.low_pct is None else f" ({row.low_pct:+z.1f} to {row.high_pct:+z.1f})"
+    return f"{row.change_pct:+z.1f}%{interval}"
 
 
 def texts_of(row: Comparison) -> list[str]:

@@ -9,6 +9,7 @@ many of its teeth that chance does not explain it, given all the combs that coul
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,11 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from rpmabench.model.measurement import Histogram, Second
+from rpmabench.model.metrics import METRICS
 
 FEWEST_SECONDS = 3
+# With fewer I/Os in a usual second, an empty one is no event.
+FEWEST_IOS_TO_MISS = 20
 # A stall is at least this many times the p99 of the median second.
 STALL_RATIO = 4
 # Each range of lengths spans this ratio, and overlaps half of the next.
@@ -64,14 +68,18 @@ class UnsettledStart(NamedTuple):
 
 
 class Course(NamedTuple):
-    worst: WorstSecond
+    # None if no second has enough I/Os for a p99.
+    worst: WorstSecond | None
     stalls: Stalls | None
     start: UnsettledStart | None
+    # The start of each second in which no I/O completed, where a usual second has many.
+    silent_s: list[float]
 
     @property
     def rank(self) -> tuple[bool, float]:
         """Higher for a course that is more worth a look."""
-        return bool(self.stalls or self.start), self.worst.excess
+        is_notable = bool(self.stalls or self.start or self.silent_s)
+        return is_notable, self.worst.excess if self.worst else 0
 
 
 class Comb(NamedTuple):
@@ -112,10 +120,17 @@ def fractional_combs(hits: Flags) -> Iterator[Comb]:
         for period_s in (size / peak, size / (size - peak)):
             if not SHORTEST_PERIOD_S <= period_s <= len(hits) / (FEWEST_STALLS - 1):
                 continue
-            phases = np.arange(0, period_s, PHASE_STEP_S)
-            combs = [np.arange(phase, len(hits) - 1e-6, period_s).astype(int) for phase in phases]
-            best = max(combs, key=lambda teeth: 2 * int(hits[teeth].sum()) - len(teeth))
-            yield Comb(float(period_s), best, len(hits) ** 3 / math.pi**2)
+            phases_s = np.arange(0, period_s, PHASE_STEP_S)
+            combs = np.add.outer(phases_s, np.arange(0, len(hits), period_s)).astype(int)
+            # A tooth counts for a comb if it meets a stall, and against it if not.
+            scores = np.append(np.where(hits, 1, -1), 0)[np.minimum(combs, len(hits))]
+            best = combs[scores.sum(axis=1).argmax()]
+            yield Comb(float(period_s), best[best < len(hits)], len(hits) ** 3 / math.pi**2)
+
+
+@cache
+def chance_to_meet(met: int, teeth: int, stalls: int, seconds: int) -> float:
+    return float(stats.hypergeom.sf(met - 1, seconds, stalls, teeth))
 
 
 def chance_of(comb: Comb, hits: Flags) -> float:
@@ -123,7 +138,7 @@ def chance_of(comb: Comb, hits: Flags) -> float:
     met = int(hits[comb.teeth].sum())
     if met < max(FEWEST_STALLS, LEAST_SHARE_OF_TEETH * len(comb.teeth)):
         return math.inf
-    return comb.rivals * float(stats.hypergeom.sf(met - 1, len(hits), hits.sum(), len(comb.teeth)))
+    return comb.rivals * chance_to_meet(met, len(comb.teeth), int(hits.sum()), len(hits))
 
 
 def stalls_by_length(seconds: Sequence[Second], least_us: float) -> list[Numbers]:
@@ -187,6 +202,11 @@ def of_seconds(seconds: Sequence[Second]) -> Course | None:
     p99_us = percentiles_us(seconds, 99)
     if np.count_nonzero(p99_us > 0) < FEWEST_SECONDS:
         return None
-    place, usual_us = int(np.nanargmax(p99_us)), float(np.median(p99_us[p99_us > 0]))
-    worst = WorstSecond(seconds[place].start_s, float(p99_us[place]), usual_us)
-    return Course(worst, periodic_stalls(seconds, usual_us), unsettled_start(seconds))
+    usual_us, worst = float(np.median(p99_us[p99_us > 0])), None
+    ios = np.array([sum(second.histogram.counts) for second in seconds])
+    if (are_enough := ios >= METRICS["lat_p99_us"].ios_needed).any():
+        place = int(np.argmax(np.where(are_enough, p99_us, 0)))
+        worst = WorstSecond(seconds[place].start_s, float(p99_us[place]), usual_us)
+    is_busy = np.median(ios) >= FEWEST_IOS_TO_MISS
+    silent_s = [second.start_s for second in seconds if is_busy and not second.histogram.counts]
+    return Course(worst, periodic_stalls(seconds, usual_us), unsettled_start(seconds), silent_s)

@@ -11,6 +11,7 @@ from rpmabench import inputs, intervals
 from rpmabench.compare.row import Comparison
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Words
+from rpmabench.limits import Limit
 from rpmabench.model import suite
 from rpmabench.model.durability import Durability
 from rpmabench.model.measurement import Caveat, Measurement, Run, Skip, State
@@ -46,6 +47,11 @@ USUAL_SIZE_BYTES = 4096
 DURABLE_STORES = ("pmem_memset_nodrain", "pmem_memset-nt")
 
 
+class Ceiling(NamedTuple):
+    value: float
+    limit: Limit
+
+
 @dataclass
 class Cell:
     mean: float | None = None
@@ -55,6 +61,8 @@ class Cell:
     caveats: Sequence[Caveat] = ()
     # The gate's row for it, against the baseline.
     change: Comparison | None = None
+    # The nearest, in the cell's own metric.
+    ceiling: Ceiling | None = None
 
     @staticmethod
     def of(samples: Sequence[float]) -> "Cell":

@@ -62,6 +62,9 @@ def events(found: Course) -> Iterator[str]:
             f"a stall of about {units.latency(stalls.length_us)} comes every "
             f"{stalls.period_s:.3g} s ({len(stalls.starts_s)} times)"
         )
+    if silent_s := found.silent_s:
+        count = units.counted(len(silent_s), "second")
+        yield f"no I/O completed in {count}, first at {silent_s[0]:.0f} s"
     if start := found.start:
         early = f"was {units.latency(start.mean_us)}" if start.mean_us else "is unknown"
         yield (
@@ -71,15 +74,14 @@ def events(found: Course) -> Iterator[str]:
 
 
 def sentences(figure: Figure, points: Sequence[Timed]) -> list[str]:
-    if not points:
-        return []
-    timed = max(points, key=lambda timed: timed.course.worst.excess)
-    worst = timed.course.worst
-    found = [
-        f"The second that stands out most began at {worst.start_s:.0f} s of "
-        f"{name_of(figure, timed)}: its p99 was {units.latency(worst.p99_us)}, against "
-        f"{units.latency(worst.usual_p99_us)} in a usual second."
-    ]
+    found = []
+    if worsts := [(own.course.worst, own) for own in points if own.course.worst]:
+        worst, timed = max(worsts, key=lambda pair: pair[0].excess)
+        found.append(
+            f"The worst second began {worst.start_s:.0f} s into {name_of(figure, timed)}: its p99 "
+            f"was {units.latency(worst.p99_us)}, against {units.latency(worst.usual_p99_us)} in a "
+            "usual second."
+        )
     notable = [(own, text) for own in points if (text := "; ".join(events(own.course)))]
     found += [f"{name_of(figure, own)}: {text}." for own, text in notable[:MOST_SENTENCES]]
     if more := notable[MOST_SENTENCES:]:

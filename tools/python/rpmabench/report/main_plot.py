@@ -16,18 +16,16 @@ from rpmabench.model.suite import FigureKind, X
 from rpmabench.model.terms import Memory
 from rpmabench.report import bars, plots, units
 from rpmabench.report.data import SHORT_CAVEATS, Cell, Figure, medium_of
-from rpmabench.report.plots import CAVEAT_COLOUR, LIMIT_COLOUR, NAMED, Styles
+from rpmabench.report.plots import CAVEAT_COLOUR, LIMIT_COLOUR, NAMED, ON_TOP, Styles
 from rpmabench.results import steady
 
 CEILINGS = {Memory.DRAM: ("local writes to DRAM", ":"), Memory.PMEM: ("local writes to PMem", "-.")}
 CAVEAT_MARKERS = {Caveat.MISSED_RATE: "o", Caveat.STREAM_RULES: "s", Caveat.CUT_SHORT: "D"}
-# Above the lines, and so after them in the legend.
-ON_TOP = 3
 # How many characters of labels fit along an axis.
 AXIS_CHARACTERS = 56
 
 
-class Limit(NamedTuple):
+class Level(NamedTuple):
     value: float
     name: str
     dashes: str
@@ -85,16 +83,16 @@ def draw_line(
     return list(y)
 
 
-def limits(figure: Figure, metric: str, ceilings: dict[Memory, float]) -> list[Limit]:
+def levels(figure: Figure, metric: str, ceilings: dict[Memory, float]) -> list[Level]:
     """The budget of a ladder, or what the target's own writes reach."""
     budget_us = figure.question.budget_us
     if figure.spec.is_ladder and metric == figure.question.metric and budget_us:
-        return [Limit(budget_us, f"the budget, {units.exact_latency(budget_us)}", "--")]
+        return [Level(budget_us, f"the budget, {units.exact_latency(budget_us)}", "--")]
     if metric != "bw_gbit_s":
         return []
     writers = [item.first.ran for item in figure.measured() if item.first.verdict]
     media = {medium_of(point) for point in writers if point.memory is not Memory.BLOCK}
-    return [Limit(ceilings[own], *CEILINGS[own]) for own in CEILINGS if own in media & {*ceilings}]
+    return [Level(ceilings[own], *CEILINGS[own]) for own in CEILINGS if own in media & {*ceilings}]
 
 
 def draw_metric(
@@ -110,10 +108,13 @@ def draw_metric(
         axes.text(0.5, 0.5, "not measured", transform=axes.transAxes, ha="center")
         axes.set(yticks=[], ylabel=figure.metric_title(metric))
         return
-    for limit in limits(figure, metric, ceilings):
-        look: dict[str, Any] = {"color": LIMIT_COLOUR, "lw": 1, "ls": limit.dashes}
-        axes.axhline(limit.value, label=limit.name, gid=NAMED, zorder=ON_TOP, **look)
-        values.append(limit.value)
+    rows = (line.cells.get(metric, {}) for line in figure.lines)
+    marks = ((places[x], cell) for row in rows for x, cell in row.items() if x in places)
+    values += plots.draw_ceilings(axes, marks)
+    for level in levels(figure, metric, ceilings):
+        look: dict[str, Any] = {"color": LIMIT_COLOUR, "lw": 1, "ls": level.dashes}
+        axes.axhline(level.value, label=level.name, gid=NAMED, zorder=ON_TOP, **look)
+        values.append(level.value)
     plots.scale_y(axes, figure.metric_title(metric), METRICS[metric].unit, values)
 
 

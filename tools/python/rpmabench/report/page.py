@@ -17,6 +17,7 @@ from rpmabench.report import (
     description,
     findings,
     heat_map,
+    limit_findings,
     plots,
     published,
     section,
@@ -79,6 +80,15 @@ def overview(
     )
 
 
+def answers_of(overviews: list[Overview]) -> dict[str, list[tuple[Overview, str]]]:
+    """Each question once, with the answer of each run that has one."""
+    found: dict[str, list[tuple[Overview, str]]] = {}
+    for own in overviews:
+        for question, answer in own.answers:
+            found.setdefault(question, []).append((own, answer))
+    return found
+
+
 def save(folder: Path, html: str, images: dict[str, bytes]) -> Path:
     """Replaces only what an earlier report wrote."""
     page, listing = folder / "report.html", folder / "figures" / LISTING
@@ -102,13 +112,18 @@ def sections_of(runs: list[Run], figures: list[Figure], with_reference: bool) ->
     if with_reference and not any(found):
         raise InputError(
             "--reference: no study has published values for these figures; it has for the suites "
-            "report and memory, and for dirth with the workload sql or gps"
+            "report and memory, and for dirth and fabric with the workload sql or gps"
         )
     figures = [
         replace(figure, lines=[*figure.lines, *own.lines]) if own else figure
         for figure, own in zip(figures, found, strict=True)
     ]
-    shared = section.Shared(plots.Styles(figures), data.ceilings(runs), heat_map.Courses())
+    shared = section.Shared(
+        plots.Styles(figures),
+        data.ceilings(runs),
+        heat_map.Courses(),
+        limit_findings.judges_of(runs),
+    )
     return [section.of_figure(f, shared, own) for f, own in zip(figures, found, strict=True)]
 
 
@@ -119,10 +134,12 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
         changes.put_in_cells(own, figures)
     sections = sections_of(runs, figures, with_reference)
     named = list(zip(runs, data.labels(runs), strict=True))
+    overviews = [overview(run, label, base, figures, question) for run, label in named]
     html = pages.render(
         "report/page.html",
         mark=MARK,
-        runs=[overview(run, label, base, figures, question) for run, label in named],
+        runs=overviews,
+        answers=answers_of(overviews),
         baseline=next(label for run, label in named if run is base),
         judged=judged,
         changes=changes,

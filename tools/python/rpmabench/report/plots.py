@@ -6,7 +6,7 @@ import itertools
 import math
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -19,10 +19,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.legend import Legend
 from matplotlib.transforms import Bbox
 
+from rpmabench.limits import Limit
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.sizing import rate_text
 from rpmabench.report import units
-from rpmabench.report.data import PUBLISHED, Figure, Line
+from rpmabench.report.data import PUBLISHED, Cell, Figure, Line
 from rpmabench.report.findings import Path, path_of
 
 # Okabe and Ito's palette, with grey in place of a yellow that is faint on white.
@@ -43,6 +44,18 @@ MARGIN_IN = 0.06
 NAMED = "named"
 HEADING = "heading"
 CAVEAT_COLOUR, LIMIT_COLOUR = "#c00000", "#444444"
+CEILING_COLOURS = {
+    Limit.LINK: "#000000",
+    Limit.PCIE: "#7b3294",
+    Limit.DEPTH: "#a0a0a0",
+    Limit.INITIATOR_CPU: "#8c510a",
+    Limit.TARGET_CPU: "#c51b7d",
+    Limit.MEMORY: "#01665e",
+}
+# A ceiling is drawn up to this many times the highest value.
+CEILING_ROOM = 2.5
+# Above the lines, and so after them in the legend.
+ON_TOP = 3
 
 mpl.rcParams.update({"text.parse_math": False, "font.size": 9.5, "svg.fonttype": "none"})
 mpl.rcParams.update({"axes.grid": True, "grid.alpha": 0.3, "svg.hashsalt": "rpmabench"})
@@ -130,6 +143,21 @@ def scale_y(axes: Axes, title: str, own: str, values: list[float]) -> None:
     if not scale(axes.yaxis, axes.set_yscale, values):
         axes.set_ylim(0, max(axes.get_ylim()[1], 1.08 * max(values, default=0)))
     label_axis(axes.yaxis, title, own, values)
+
+
+def draw_ceilings(
+    axes: Axes, marks: Iterable[tuple[float, Cell]], across: bool = False
+) -> list[float]:
+    """A dash at each place. Returns those drawn: one far above all values would flatten them."""
+    cells = list(marks)
+    most = CEILING_ROOM * max((cell.mean or 0 for _, cell in cells), default=0)
+    near = [(at, cell.ceiling) for at, cell in cells if cell.ceiling and cell.ceiling.value <= most]
+    for limit in dict.fromkeys(ceiling.limit for _, ceiling in near):
+        places, values = np.transpose([(at, own.value) for at, own in near if own.limit is limit])
+        (line,) = axes.plot(*((values, places) if across else (places, values)), ls="", gid=NAMED)
+        line.set(marker="|" if across else "_", ms=13, mew=1.4, color=CEILING_COLOURS[limit])
+        line.set(label=f"ceiling: {limit.title}", zorder=ON_TOP)
+    return [ceiling.value for _, ceiling in near]
 
 
 def metric_title(metric: str) -> str:

@@ -18,7 +18,7 @@ from rpmabench.report.data import Cell, Figure, Line, caveats_of
 from rpmabench.report.plots import COLOURS, NAMED, Styles
 
 # Black is left for the depth, and grey for the other streams.
-STREAM_COLOURS = [*COLOURS[:6], *(plots.paler(colour, 0.55) for colour in COLOURS[:6])]
+STREAM_COLOURS = [plots.paler(colour, share) for share in (0.3, 0.7) for colour in COLOURS[:6]]
 QOS, QOS_PERCENT = "lat_p99.999_us", 99.999
 SUMMED = ("iops", "lat_mean_us", QOS)
 

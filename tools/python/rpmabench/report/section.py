@@ -5,12 +5,14 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from rpmabench.limits import Judge
 from rpmabench.model.terms import Memory
 from rpmabench.report import (
     description,
     extra_plots,
     findings,
     heat_map,
+    limit_findings,
     main_plot,
     plots,
     promises,
@@ -32,6 +34,8 @@ class Shared:
     styles: plots.Styles
     ceilings: dict[Memory, float]
     courses: heat_map.Courses
+    # For each run.
+    judges: list[Judge]
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Section:
     tables: list[Table]
     warnings: list[str]
     listings: list[Listing]
+    # Those that open on a click.
+    folded: list[Listing]
     # Where its published values are from, if it has any.
     source: str
     job_files: dict[str, str]
@@ -90,6 +96,8 @@ def anchor_of(figure: Figure) -> str:
 
 def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Section:
     anchor, sentence = anchor_of(figure), description.sentence(figure)
+    limited = limit_findings.of_figure(figure, shared.judges)
+    limit_findings.put_in_cells(limited)
     main = main_plot.draw(figure, sentence, shared.styles, shared.ceilings)
     extras, problems = extra_plots.draw(figure, shared.styles)
     timed = shared.courses.of_figure(figure)
@@ -110,7 +118,11 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
         sentence=sentence,
         notes=list(filter(None, [description.memory_note(figure), figure.spec.note])),
         promises=promises.of_figure(figure),
-        verdicts=[*findings.verdicts(figure), *heat_map.sentences(figure, timed)],
+        verdicts=[
+            *findings.verdicts(figure),
+            *limit_findings.sentences(figure, limited),
+            *heat_map.sentences(figure, timed),
+        ],
         files={
             f"{name}.{suffix}": content
             for name, files in rendered.items()
@@ -121,6 +133,7 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
         tables=metric_tables,
         warnings=warnings,
         listings=[*listings, *(published.tables if published else ())],
+        folded=list(limit_findings.listing(figure, limited)),
         source=published.source if published else "",
         job_files=job_files(figure),
         commands=rerun_commands(figure),

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The figures that are twins of the studies', and their published values."""
+
+import pytest
+
+import modelled
+from modelled import Load
+from rpmabench.inputs import InputError
+from rpmabench.report import data, memory_plots, page, paths, published, replays
+from rpmabench.results.folder import read_run
+
+REPLAY = """format = 1
+step_time = "2s"
+[[step]]
+depth = 1
+streams = { "RND 8K W" = 3, "SEQ 4K W" = 1 }
+[[step]]
+depth = 3
+streams = { "RND 8K W" = 1, "RND 64K W" = 1 }
+"""
+PATHS = """format = 1
+[defaults]
+workload = "sql"
+memory = "block"
+[axes.threads]
+values = [2, 1]
+[axes.iodepth]
+values = [4, 1]
+[series]
+direct = { method = "direct" }
+NVMe-oF = { method = "nvmeof" }
+[[figure]]
+title = "Paths"
+kind = "demand"
+metrics = ["iops", "lat_mean_us"]
+axis = "iodepth"
+by = "threads"
+"""
+
+
+def figures_of(tmp_path, *arguments, **options):
+    return data.figures([read_run(modelled.result(tmp_path / "run", *arguments, **options))])
+
+
+def test_a_replay_stacks_its_streams_and_is_summed_for_each_scale(tmp_path):
+    def model(point, _):
+        return Load(1000 * point.iodepth, 10 * point.iodepth, 0)
+
+    (tmp_path / "own.toml").write_text(REPLAY)
+    (figure,) = figures_of(tmp_path, "replay", f"--set=replay={tmp_path}/own.toml", model=model)
+    shares, depth = replays.draw_streams(figure).axes
+    layers = {patch.get_label(): patch.get_data() for patch in shares.patches}
+    assert {name: list(own.values - own.baseline) for name, own in layers.items()} == {
+        "RND 8K W": [75, 50],
+        "RND 64K W": [0, 50],
+        "SEQ 4K W": [25, 0],
+    }
+    assert depth.patches[0].get_data().values.tolist() == [1, 3]
+    assert depth.patches[0].get_data().edges.tolist() == [0, 2, 4]
+    (line,) = replays.by_scale(figure).lines
+    assert list(line.cells["iops"]) == [1, 2, 4, 8, 16, 32]
+    # At scale 2, a quarter of the I/Os take 20 µs and the others 60 µs.
+    assert [line.cells[metric][2].mean for metric in replays.SUMMED] == [4000, 50, 60]
+
+
+def test_direct_stands_beside_the_fabric_at_each_point(tmp_path):
+    (tmp_path / "suite.toml").write_text(PATHS)
+    (figure,) = figures_of(tmp_path, str(tmp_path / "suite.toml"))
+    both = paths.by_point(figure)
+    assert (both.xs, [line.name for line in both.lines]) == (
+        ["1×1", "2×1", "1×4", "2×4"],
+        ["direct", "NVMe-oF"],
+    )
+    direct, fabric = (line.cells["lat_mean_us"]["1×1"].mean for line in both.lines)
+    assert fabric - direct == pytest.approx(1.1 * 14)
+    (table,) = published.of_figure(figure).tables
+    assert table.rows[2] == [
+        "synthetic SQL, NVDIMM-N, direct (published)",
+        *("1,052,928", "15.0 µs", "90.0 µs"),
+    ]
+
+
+def test_contention_has_the_timelines_and_the_values_of_its_study(tmp_path):
+    (figure, *_) = figures_of(tmp_path, "memory", "--only=contend")
+    panels = memory_plots.thread_timelines(figure).axes[:3]
+    assert [axes.get_title("left").split("\n")[1] for axes in panels[:2]] == [
+        "1 on NVM",
+        "6 on NVM",
+    ]
+    lines = {line.name: line for line in published.of_figure(figure).lines}
+    assert lines["nvm-nvm 80 GB (published)"].cells["sum_gb_s"][13].mean == pytest.approx(
+        69.526, 1e-4
+    )
+    assert len(lines) == 4
+
+
+def test_stores_have_the_published_peaks(tmp_path):
+    (figure,) = figures_of(tmp_path, "memory", "--quick", "--only=store-pmem")
+    local, remote = published.of_figure(figure).tables[0].rows
+    assert (local[1:3], remote[1:3]) == (["9.13 GB/s", "4.00 GB/s"], ["4.83 GB/s", "2.00 GB/s"])
+
+
+def test_reference_is_refused_where_nothing_was_published(tmp_path):
+    with pytest.raises(InputError, match="no study has published"):
+        page.sections_of([], figures_of(tmp_path, "--sweep=bs=4k"), with_reference=True)
