@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from rpmabench import document, packages, user_files
-from rpmabench.inputs import InputError
+from rpmabench.inputs import CheckFailed, InputError
 
 TEXT = 'format = 1\nname = "café"\n'
 
@@ -54,3 +54,10 @@ def test_a_python_without_packaging_gets_the_private_environment(monkeypatch):
     assert packages.has_packages(["numpy"])
     monkeypatch.setitem(sys.modules, "packaging.requirements", None)
     assert not packages.has_packages(["numpy"])
+
+
+def test_a_python_without_venv_is_told_the_package(monkeypatch, tmp_path):
+    monkeypatch.setenv("RPMABENCH_CACHE", str(tmp_path))
+    monkeypatch.setattr(sys, "executable", "false")
+    with pytest.raises(CheckFailed, match=rf"install python3\.{sys.version_info.minor}-venv"):
+        packages.environment_with(packages.REQUIREMENTS)

@@ -44,15 +44,24 @@ def environment_with(requirements: Path) -> Path:
     pip = [str(python), "-m", "pip", "install", "-q", "--no-compile", "--disable-pip-version-check"]
     # An older wheel is better than a newer source, which needs a compiler and Python's headers.
     pip.append("--prefer-binary")
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    steps = [
+        (
+            [sys.executable, "-m", "venv", str(venv)],
+            f"cannot make a virtual environment; on Debian or Ubuntu, install python{version}-venv",
+        ),
+        (
+            [*pip, "-r", str(requirements)],
+            f"cannot install the packages of {requirements}; install them yourself, "
+            "and name that Python in RPMABENCH_PYTHON",
+        ),
+    ]
     with (cache / "python.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        for command in ([sys.executable, "-m", "venv", str(venv)], [*pip, "-r", str(requirements)]):
+        for command, failure in steps:
             done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False)
             if done.returncode:
-                raise CheckFailed(
-                    f"cannot install the packages of {requirements}; install them yourself, "
-                    "and name that Python in RPMABENCH_PYTHON"
-                )
+                raise CheckFailed(failure)
         stamp.touch()
     return python
 
