@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The memory under test: a mapping, or one object in a libpmemobj pool. */
+/* The memory under test: a mapping, or objects in a libpmemobj pool. */
 #include "mem.h"
 
 #include <string.h>
@@ -20,19 +20,38 @@ static void clear_pool_header(const struct options *options, size_t pool_bytes)
 	rb_region_delete(region);
 }
 
-static struct arena open_pool(const struct options *options, size_t bytes)
+/* A pool is made of zones of 16 GiB, and an object lies within one. */
+static size_t pool_bytes_for(size_t piece_bytes, unsigned pieces)
 {
-	PMEMoid object;
+	const size_t zone_bytes = (size_t)16 << 30, object_bytes = piece_bytes + ((size_t)1 << 20);
+	size_t in_zone = PMEMOBJ_MAX_ALLOC_SIZE / object_bytes;
 
+	if (!in_zone)
+		quit(2, "a pool cannot hold an object of 16 GiB; lower --size, or raise --threads");
+	size_t full_zones = (pieces - 1) / in_zone;
+
+	return full_zones * zone_bytes + (pieces - full_zones * in_zone) * object_bytes +
+	       2 * PMEMOBJ_MIN_POOL;
+}
+
+static struct arena open_pool(const struct options *options, size_t piece_bytes, unsigned pieces)
+{
 	/* libpmemobj takes an existing file only if it starts with zeros. */
-	clear_pool_header(options, bytes + bytes / 16 + 2 * PMEMOBJ_MIN_POOL);
-	PMEMobjpool *pool = pmemobj_create(options->path, "rpmabench-stream", 0, 0600);
+	clear_pool_header(options, pool_bytes_for(piece_bytes, pieces));
+	struct arena arena = {.pool = pmemobj_create(options->path, "rpmabench-mem", 0, 0600)};
 
-	if (!pool || pmemobj_alloc(pool, &object, bytes + BLOCK_BYTES, 0, NULL, NULL))
-		quit(1, "cannot make a pool in %s: %s", options->path, pmemobj_errormsg());
-	char *start = pmemobj_direct(object);
+	for (unsigned i = 0; i < pieces; i++) {
+		PMEMoid object;
 
-	return (struct arena){.base = start + -(uintptr_t)start % BLOCK_BYTES, .pool = pool};
+		if (!arena.pool ||
+		    pmemobj_alloc(arena.pool, &object, piece_bytes + BLOCK_BYTES, 0, NULL, NULL))
+			quit(1, "cannot make a pool in %s: %s", options->path, pmemobj_errormsg());
+		char *start = pmemobj_direct(object);
+
+		/* Within its page, a piece starts where it would in one mapping. */
+		arena.pieces[i] = start + (i * piece_bytes - (uintptr_t)start) % BLOCK_BYTES;
+	}
+	return arena;
 }
 
 static void close_pool(const struct options *options, void *pool)
@@ -45,15 +64,17 @@ static void close_pool(const struct options *options, void *pool)
 const bool pools_are_built = false;
 #endif
 
-struct arena arena_new(const struct options *options, size_t bytes)
+struct arena arena_new(const struct options *options, size_t piece_bytes, unsigned pieces)
 {
 #ifdef MEM_HAS_PMDK
 	if (options->pool)
-		return open_pool(options, bytes);
+		return open_pool(options, piece_bytes, pieces);
 #endif
-	struct rb_region *region = memory_new(options, bytes, false);
+	struct arena arena = {.region = memory_new(options, piece_bytes * pieces, false)};
 
-	return (struct arena){.base = region->base, .region = region};
+	for (unsigned i = 0; i < pieces; i++)
+		arena.pieces[i] = (char *)arena.region->base + i * piece_bytes;
+	return arena;
 }
 
 void arena_finish(const struct options *options, struct arena *arena)

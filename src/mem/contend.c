@@ -11,7 +11,8 @@
 #define WARM_UP_SHARE 0.25
 
 struct job {
-	char *nvm, *dram;
+	char *const *nvm; /* a piece for each thread */
+	char *dram;
 	size_t buffer_bytes; /* each thread has two on each memory */
 	bool from_nvm, to_nvm;
 	unsigned nvm_threads;
@@ -25,9 +26,10 @@ static void copy(const struct worker *worker)
 {
 	struct job *job = worker->shared;
 	bool nvm = worker->index < job->nvm_threads;
-	size_t size = job->buffer_bytes, place = 2 * size * worker->index, at = 0;
-	char *from = (nvm && job->from_nvm ? job->nvm : job->dram) + place;
-	char *to = (nvm && job->to_nvm ? job->nvm : job->dram) + place + size;
+	size_t size = job->buffer_bytes, at = 0;
+	char *own_nvm = job->nvm[worker->index], *own_dram = job->dram + 2 * size * worker->index;
+	char *from = nvm && job->from_nvm ? own_nvm : own_dram;
+	char *to = (nvm && job->to_nvm ? own_nvm : own_dram) + size;
 	struct timeline *line = &job->lines[worker->index];
 	stream_kernel *kernel = stream_kernels(false)[COPY];
 	double length_s = job->time_s * (1 + WARM_UP_SHARE), moved = 0;
@@ -98,18 +100,21 @@ void run_contend(const struct options *options, json_t *rows)
 	unsigned threads =
 		options->threads ? options->threads : RB_MIN(RB_MAX(machine.cpu_count, 2), 16);
 	uint64_t bytes = options->size_bytes ? options->size_bytes : 2 * past_cache_bytes();
-	struct arena nvm = arena_new(options, bytes);
-	struct rb_region *dram = memory_new(options, bytes, true);
 
 	if (options->nvm_threads > (int)threads)
 		quit(2, "--nvm-threads is over the %u threads; lower it", threads);
-	job.nvm = nvm.base;
-	job.dram = dram->base;
 	job.buffer_bytes = share_bytes(bytes, 2 * threads);
+	/* DRAM first: to find that it is short costs nothing. */
+	struct rb_region *dram = memory_new(options, bytes, true);
+	static struct arena nvm;
+
+	nvm = arena_new(options, 2 * job.buffer_bytes, threads);
+	job.nvm = nvm.pieces;
+	job.dram = dram->base;
 	job.time_s = options->time_s;
 	for (int kind = 0; kind < 3; kind++) {
 		bool sweeps = options->nvm_threads < 0;
-		unsigned last = sweeps ? threads - 1 : (unsigned)options->nvm_threads;
+		unsigned last = sweeps ? threads : (unsigned)options->nvm_threads;
 		double dram_alone = 0;
 
 		job.from_nvm = kind != 2;

@@ -23,6 +23,13 @@ static void store_pmem_memset_nt(char *to, int value, size_t bytes)
 {
 	pmem_memset(to, value, bytes, PMEM_F_MEM_NONTEMPORAL);
 }
+
+static void persist_pmem_persist(char *to, int value, size_t bytes)
+{
+	memset(to, value, bytes);
+	pmem_persist(to, bytes);
+	wait_for_memory();
+}
 #else
 #define LIBPMEM(function) NULL
 #endif
@@ -110,6 +117,24 @@ WIDTH(avx512, "avx512f", __m512, _mm512, 512)
 WIDTH(avx2, "avx2", __m256, _mm256, 256)
 WIDTH(sse2, "sse2", __m128, _mm, 128)
 
+#define PERSIST(name, features, store, flush) \
+	TARGET(features) static void persist_##name(char *to, int value, size_t bytes) \
+	{ \
+		const __m128i filler = _mm_set1_epi8((char)value); \
+		for (char *line = to; line < to + bytes; line += 64) { \
+			_Pragma("GCC unroll 4") for (size_t at = 0; at < 64; at += sizeof(filler)) \
+				store((void *)(line + at), filler); \
+			KEEP_LOOP(); \
+			flush(line); \
+		} \
+		wait_for_memory(); \
+	}
+
+PERSIST(clwb, "clwb", _mm_store_si128, _mm_clwb)
+PERSIST(clflushopt, "clflushopt", _mm_store_si128, _mm_clflushopt)
+PERSIST(clflush, "sse2", _mm_store_si128, _mm_clflush)
+PERSIST(non_temporal, "sse2", _mm_stream_si128, NO_FLUSH)
+
 static bool has(const char *feature)
 {
 	unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
@@ -168,6 +193,15 @@ const struct store_method store_methods[] = {
 	{NULL, {NULL}, false, NULL},
 };
 
+const struct store_method persist_methods[] = {
+	{"clwb", {"clwb"}, true, X86(persist_clwb)},
+	{"clflushopt", {"clflushopt"}, true, X86(persist_clflushopt)},
+	{"clflush", {NULL}, true, X86(persist_clflush)},
+	{"non-temporal", {NULL}, true, X86(persist_non_temporal)},
+	{"pmem_persist", {NULL}, true, LIBPMEM(persist_pmem_persist)},
+	{NULL, {NULL}, false, NULL},
+};
+
 json_t *why_unusable(const struct store_method *method)
 {
 	if (!method->fill && strncmp(method->name, "pmem_", 5) == 0)
@@ -178,4 +212,20 @@ json_t *why_unusable(const struct store_method *method)
 		if (!has(method->needs[i]))
 			return json_sprintf("the CPU lacks %s", method->needs[i]);
 	return NULL;
+}
+
+const struct store_method *first_usable(const char *const *names)
+{
+	for (; *names; names++) {
+		const struct store_method *method = store_methods;
+
+		while (strcmp(method->name, *names) != 0)
+			method++;
+		json_t *cause = why_unusable(method);
+
+		if (!cause)
+			return method;
+		json_decref(cause);
+	}
+	return store_methods;
 }

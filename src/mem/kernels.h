@@ -7,6 +7,28 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Nothing after it starts until all loads, stores and flushes before it have completed. */
+static inline void wait_for_memory(void)
+{
+#if defined(__x86_64__)
+	__asm__ volatile("mfence; lfence" ::: "memory");
+#elif defined(__aarch64__)
+	__asm__ volatile("dsb sy; isb" ::: "memory");
+#else
+	__sync_synchronize();
+#endif
+}
+
+/* The same for loads alone, which costs less. */
+static inline void wait_for_load(void)
+{
+#if defined(__x86_64__)
+	__asm__ volatile("lfence" ::: "memory");
+#else
+	wait_for_memory();
+#endif
+}
+
 struct store_method {
 	const char *name;
 	const char *needs[2]; /* CPU features */
@@ -17,6 +39,12 @@ struct store_method {
 
 /* Ends with an entry that has no name. */
 extern const struct store_method store_methods[];
+
+/* Each stores whole, aligned lines, and returns when they have reached the memory controller. */
+extern const struct store_method persist_methods[];
+
+/* The first of these store methods that can run here, or else memset. NULL ends the names. */
+const struct store_method *first_usable(const char *const *names);
 
 /* A new string that says what the CPU or the build lacks for a method, or NULL. */
 json_t *why_unusable(const struct store_method *method);

@@ -97,14 +97,32 @@ void machine_start(const struct options *options)
 	machine.node = nearest_cpu_node(&allowed, node);
 	machine.memory_node = node >= 0 ? node : machine.node;
 	share_out_cpus(&allowed);
+	machine.core_count = put_cores_first(machine.cpus, machine.cpu_count);
+	put_cores_first(machine.other_cpus, machine.other_cpu_count);
 	machine.cache_bytes = find_cache_bytes();
 }
 
-static struct rb_region *map_region(const struct rb_region_config *config, bool *is_pmem)
+/* A suite asks for sizes that not every host has. */
+__attribute__((noreturn)) static void quit_for_lack(const struct options *options,
+						    const char *cause)
+{
+	if (!options->skips_if_short)
+		quit(2, "%s", cause);
+	json_t *document = json_pack("{si s[{ss}]}", "format", 1, "results", "skipped", cause);
+
+	json_dumpf(document, stdout, 0);
+	putchar('\n');
+	exit(0);
+}
+
+static struct rb_region *map_region(const struct options *options,
+				    const struct rb_region_config *config, bool *is_pmem)
 {
 	struct rb_error error = {0};
 	struct rb_region *region = rb_region_map(config, is_pmem, &error);
 
+	if (!region && (error.code == ENOMEM || error.code == ENOSPC))
+		quit_for_lack(options, error.text);
 	if (!region)
 		quit(2, "%s", error.text);
 	return region;
@@ -115,7 +133,7 @@ static struct rb_region *map_path(const struct options *options, uint64_t bytes)
 	struct rb_region_config config = {
 		.path = options->path, .offset_bytes = options->offset_bytes, .size_bytes = bytes};
 	bool is_pmem;
-	struct rb_region *region = map_region(&config, &is_pmem);
+	struct rb_region *region = map_region(options, &config, &is_pmem);
 
 	if (!is_pmem)
 		machine.memory = "a file, not PMem";
@@ -125,16 +143,21 @@ static struct rb_region *map_path(const struct options *options, uint64_t bytes)
 }
 
 /* Reserved huge pages may all be on other nodes, so a chosen node gets transparent ones. */
-static struct rb_region *map_dram(uint64_t bytes, int node)
+static struct rb_region *map_dram(const struct options *options, uint64_t bytes, int node)
 {
 	struct rb_region_config config = {.size_bytes = bytes,
 					  .huge_pages = !machine.memory_is_bound};
 	bool is_pmem;
 
-	if (machine.memory_is_bound && (long long)bytes > numa_node_size64(node, NULL))
-		quit(2, "node %d has less than the %.0f MiB needed; lower --size", node,
-		     RB_MIB(bytes));
-	struct rb_region *region = map_region(&config, &is_pmem);
+	if (machine.memory_is_bound && (long long)bytes > numa_node_size64(node, NULL)) {
+		char cause[96];
+
+		snprintf(cause, sizeof(cause),
+			 "node %d has less than the %.0f MiB needed; lower --size", node,
+			 RB_MIB(bytes));
+		quit_for_lack(options, cause);
+	}
+	struct rb_region *region = map_region(options, &config, &is_pmem);
 
 	if (machine.memory_is_bound)
 		madvise(region->mapping, region->mapping_bytes, MADV_HUGEPAGE);
@@ -148,13 +171,16 @@ static struct rb_region *map_dram(uint64_t bytes, int node)
 struct rb_region *memory_new(const struct options *options, uint64_t bytes, bool dram)
 {
 	if (dram)
-		return map_dram(bytes, machine.node);
-	return options->path ? map_path(options, bytes) : map_dram(bytes, machine.memory_node);
+		return map_dram(options, bytes, machine.node);
+	return options->path ? map_path(options, bytes)
+			     : map_dram(options, bytes, machine.memory_node);
 }
 
 void memory_finish(struct rb_region *region)
 {
 	machine.page_share_by_node = page_share_by_node(region->base, region->size_bytes);
+	if (region->memory == RB_DRAM)
+		machine.huge_page_share = huge_page_share(region->base);
 	rb_region_delete(region);
 }
 
@@ -164,7 +190,9 @@ unsigned next_threads(const struct options *options, unsigned threads)
 		return threads ? 0 : options->threads;
 	if (threads >= machine.cpu_count)
 		return 0;
-	return RB_MIN(threads ? 2 * threads : 1, machine.cpu_count);
+	/* All cores without their second hyper-threads are a step of their own. */
+	return RB_MIN(threads ? 2 * threads : 1,
+		      threads < machine.core_count ? machine.core_count : machine.cpu_count);
 }
 
 bool add_row(json_t *rows, json_t *row, unsigned threads, unsigned cpus)

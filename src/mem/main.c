@@ -51,6 +51,8 @@ static void print_memory(void)
 		printf(", from the CPUs of node %d", machine.node);
 	json_object_foreach (machine.page_share_by_node, node, share)
 		printf("; %.0f%% of its pages are on node %s", 100 * json_real_value(share), node);
+	if (machine.huge_page_share)
+		printf("; %.0f%% is on huge pages", 100 * json_real_value(machine.huge_page_share));
 	putchar('\n');
 }
 
@@ -71,6 +73,16 @@ static void print_table(json_t *rows)
 	json_decref(columns);
 }
 
+static void run_latency(const struct options *options, json_t *rows)
+{
+	if (options->loaded)
+		run_loaded_latency(options, rows);
+	else if (options->persist)
+		run_persist_latency(options, rows);
+	else
+		run_idle_latency(options, rows);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -79,6 +91,7 @@ int main(int argc, char **argv)
 	} tests[] = {{"store", run_store},
 		     {"stream", run_stream},
 		     {"contend", run_contend},
+		     {"latency", run_latency},
 		     {"load", run_load}};
 	struct options options = parse_options(argc, argv);
 	size_t test = 0, count = sizeof(tests) / sizeof(tests[0]);
@@ -86,7 +99,7 @@ int main(int argc, char **argv)
 	while (test < count && strcmp(options.test, tests[test].name) != 0)
 		test++;
 	if (test == count)
-		quit(2, "name one of store, stream and contend; see rpmabench mem --help");
+		quit(2, "name one of store, stream, contend and latency; see rpmabench mem --help");
 	json_t *rows = json_array();
 
 	machine_start(&options);
@@ -97,12 +110,13 @@ int main(int argc, char **argv)
 		tests[test].run(&options, rows);
 	if (!json_array_size(rows))
 		quit(2,
-		     "--method, --node, --stores or --copy names nothing; run without it to see all");
+		     "--method, --node, --stores, --copy or --traffic names nothing; run without it to see all");
 	json_t *document = json_pack(
-		"{si ss ss si si so* sI so* so}", "format", 1, "test", tests[test].name, "memory",
-		machine.memory, "numa_node", machine.memory_node, "cpu_node", machine.node,
-		"page_share_by_node", machine.page_share_by_node, "cache_bytes",
-		(json_int_t)machine.cache_bytes, "eadr", has_eadr(), "results", rows);
+		"{si ss ss si si so* so* sI so* sb so}", "format", 1, "test", tests[test].name,
+		"memory", machine.memory, "numa_node", machine.memory_node, "cpu_node",
+		machine.node, "page_share_by_node", machine.page_share_by_node, "huge_page_share",
+		machine.huge_page_share, "cache_bytes", (json_int_t)machine.cache_bytes, "eadr",
+		has_eadr(), "pool", options.pool, "results", rows);
 
 	if (options.json) {
 		json_dumpf(document, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));

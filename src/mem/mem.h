@@ -3,6 +3,7 @@
 #ifndef RB_MEM_H
 #define RB_MEM_H
 
+#include "cpus.h"
 #include "kernels.h"
 #include "region.h"
 
@@ -13,15 +14,19 @@
 
 #define MAX_THREADS 1024
 #define BLOCK_BYTES ((size_t)4096)
+#define HUGE_BYTES ((size_t)2 << 20)
 
 struct options {
-	const char *test, *path, *method, *node, *stores, *copy;
+	const char *test, *path, *method, *node, *stores, *copy, *traffic;
 	uint64_t size_bytes, offset_bytes;
+	uint64_t persist_bytes; /* 0 sweeps */
 	double time_s;
 	unsigned threads; /* 0 sweeps */
 	int nvm_threads;  /* negative sweeps */
+	int traffic_pct;  /* negative sweeps */
 	int memory_node;  /* negative: the CPUs' own */
-	bool overwrite, pool, json;
+	bool overwrite, pool, json, loaded, persist;
+	bool skips_if_short; /* too little memory is a skipped row, and no error */
 };
 
 /* options.c */
@@ -34,20 +39,21 @@ void run_store(const struct options *options, json_t *rows);
 void run_load(const struct options *options, json_t *rows);
 void run_stream(const struct options *options, json_t *rows);
 void run_contend(const struct options *options, json_t *rows);
+void run_idle_latency(const struct options *options, json_t *rows);
+void run_loaded_latency(const struct options *options, json_t *rows);
+void run_persist_latency(const struct options *options, json_t *rows);
 
-/* arena.c: the memory under test, which with --pool is an object in a libpmemobj pool. */
+/* arena.c: the memory under test in equal pieces, which with --pool are objects in a pool. */
 struct arena {
-	char *base;
+	char *pieces[MAX_THREADS];
 	struct rb_region *region; /* NULL for a pool */
 	void *pool;
 };
 extern const bool pools_are_built;
-struct arena arena_new(const struct options *options, size_t bytes);
+struct arena arena_new(const struct options *options, size_t piece_bytes, unsigned pieces);
 void arena_finish(const struct options *options, struct arena *arena);
 
 /* topology.c */
-/* The sum of the last-level caches that these CPUs use, or 0 if sysfs does not have them. */
-uint64_t last_caches_bytes(const int *cpus, unsigned count);
 int node_of_cpu(int cpu);
 /* The node of the device behind a path, or -1. */
 int node_of_path(const char *path);
@@ -57,6 +63,8 @@ int node_of_policy(void);
 int nearest_cpu_node(const cpu_set_t *cpus, int node);
 /* An object of node numbers and shares, from a sample of the pages that were touched, or NULL. */
 json_t *page_share_by_node(char *base, uint64_t bytes);
+/* The share of a DRAM mapping's touched bytes that are on huge pages, or NULL. */
+json_t *huge_page_share(const char *address);
 
 /* machine.c */
 struct machine {
@@ -64,10 +72,12 @@ struct machine {
 	int memory_node;
 	bool memory_is_bound; /* the user chose memory_node */
 	unsigned cpu_count, other_cpu_count;
+	unsigned core_count;
+	/* One CPU of each core comes before any second hyper-thread. */
 	int cpus[MAX_THREADS], other_cpus[MAX_THREADS];
 	uint64_t cache_bytes;
-	const char *memory;	    /* what --path turned out to be */
-	json_t *page_share_by_node; /* NULL where the kernel does not tell */
+	const char *memory;			      /* what --path turned out to be */
+	json_t *page_share_by_node, *huge_page_share; /* NULL where the kernel does not tell */
 };
 extern struct machine machine;
 

@@ -10,23 +10,32 @@
 #include <strings.h>
 
 static const char help[] =
-	"Usage: rpmabench mem store|stream|contend [OPTION...]\n\n"
-	"Measures this host's own memory, in GB/s (10^9 bytes a second). It needs no RDMA.\n\n"
+	"Usage: rpmabench mem store|stream|contend|latency [OPTION...]\n\n"
+	"Measures this host's own memory, in ns or GB/s (10^9 bytes a second). It needs no RDMA.\n\n"
 	"  store     sequential writes by each store method, from the local and the remote node\n"
 	"  stream    STREAM's copy, scale, add and triad, on one node\n"
-	"  contend   threads that copy with NVM, beside threads that copy DRAM to DRAM\n\n"
+	"  contend   threads that copy with NVM, beside threads that copy DRAM to DRAM\n"
+	"  latency   the time of one load and its tail, by the size of the working set\n\n"
 	"  --path PATH       a Device DAX or a file (default: DRAM)\n"
 	"  --overwrite       let an existing PATH be overwritten\n"
 	"  --memory-node N   take DRAM from this NUMA node, such as CXL memory with no CPU\n"
-	"  --size SIZE       all memory to use there (default: well past the last cache)\n"
-	"  --threads N       one thread count, in place of a sweep\n"
+	"  --size SIZE       all memory to use there (default: well past the last cache);\n"
+	"                    latency: one working set, in place of a sweep\n"
+	"  --threads N       one thread count, in place of a sweep;\n"
+	"                    --loaded: the threads that make traffic (default: all other cores)\n"
 	"  --time SECONDS    for each row (default: 0.4)\n"
-	"  --method NAME     store: one method\n"
+	"  --method NAME     store, --persist: one method\n"
 	"  --node WHERE      store: local or remote\n"
 	"  --stores KIND     stream: ordinary or non-temporal\n"
 	"  --pool            stream, contend: work in a libpmemobj pool at PATH\n"
 	"  --copy KIND       contend: nvm-nvm, nvm-dram or dram-nvm\n"
 	"  --nvm-threads N   contend: one split\n"
+	"  --loaded          latency: beside other threads' traffic, by its bandwidth\n"
+	"  --traffic KIND    --loaded: read or write\n"
+	"  --traffic-pct N   --loaded: one share of their time in which those threads work\n"
+	"  --persist         latency: the time to store and flush 64 B, 256 B and 4 KiB\n"
+	"  --bytes SIZE      --persist: one size, a multiple of 64\n"
+	"  --skip-if-short   with --json, too little memory gives a skipped row, not an error\n"
 	"  --json            print JSON\n\n"
 	"Example:\n  rpmabench mem store --path /mnt/pmem/scratch --method avx512-nt\n";
 
@@ -65,19 +74,46 @@ static double number(const char *option, double least, double most, bool is_size
 	return value;
 }
 
+static void check_together(const struct options *options)
+{
+	bool is_latency = strcmp(options->test, "latency") == 0;
+
+	if (options->path && options->memory_node >= 0)
+		quit(2, "--path is on its own node; give either it or --memory-node");
+	if (options->pool && !options->path)
+		quit(2, "--pool needs --path, to say where the pool goes");
+	if (options->offset_bytes % BLOCK_BYTES)
+		quit(2, "--offset must be a multiple of 4 KiB");
+	if (options->loaded + options->persist > is_latency)
+		quit(2, "--loaded and --persist are kinds of mem latency; give it one of them");
+	if ((options->traffic || options->traffic_pct >= 0) && !options->loaded)
+		quit(2, "--traffic and --traffic-pct need mem latency --loaded");
+	if (options->persist_bytes % 64 || (options->persist_bytes && !options->persist))
+		quit(2, "--bytes needs mem latency --persist, and a multiple of 64");
+	if (is_latency && (options->pool || options->node || options->stores || options->copy ||
+			   options->nvm_threads >= 0 || (options->method && !options->persist) ||
+			   (options->threads && !options->loaded)))
+		quit(2,
+		     "an option is not one that this kind of mem latency takes; see rpmabench mem --help");
+}
+
 struct options parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"path", 1, NULL, 'p'},	       {"overwrite", 0, NULL, 'w'},
-		{"size", 1, NULL, 's'},	       {"offset", 1, NULL, 'o'},
-		{"threads", 1, NULL, 't'},     {"time", 1, NULL, 'T'},
-		{"method", 1, NULL, 'm'},      {"node", 1, NULL, 'n'},
-		{"stores", 1, NULL, 'S'},      {"pool", 0, NULL, 'P'},
-		{"nvm-threads", 1, NULL, 'N'}, {"copy", 1, NULL, 'c'},
-		{"json", 0, NULL, 'j'},	       {"help", 0, NULL, 'h'},
-		{"memory-node", 1, NULL, 'M'}, {NULL, 0, NULL, 0},
+		{"path", 1, NULL, 'p'},		 {"overwrite", 0, NULL, 'w'},
+		{"size", 1, NULL, 's'},		 {"offset", 1, NULL, 'o'},
+		{"threads", 1, NULL, 't'},	 {"time", 1, NULL, 'T'},
+		{"method", 1, NULL, 'm'},	 {"node", 1, NULL, 'n'},
+		{"stores", 1, NULL, 'S'},	 {"pool", 0, NULL, 'P'},
+		{"nvm-threads", 1, NULL, 'N'},	 {"copy", 1, NULL, 'c'},
+		{"json", 0, NULL, 'j'},		 {"help", 0, NULL, 'h'},
+		{"memory-node", 1, NULL, 'M'},	 {"loaded", 0, NULL, 'l'},
+		{"traffic", 1, NULL, 'r'},	 {"traffic-pct", 1, NULL, 'R'},
+		{"persist", 0, NULL, 'e'},	 {"bytes", 1, NULL, 'b'},
+		{"skip-if-short", 0, NULL, 'k'}, {NULL, 0, NULL, 0},
 	};
-	struct options options = {.time_s = 0.4, .nvm_threads = -1, .memory_node = -1};
+	struct options options = {
+		.time_s = 0.4, .nvm_threads = -1, .memory_node = -1, .traffic_pct = -1};
 
 	for (int key; (key = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
 		switch (key) {
@@ -120,6 +156,24 @@ struct options parse_options(int argc, char **argv)
 		case 'c':
 			options.copy = optarg;
 			break;
+		case 'l':
+			options.loaded = true;
+			break;
+		case 'r':
+			options.traffic = optarg;
+			break;
+		case 'R':
+			options.traffic_pct = (int)number("traffic-pct", 0, 100, false);
+			break;
+		case 'e':
+			options.persist = true;
+			break;
+		case 'b':
+			options.persist_bytes = (uint64_t)number("bytes", 64, 0x1p20, true);
+			break;
+		case 'k':
+			options.skips_if_short = true;
+			break;
 		case 'j':
 			options.json = true;
 			break;
@@ -131,11 +185,6 @@ struct options parse_options(int argc, char **argv)
 		}
 	}
 	options.test = optind + 1 == argc ? argv[optind] : "";
-	if (options.path && options.memory_node >= 0)
-		quit(2, "--path is on its own node; give either it or --memory-node");
-	if (options.pool && !options.path)
-		quit(2, "--pool needs --path, to say where the pool goes");
-	if (options.offset_bytes % BLOCK_BYTES)
-		quit(2, "--offset must be a multiple of 4 KiB");
+	check_together(&options);
 	return options;
 }

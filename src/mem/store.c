@@ -113,18 +113,6 @@ static void *run_writers(void *job)
 	return NULL;
 }
 
-/* libpmem's way to write PMem. Without libpmem, the same stores, or else plain ones. */
-static const struct store_method *load_method(void)
-{
-	static const char *const preferred[] = {"pmem_memset_nodrain", "sse2-nt"};
-
-	for (size_t i = 0; i < 2; i++)
-		for (const struct store_method *method = store_methods; method->name; method++)
-			if (method->fill && strcmp(method->name, preferred[i]) == 0)
-				return method;
-	return store_methods;
-}
-
 void run_load(const struct options *options, json_t *rows)
 {
 	struct rb_region *region = memory_new(options, options->size_bytes, false);
@@ -136,7 +124,8 @@ void run_load(const struct options *options, json_t *rows)
 	if (job.threads > machine.cpu_count)
 		quit(1, "%u threads are over the node's CPU count, %u; lower them", job.threads,
 		     machine.cpu_count);
-	job.method = load_method();
+	/* libpmem's way to write PMem, or the same stores without libpmem. */
+	job.method = first_usable((const char *[]){"pmem_memset_nodrain", "sse2-nt", NULL});
 	job.base = region->base;
 	job.share_bytes = share_bytes(region->size_bytes, job.threads);
 	signal(SIGTERM, stop);

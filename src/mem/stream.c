@@ -69,8 +69,9 @@ static void sweep(const struct options *options, struct job *job, size_t array_b
 
 	job->kernels = stream_kernels(streaming);
 	for (unsigned threads = 0; (threads = next_threads(options, threads));) {
-		json_t *row = json_pack("{ss si sb}", "stores",
+		json_t *row = json_pack("{ss si si sb}", "stores",
 					streaming ? "non-temporal" : "ordinary", "threads", threads,
+					"cores", RB_MIN(threads, machine.core_count),
 					"by_stream_rules", array_bytes >= 4 * machine.cache_bytes);
 
 		if (!job->kernels)
@@ -96,12 +97,12 @@ void run_stream(const struct options *options, json_t *rows)
 {
 	size_t bytes =
 		options->size_bytes ? options->size_bytes : 3 * (past_cache_bytes() + GAP_BYTES);
-	size_t array_bytes = share_bytes(bytes - RB_MIN(bytes, 2 * GAP_BYTES), 3);
-	struct arena arena = arena_new(options, bytes);
+	size_t array_bytes = share_bytes(bytes - RB_MIN(bytes, 3 * GAP_BYTES), 3);
+	struct arena arena = arena_new(options, array_bytes + GAP_BYTES, 3);
 	struct job job = {.time_s = options->time_s};
 
 	for (size_t i = 0; i < 3; i++)
-		job.arrays[i] = (double *)(arena.base + i * (array_bytes + GAP_BYTES));
+		job.arrays[i] = (double *)arena.pieces[i];
 	for (int streaming = 0; streaming < 2; streaming++)
 		if (selected(options->stores, streaming ? "non-temporal" : "ordinary"))
 			sweep(options, &job, array_bytes, streaming, rows);

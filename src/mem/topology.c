@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the kernel tells of caches, NUMA nodes and pages. */
+/* What the kernel tells of NUMA nodes and pages. */
 #include "mem.h"
 
-#include <limits.h>
 #include <numa.h>
 #include <numaif.h>
 #include <stdlib.h>
@@ -11,58 +10,6 @@
 #include <sys/sysmacros.h>
 
 #define SAMPLED_PAGES 4096
-
-/* The number that a file starts with, or -1. */
-static long read_number(const char *path)
-{
-	FILE *file = fopen(path, "re");
-	char line[32];
-	bool read = file && fgets(line, sizeof(line), file);
-
-	if (file)
-		fclose(file);
-	return read ? strtol(line, NULL, 10) : -1;
-}
-
-static long cache_attribute(int cpu, int index, const char *name)
-{
-	const char *root = getenv("RPMABENCH_SYSROOT"); /* tests make up a /sys there */
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/sys/devices/system/cpu/cpu%d/cache/index%d/%s",
-		 root ? root : "", cpu, index, name);
-	return read_number(path);
-}
-
-static int last_cache_index(int cpu)
-{
-	int last = 0;
-
-	for (int index = 1; cache_attribute(cpu, index, "level") > 0; index++)
-		if (cache_attribute(cpu, index, "level") > cache_attribute(cpu, last, "level"))
-			last = index;
-	return last;
-}
-
-uint64_t last_caches_bytes(const int *cpus, unsigned count)
-{
-	uint64_t bytes = 0;
-	cpu_set_t counted; /* a cache goes by the first CPU that shares it */
-
-	CPU_ZERO(&counted);
-	for (unsigned i = 0; i < count; i++) {
-		int index = last_cache_index(cpus[i]);
-		long first = cache_attribute(cpus[i], index, "shared_cpu_list");
-		long kib = cache_attribute(cpus[i], index, "size");
-
-		if (first < 0 || kib < 0)
-			return 0;
-		if (!CPU_ISSET(first, &counted))
-			bytes += (uint64_t)kib << 10;
-		CPU_SET(first, &counted);
-	}
-	return bytes;
-}
 
 int node_of_cpu(int cpu)
 {
@@ -145,4 +92,37 @@ json_t *page_share_by_node(char *base, uint64_t bytes)
 			json_object_set_new(shares, name, json_real((double)here / (double)placed));
 	}
 	return shares;
+}
+
+/* The number after a name such as "Rss:", if the line starts with that name. */
+static double kib_of(const char *line, const char *name)
+{
+	return strncmp(line, name, strlen(name)) == 0 ? strtod(line + strlen(name), NULL) : 0;
+}
+
+json_t *huge_page_share(const char *address)
+{
+	FILE *file = fopen("/proc/self/smaps", "re");
+	double resident = 0, transparent = 0, reserved = 0;
+	bool inside = false;
+	char line[512];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		char *rest;
+		uintptr_t start = strtoull(line, &rest, 16);
+
+		if (*rest == '-') {
+			inside = start <= (uintptr_t)address &&
+				 (uintptr_t)address < strtoull(rest + 1, NULL, 16);
+		} else if (inside) {
+			resident += kib_of(line, "Rss:");
+			transparent += kib_of(line, "AnonHugePages:");
+			reserved += kib_of(line, "Private_Hugetlb:");
+		}
+	}
+	if (file)
+		fclose(file);
+	if (resident + reserved == 0)
+		return NULL;
+	return json_real((transparent + reserved) / (resident + reserved));
 }

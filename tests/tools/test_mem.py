@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
+import ctypes
 import json
 import os
 import re
@@ -47,6 +48,48 @@ def test_each_row_has_a_figure_or_a_cause(test, figure):
     assert test != "store" or {row["method"] for row in rows} == set(STORE_METHODS)
 
 
+@pytest.mark.parametrize("test", ["stream", "contend"])
+def test_a_pool_gives_figures(tmp_path, test):
+    threads = ["--threads", "1"]
+    found = results(test, "--pool", "--path", tmp_path / "pool", *threads)
+    assert found["pool"]
+    assert all(row.get("triad_gb_s") or row["sum_gb_s"] for row in found["results"])
+
+
+def test_contention_runs_from_no_nvm_thread_to_all():
+    rows = results("contend", "--threads", "1", "--copy", "nvm-dram")["results"]
+    assert [(row["nvm_threads"], row["dram_gb_s"] > 0, row["nvm_gb_s"] > 0) for row in rows] == [
+        (0, True, False),
+        (1, False, True),
+    ]
+
+
+def test_too_little_memory_can_be_a_skipped_row():
+    done = rpmabench("mem", "contend", "--size", "100T", "--skip-if-short", "--json")
+    assert "is free" in json.loads(done.stdout)["results"][0]["skipped"]
+
+
+@pytest.mark.parametrize(
+    ("siblings", "order", "cores"),
+    [
+        ("0-1 0-1 2-3 2-3", [0, 2, 1, 3], 2),
+        ("0,2 1,3 0,2 1,3", [0, 1, 2, 3], 2),
+        ("0-2 0-2 0-2 3 4-5 4-5", [0, 3, 4, 1, 5, 2], 3),
+    ],
+)
+def test_threads_take_cores_before_hyper_threads(tmp_path, monkeypatch, siblings, order, cores):
+    """The host may have no hyper-threads, so the one function is called on a made-up /sys."""
+    host = MadeUpHost(tmp_path)
+    for cpu, own in enumerate(siblings.split()):
+        host.write(f"sys/devices/system/cpu/cpu{cpu}/topology", thread_siblings_list=own)
+    monkeypatch.setenv("RPMABENCH_SYSROOT", str(tmp_path))
+    (source,) = (ROOT / "src").rglob("mem/cpus.c")
+    run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", tmp_path / "cpus.so")
+    cpus = (ctypes.c_int * len(order))(*range(len(order)))
+    assert ctypes.CDLL(tmp_path / "cpus.so").put_cores_first(cpus, len(order)) == cores
+    assert list(cpus) == order
+
+
 def test_a_plain_file_is_labelled_and_removed(tmp_path):
     assert results("stream", "--pool", "--path", tmp_path / "pool")["memory"] == "a file, not PMem"
     assert list(tmp_path.iterdir()) == []
@@ -71,6 +114,7 @@ def test_the_c_compiles_for_arm64(tmp_path):
         "-Wextra",
         "-Werror",
         "-idirafter/usr/include",
+        "-idirafter/usr/include/blkid",
         f"-I{ROOT}/src",
     ]
     sources = sorted((ROOT / "src").rglob("*.c"))

@@ -1,16 +1,105 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The memory table of tools/bench, from lines of work, peer, our GB/s and the peer's."""
+"""The memory tables of tools/bench: bandwidth against likwid-bench, and latency against lmbench."""
 
 import csv
+import json
+import math
+import os
 import statistics
+import subprocess
 import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rpmabench.bench.lab import ratio
+from rpmabench.inputs import size_bytes, size_text
 from rpmabench.table import markdown_table
 
+ROUNDS = 8
+TOLERANCE = 0.05
+# Latency in ns, by the size of the working set.
+Curve = Mapping[int, float]
 
-def main(path: Path) -> None:
+
+def caches_of(cpu: int) -> dict[str, int]:
+    found = {}
+    for folder in sorted(Path(f"/sys/devices/system/cpu/cpu{cpu}/cache").glob("index*")):
+        kind, level, size = ((folder / n).read_text().strip() for n in ("type", "level", "size"))
+        if kind != "Instruction":
+            found[f"L{level}"] = size_bytes(size, str(folder))
+    return found
+
+
+def power_of_two(at_most: float) -> int:
+    return 1 << int(math.log2(at_most))
+
+
+def our_curve(rpmabench: str, *options: str) -> Curve:
+    command = [rpmabench, "mem", "latency", "--json", *options]
+    printed = subprocess.run(command, capture_output=True, check=True).stdout
+    return {row["size_bytes"]: row["latency_ns"] for row in json.loads(printed)["results"]}
+
+
+def lmbench_curve(program: str, most_bytes: int) -> Curve:
+    """-t is its random order. The tunable gives it transparent huge pages, like ours. The other
+    variables time each size for 5 ms, in place of a calibration that takes minutes."""
+    variables = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "ENOUGH": "5000"}
+    variables |= {"TIMING_O": "0", "LOOP_O": "0"}
+    command = [program, "-t", "-N", "3", str(most_bytes >> 20), "64"]
+    done = subprocess.run(command, capture_output=True, check=True, env=os.environ | variables)
+    rows = (line.split() for line in done.stderr.splitlines() if line[:1].isdigit())
+    return {round(float(mib) * 1024) << 10: float(ns) for mib, ns in rows}
+
+
+def step_bytes(curve: Curve, below: int, above: int) -> int:
+    """The last size before the latency is halfway, by ratio, from one level's to the next one's."""
+    halfway = math.sqrt(curve[below] * curve[above])
+    return max(size for size, ns in curve.items() if below <= size <= above and ns <= halfway)
+
+
+def medians(curves: Sequence[Curve]) -> Curve:
+    return {size: statistics.median(curve[size] for curve in curves) for size in curves[0]}
+
+
+def latency(rpmabench: str, lat_mem_rd: str, rounds: int = ROUNDS) -> bool:
+    """Whether we agree with lmbench at each level, and step where sysfs says that a cache ends."""
+    cpu = min(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cpu})
+    caches = caches_of(cpu)
+    # Well within each cache, and then well past the last.
+    levels = {name: power_of_two(size / 4) for name, size in caches.items()}
+    levels["memory"] = power_of_two(8 * max(caches.values()))
+    ours: list[Curve] = []
+    theirs: list[Curve] = []
+    turns: list[Callable[[], None]] = [
+        lambda: ours.append(our_curve(rpmabench, "--time=0.1")),
+        lambda: theirs.append(lmbench_curve(lat_mem_rd, levels["memory"])),
+    ]
+    for number in range(rounds):
+        print(f"Round {number + 1} of {rounds}", file=sys.stderr)
+        for turn in reversed(turns) if number % 2 else turns:
+            turn()
+    own, peer = medians(ours), medians(theirs)
+    rows = [["level", "set", "ns", "lmbench", "ratio (95% interval)", "cache", "step", ""]]
+    all_hold = True
+    for name, size in levels.items():
+        pairs = [curve[size] for curve in ours], [curve[size] for curve in theirs]
+        holds = abs(own[size] / peer[size] - 1) <= TOLERANCE
+        sizes = ["", ""]
+        if name in caches:
+            above = min(other for other in levels.values() if other > size)
+            step = step_bytes(own, size, above)
+            holds &= caches[name] / 2 <= step <= 2 * caches[name]
+            sizes = [size_text(caches[name]), size_text(step)]
+        figures = [f"{own[size]:.2f}", f"{peer[size]:.2f}", ratio(*pairs)]
+        rows.append([name, size_text(size), *figures, *sizes, "" if holds else "MISSED"])
+        all_hold &= holds
+    print(markdown_table(rows))
+    return all_hold
+
+
+def bandwidth(path: Path) -> None:
+    """From lines of work, peer, our GB/s and the peer's."""
     works: dict[tuple[str, str], tuple[list[float], list[float]]] = {}
     with path.open() as file:
         for work, peer, ours, theirs in csv.reader(file, delimiter=";"):
@@ -26,4 +115,6 @@ def main(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if sys.argv[1] == "latency":
+        sys.exit(0 if latency(sys.argv[2], sys.argv[3], *map(int, sys.argv[4:])) else 1)
+    bandwidth(Path(sys.argv[1]))

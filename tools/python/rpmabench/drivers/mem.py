@@ -2,27 +2,105 @@
 """`rpmabench mem` on the target: its own memory, with no network."""
 
 import statistics
+from dataclasses import dataclass
 
-from rpmabench import document
+from rpmabench import document, inputs
 from rpmabench.document import Damaged, Node
 from rpmabench.drivers import base
-from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Work
+from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
 from rpmabench.model.measurement import Caveat, Skip, Timeline
-from rpmabench.model.metrics import METRICS, Values
+from rpmabench.model.metrics import METRICS, STREAM_KERNELS, Values
 from rpmabench.model.pair import Target
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Drivers
+from rpmabench.model.setting import Drivers, between, one_of, own_setting
 from rpmabench.model.terms import Memory, MemTest
 
 RUNTIME_S = 5.0
-FIRST: list[AnySetting] = [Point.test, Point.memory, Point.threads, Point.runtime_s]
-# The settings that only one test takes, and their flags.
-FLAGS: dict[MemTest, dict[AnySetting, str]] = {
-    MemTest.STORE: {Point.store_method: "--method", Point.node: "--node"},
-    MemTest.STREAM: {Point.stores: "--stores", Point.pool: "--pool"},
-    MemTest.CONTEND: {Point.copy: "--copy", Point.nvm_threads: "--nvm-threads"},
+# How slowly it may get its memory ready: allocating a file, and touching every page.
+SLOWEST_SET_UP_BYTES_S = 200e6
+PERSIST_METHODS = ("clwb", "clflushopt", "clflush", "non-temporal", "pmem_persist")
+
+
+def whole_lines(value: object, where: str) -> int:
+    size = inputs.size_bytes(value, where)
+    if size % 64 or size > 1 << 20:
+        raise inputs.InputError(f"{where}: '{value}' is not a multiple of 64, up to 1 MiB")
+    return size
+
+
+WORKING_SET = own_setting("working_set_bytes", inputs.size_bytes, 1 << 30, ("working_set",))
+TRAFFIC = own_setting("traffic", one_of(["read", "write"]), "read")
+TRAFFIC_PCT = own_setting("traffic_pct", between(0, 100), 100)
+TRAFFIC_THREADS = own_setting("traffic_threads", between(1, 1023), None)
+PERSIST_METHOD = own_setting("persist_method", one_of(PERSIST_METHODS), "clwb")
+PERSIST_BYTES = own_setting("persist_bytes", whole_lines, 64)
+
+
+@dataclass(frozen=True)
+class Test:
+    # The words that choose it on the command line.
+    arguments: tuple[str, ...]
+    # Its settings, and their flags.
+    flags: dict[AnySetting, str]
+    metrics: tuple[str, ...]
+    work: str
+    # The name of the setting that says how it works.
+    way: str = ""
+    note: str = ""
+
+
+COMMON: tuple[AnySetting, ...] = (Point.test, Point.memory, Point.runtime_s, Point.memory_node)
+SIZE: dict[AnySetting, str] = {Point.size_bytes: "--size"}
+THREADS: dict[AnySetting, str] = {Point.threads: "--threads", **SIZE}
+TESTS = {
+    MemTest.STORE: Test(
+        ("store",),
+        {Point.store_method: "--method", Point.node: "--node", **THREADS},
+        ("store_gb_s",),
+        "sequential stores",
+        Point.store_method.name,
+    ),
+    MemTest.STREAM: Test(
+        ("stream",),
+        {Point.stores: "--stores", Point.pool: "--pool", **THREADS},
+        tuple(f"{kernel}_gb_s" for kernel in STREAM_KERNELS),
+        "STREAM kernels",
+        note="Threads take one core each, and only then the cores' other hyper-threads.",
+    ),
+    MemTest.CONTEND: Test(
+        ("contend",),
+        {Point.copy: "--copy", Point.nvm_threads: "--nvm-threads", Point.pool: "--pool", **THREADS},
+        ("sum_gb_s", "dram_gb_s", "nvm_gb_s"),
+        "copies in memory",
+    ),
+    MemTest.IDLE: Test(
+        ("latency",), {WORKING_SET: "--size"}, ("latency_ns",), "dependent random loads"
+    ),
+    MemTest.LOADED: Test(
+        ("latency", "--loaded"),
+        {TRAFFIC: "--traffic", TRAFFIC_PCT: "--traffic-pct", TRAFFIC_THREADS: "--threads", **SIZE},
+        ("latency_ns", "traffic_gb_s"),
+        "dependent random loads beside other threads' traffic",
+    ),
+    MemTest.PERSIST: Test(
+        ("latency", "--persist"),
+        {PERSIST_METHOD: "--method", PERSIST_BYTES: "--bytes", **SIZE},
+        ("persist_ns",),
+        "persisted stores at random places",
+        PERSIST_METHOD.name,
+    ),
 }
+# Those that a point has at their defaults too, in the order that its id has them.
+SPELT_OUT: dict[MemTest, tuple[AnySetting, ...]] = {
+    MemTest.STORE: (Point.threads, Point.runtime_s, Point.store_method, Point.node),
+    MemTest.STREAM: (Point.threads, Point.runtime_s, Point.stores, Point.pool),
+    MemTest.CONTEND: (Point.threads, Point.runtime_s, Point.copy, Point.nvm_threads),
+    MemTest.IDLE: (Point.runtime_s, WORKING_SET),
+    MemTest.LOADED: (Point.runtime_s, TRAFFIC, TRAFFIC_PCT),
+    MemTest.PERSIST: (Point.runtime_s, PERSIST_METHOD, PERSIST_BYTES),
+}
+OF_TESTS = tuple({setting: None for test in TESTS.values() for setting in test.flags})
 
 
 def command(arguments: list[str], kind: Memory, target: Target) -> list[str]:
@@ -59,8 +137,40 @@ def read_timeline(stored: Node) -> Timeline:
     return Timeline(stored["interval_s"].number(), dram, nvm)
 
 
+def read_row(point: Point, row: Node) -> Reading:
+    if cause := row.get("skipped", "").text():
+        raise Unavailable(cause, Skip.BY_THE_TOOL)
+    values = {key: item.number() for key, item in row.items() if key in METRICS}
+    if not any(value > 0 for value in values.values()):
+        raise Unusable("rpmabench mem measured nothing; raise runtime")
+    timeline = read_timeline(row["timeline"]) if "timeline" in row else None
+    caveats = () if row.get("by_stream_rules", True).flag() else (Caveat.STREAM_RULES,)
+    return Reading(point, values, caveats=caveats, timeline=timeline)
+
+
+def flags_of(point: Point, target: Target) -> list[str]:
+    found = []
+    for setting, flag in TESTS[point.test].flags.items():
+        value = point.known(setting)
+        if value is None:
+            continue
+        if setting is WORKING_SET and base.share_bytes(value, 1, target) < value:
+            raise Unavailable(f"the working set is over the {target.name}'s max_size")
+        if setting is Point.size_bytes:
+            value = base.share_bytes(value, 1, target)
+        if setting is not Point.pool:
+            found.append(f"{flag}={value}")
+        elif value:
+            found.append(flag)
+    if point.memory_node is not None:
+        found.append(f"--memory-node={point.memory_node}")
+    return [*found, f"--time={point.runtime_s}", "--skip-if-short"]
+
+
 class Mem(Driver):
     kind = Drivers.MEM
+    settings = (*COMMON, *OF_TESTS)
+    counts_packets = False
     needs_link = False
 
     def complete(self, given: Point, where: str) -> Point:
@@ -68,10 +178,15 @@ class Mem(Driver):
         if given.local_threads:
             # A local load with no remote writes beside it.
             given = given.given(Point.threads, given.local_threads)
-        for test, settings in FLAGS.items():
-            for setting in settings if test is not given.test else ():
+        for setting in OF_TESTS:
+            if setting not in TESTS[given.test].flags:
                 given = given.without(setting)
-        return self.spelt_out(given, (*FIRST, *FLAGS[given.test]))
+        if given.test is MemTest.CONTEND and not given.pool:
+            given = given.without(Point.pool)
+        if given.memory is not Memory.DRAM:
+            # A device is on its own node.
+            given = given.without(Point.memory_node)
+        return self.spelt_out(given, (Point.test, Point.memory, *SPELT_OUT[given.test]))
 
     def expected_s(self, point: Point) -> float:
         return point.runtime_s
@@ -79,32 +194,22 @@ class Mem(Driver):
     def prepare(self, point: Point, rig: Rig) -> Work:
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target, needs_file=bool(point.pool))
-        arguments = [point.test.value]
-        for setting, flag in FLAGS[point.test].items():
-            if setting is not Point.pool:
-                arguments.append(f"{flag}={point.known(setting)}")
-        arguments += [f"--threads={point.threads}", f"--time={point.runtime_s}"]
-        if Point.size_bytes in point:
-            arguments.append(f"--size={base.share_bytes(point.size_bytes, 1, target)}")
-        if point.pool:
-            arguments.append("--pool")
-        if point.memory_node is not None:
-            arguments.append(f"--memory-node={point.memory_node}")
+        if point.pool and kind is Memory.DRAM:
+            raise Unavailable("a pool needs a file, and cannot be in DRAM")
+        line = command([*TESTS[point.test].arguments, *flags_of(point, target)], kind, target)
         # It pins its own threads.
-        side = base.job_side(
-            rig, "client", target, command(arguments, kind, target), {"node": None}
-        )
-        return Work([side], kind, point.runtime_s)
+        side = base.job_side(rig, "client", target, line, {"node": None})
+        size = point.known(Point.size_bytes) or point.known(WORKING_SET) or 0
+        return Work([side], kind, point.runtime_s + size / SLOWEST_SET_UP_BYTES_S)
 
     def read(self, point: Point, output: Output) -> Reading:
         with output.reading("client.out") as text:
-            result = first_result(text)
-            if cause := result.get("skipped", "").text():
-                raise Unavailable(cause, Skip.BY_THE_TOOL)
-            values = {key: item.number() for key, item in result.items() if key in METRICS}
-            timeline = read_timeline(result["timeline"]) if "timeline" in result else None
-            by_the_rules = result.get("by_stream_rules", True).flag()
-        if not any(value > 0 for value in values.values()):
-            raise Unusable("rpmabench mem measured nothing; raise runtime")
-        caveats = () if by_the_rules else (Caveat.STREAM_RULES,)
-        return Reading(point, values, caveats=caveats, timeline=timeline)
+            return read_row(point, first_result(text))
+
+    def words(self, ran: Point, values: Values) -> Words:
+        test = TESTS[ran.test]
+        way = str(ran.values.get(test.way, ""))
+        return Words(way or str(ran.test), test.work, way, test.note)
+
+    def usual_metrics(self, point: Point) -> tuple[str, ...]:
+        return TESTS[point.test].metrics
