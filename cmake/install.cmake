@@ -30,7 +30,10 @@ install(FILES docs/rpmabench-engines.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7)
 install(TARGETS core DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES src/rpmabench.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(WITH_LIBRPMA AND RPMA_FOUND)
-	set(ALSO_REQUIRES librpma)
+	string(APPEND ALSO_REQUIRES " librpma")
+endif()
+if(WITH_PMDK AND PMEM_FOUND)
+	string(APPEND ALSO_REQUIRES " libpmem")
 endif()
 file(RELATIVE_PATH PC_TO_PREFIX ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 file(RELATIVE_PATH PC_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
@@ -46,7 +49,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION utils)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "fio, iproute2, ibverbs-providers, ibverbs-utils")
 # A host under test can do without these: they serve the controller and the virtual pair.
-string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS jq numactl perftest pciutils ndctl nvme-cli
+string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS jq numactl perftest pciutils ndctl dmidecode ethtool nvme-cli
 	python3-venv openssh-client qemu-system-x86 busybox-static cpio kmod e2fsprogs dropbear-bin
 	socat xz-utils debian-archive-keyring)
 include(CPack)

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Other versions of fio and librpma, and the installed product."""
 
-import filecmp
 import json
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,8 +14,8 @@ from guests import finish
 from product import LIB, ROOT, rpmabench, run, shell_function
 
 JOBS = f"-j{os.cpu_count()}"
-# Debian's suites with fio 3.33, 3.39 and the newest.
-SUITES = ["bookworm", pytest.param("trixie", marks=pytest.mark.full), "sid"]
+# Newer releases have no librpma engines of their own to leave out.
+WITHOUT_OLD_ENGINES = ["CONFIG_LIBRPMA_APM=", "CONFIG_LIBRPMA_GPSPM="]
 
 
 @pytest.fixture
@@ -27,7 +27,9 @@ def folder():
 
 
 def write_and_verify(lab, fio, **options):
+    """With a rate and a runtime, the client asks fio about its ramp too."""
     job = {"verify": "crc32c", "size": "512k", "iodepth": 8, "iodepth_batch_submit": 4}
+    job |= {"arrival_rate": "10k", "runtime": 600}
     method = options.pop("method", "gpspm")
     server = lab.server(method, fio=fio, **options)
     assert finish(lab.client(method, fio=fio, **job, **options), server)["read"]["total_ios"] == 128
@@ -38,35 +40,81 @@ def configure(folder, *options, source=ROOT):
     run("cmake", "--build", folder, JOBS, timeout=600)
 
 
-@pytest.mark.default_cases("bookworm")
-@pytest.mark.parametrize("suite", SUITES)
-def test_built_in_and_as_a_plugin(lab, folder, suite):
+def copy_of_fio(suite, folder):
     source = shell_function("fio-source", "fio_source", suite)
-    tree = shutil.copytree(source, folder / "fio", symlinks=True)
+    return shutil.copytree(source, folder / "fio", symlinks=True)
+
+
+def make(tree, *variables):
+    (tree / "fio").unlink(missing_ok=True)
+    made = run("make", JOBS, "fio", "EXTFLAGS=-g0", *variables, cwd=tree, timeout=600)
+    assert "rpmabench" not in made.stderr
+    return tree / "fio"
+
+
+def build_in(tree):
+    rpmabench("engines", "install", tree)
+    run("./configure", "--disable-native", "--disable-optimizations", cwd=tree)
+    return make(tree)
+
+
+def rename_as_3_42_does(tree):
+    """The header keeps its time, so that make compiles only the files that use the names."""
+    header_ns = (tree / "fio_time.h").stat().st_mtime_ns
+    for path in tree.glob("*.[ch]"):
+        text = path.read_bytes()
+        renamed = re.sub(rb"\b(in_ramp_|ramp_)time((_over)?\()", rb"\1period\2", text)
+        if renamed != text:
+            path.write_bytes(renamed)
+    os.utime(tree / "fio_time.h", ns=(header_ns, header_ns))
+
+
+def check_plugin(lab, tree, folder):
+    rpmabench("engines", "uninstall", tree)
+    fio = make(tree, *WITHOUT_OLD_ENGINES)
+    assert "librpma" not in run(fio, "--enghelp").stdout
+    options = [f"-DFIO_TREE={tree}", "-DWITH_LIBRPMA=OFF", "-DCMAKE_BUILD_TYPE=None"]
+    run("cmake", "-S", ROOT, "-B", folder, *options)
+    run("cmake", "--build", folder, JOBS, "--target", "engines")
+    write_and_verify(lab, ["env", f"LD_LIBRARY_PATH={folder}/lib/rpmabench", fio], method="apm")
+    wrong = ["env", f"LD_LIBRARY_PATH={LIB}", fio, "--name=x", "--ioengine=librpma_apm_client"]
+    if run(fio, "--version").stdout != run("fio", "--version").stdout:
+        assert "the engines were built for fio-" in run(*wrong, status=1).stderr
+
+
+def test_built_into_the_oldest_fio(lab, folder):
+    """All other tests load the plugin into the system's fio, which on Debian 12 is this one."""
+    tree = copy_of_fio("bookworm", folder)
+    makefile = (tree / "Makefile").read_bytes()
     for _ in range(2):
         rpmabench("engines", "install", tree)
     rpmabench("engines", "uninstall", tree)
     rpmabench("engines", "install", tree, "--dry-run")
-    assert filecmp.cmp(f"{source}/Makefile", tree / "Makefile", shallow=False)
+    assert (tree / "Makefile").read_bytes() == makefile
     assert not (tree / "engines/rpmabench").exists()
 
-    rpmabench("engines", "install", tree)
-    run("./configure", "--disable-native", "--disable-optimizations", cwd=tree)
-    assert "rpmabench" not in run("make", JOBS, "fio", cwd=tree, timeout=600).stderr
-    write_and_verify(lab, [tree / "fio"])
+    fio = build_in(tree)
+    assert run(fio, "--version").stdout == "fio-3.33\n"
+    write_and_verify(lab, [fio])
 
-    rpmabench("engines", "uninstall", tree)
-    (tree / "fio").unlink()
-    run("make", JOBS, "fio", "CONFIG_LIBRPMA_APM=", "CONFIG_LIBRPMA_GPSPM=", cwd=tree, timeout=600)
-    run("cmake", "-S", ROOT, "-B", folder / "plugin", f"-DFIO_TREE={tree}", "-DWITH_LIBRPMA=OFF")
-    run("cmake", "--build", folder / "plugin", JOBS, "--target", "engines")
-    plugin = ["env", f"LD_LIBRARY_PATH={folder}/plugin/lib/rpmabench", tree / "fio"]
-    write_and_verify(lab, plugin, method="apm")
 
-    if run(tree / "fio", "--version").stdout != run("fio", "--version").stdout:
-        wrong = ["env", f"LD_LIBRARY_PATH={LIB}", tree / "fio", "--name=x"]
-        error = run(*wrong, "--ioengine=librpma_apm_client", status=1).stderr
-        assert "the engines were built for fio-" in error
+def test_the_newest_fio_before_and_after_the_renames_of_3_42(lab, folder):
+    tree = copy_of_fio("sid", folder)
+    write_and_verify(lab, [build_in(tree)])
+    rename_as_3_42_does(tree)
+    fio = make(tree)
+    defined = run("nm", "--defined-only", "--just-symbols", fio).stdout.split()
+    assert [name for name in defined if name.startswith("in_ramp_")] == ["in_ramp_period"]
+    write_and_verify(lab, [fio])
+    check_plugin(lab, tree, folder / "plugin")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("suite", ["bookworm", "trixie", "sid"])
+def test_built_in_and_as_a_plugin(lab, folder, suite):
+    tree = copy_of_fio(suite, folder)
+    write_and_verify(lab, [build_in(tree)])
+    check_plugin(lab, tree, folder / "plugin")
 
 
 def test_a_tree_that_is_not_fio_is_left_alone(tmp_path):

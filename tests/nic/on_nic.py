@@ -40,11 +40,11 @@ class Ended:
         return [words[2] for words in lines if words[:2] == ["@fact", name]]
 
 
-def fio(engine, options, nic, fails, jobs=("--name=job",)):
+def fio(engine, options, nic, fails, jobs=("--name=job",), lib=LIB):
     library = TEST_PROGRAMS / "libnic.so"
     assert library.exists()
     settings = {f"NIC_{key.upper()}": str(value) for key, value in ({"report": 1} | nic).items()}
-    env = {"LD_PRELOAD": str(library), "LD_LIBRARY_PATH": str(LIB), "RPMABENCH_MARKS": "1"}
+    env = {"LD_PRELOAD": str(library), "LD_LIBRARY_PATH": str(lib), "RPMABENCH_MARKS": "1"}
     common = {"ioengine": engine, "serverip": "127.0.0.1", "thread": 1}
     # The simulated clock needs this source, and fio starts sooner without calibrating another.
     common["clocksource"] = "clock_gettime"

@@ -4,6 +4,8 @@
 import io
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import tarfile
@@ -12,7 +14,7 @@ import time
 import pytest
 
 from made_up_host import MadeUpHost
-from product import ROOT, RPMABENCH, run, shell_function
+from product import LIB, ROOT, RPMABENCH, run, shell_function
 
 BUNDLE = "source tools/lib/common.sh; source tools/runner/bundle.sh; print_bundle"
 
@@ -45,6 +47,25 @@ def test_missing_libraries_are_named_with_the_fix(tmp_path):
     error = run(ROOT / "tools/build", status=1, env=environment).stderr
     assert "lacks libibverbs" in error
     assert "apt-get install" in error
+
+
+@pytest.mark.parametrize("missing", ["libaio", "dev-dax", None])
+def test_a_fio_that_lacks_a_local_engine_is_not_used(tmp_path, missing):
+    script = f'case "$*" in *ioengine={missing}*) exit 1 ;; esac; exec {shutil.which("fio")} "$@"'
+    MadeUpHost(tmp_path).program("fio", script)
+    environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    check = "source tools/dev/private-fio.sh; system_fio_has_local_engines"
+    run("bash", "-c", check, cwd=ROOT, env=environment, status=1 if missing else 0)
+
+
+def test_the_plugin_takes_from_fio_only_what_its_header_lists():
+    header = (ROOT / "engines/fio_compat.h").read_text()
+    listed = " ".join(re.findall(r"^ \*   [^:]+: (.*)", header, re.MULTILINE)).split()
+    taken = run("nm", "-D", "--undefined-only", "--just-symbols", LIB / "rpmabench-engines.so")
+    offered = run("nm", "-D", "--defined-only", "--just-symbols", shutil.which("fio"))
+    unversioned = {name for name in taken.stdout.split() if "@" not in name}
+    renamed = {"in_ramp_time", "in_ramp_period"}
+    assert unversioned & {*offered.stdout.split(), *renamed} == set(listed)
 
 
 @pytest.mark.parametrize("old", [False, True], ids=["system-bash", "bash-4.4"])

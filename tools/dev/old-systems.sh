@@ -1,19 +1,49 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# The oldest systems that the product runs on, for tests.
+# The oldest systems that the product runs on, and other compilers, for tests.
 
 # shellcheck source=lib/apt.sh
 source "${BASH_SOURCE[0]%/*}/../lib/apt.sh"
 # shellcheck source=dev/packages.sh
 source "${BASH_SOURCE[0]%/*}/packages.sh"
 
-# Only bash goes into bin/, so that the folder can lead a PATH.
-install_old_bash() {
+# conda_install PACKAGE: makes result/conda.
+conda_install() {
 	local conda
 	conda=$(type -P micromamba mamba conda | head -n 1)
 	[[ -n $conda ]] || return
-	"$conda" create -q -y -p "$PWD/result/conda" --override-channels -c conda-forge bash=4.4 &&
-		mkdir result/bin && ln -s ../conda/bin/bash result/bin/bash
+	"$conda" create -q -y -p "$PWD/result/conda" --override-channels -c conda-forge "$1"
+}
+
+# Only bash goes into bin/, so that the folder can lead a PATH.
+install_old_bash() {
+	conda_install bash=4.4 && mkdir result/bin && ln -s ../conda/bin/bash result/bin/bash
+}
+
+# result/cc compiles against this system's headers and libraries, not against conda's.
+install_gcc() {
+	local system
+	system=$(cc -print-multiarch)
+	conda_install "gcc_impl_linux-64$1" || return
+	cat >result/cc <<-END
+		#!/bin/sh
+		exec "\${0%/*}/conda/bin/x86_64-conda-linux-gnu-gcc" --sysroot=/ \\
+			-isystem /usr/include/$system -B/usr/lib/$system "\$@"
+	END
+	chmod +x result/cc
+}
+
+# other_gcc 8|newest: prints the path of that compiler. RHEL 8 has GCC 8.
+other_gcc() {
+	local folder variable=RPMABENCH_GCC_${1^^} version="=$1"
+	if [[ -n ${!variable:-} ]]; then
+		printf '%s' "${!variable}"
+		return
+	fi
+	if [[ $1 == newest ]]; then version=''; fi
+	folder=$(cached "gcc-$1" "Fetching GCC ($1)" install_gcc "$version") ||
+		die "cannot fetch GCC ($1); install micromamba or conda, or name a compiler in $variable"
+	printf '%s' "$folder/cc"
 }
 
 # Prints the path of a bash 4.4, as RHEL 8 has it. No Debian release that mirrors still carry does.

@@ -2,6 +2,15 @@
 # shellcheck shell=bash
 # A fio of our own with the engines in it, for a system whose fio cannot load them.
 
+# Whether the system's fio has the engines of the local and NVMe-oF points. RHEL packs them apart.
+system_fio_has_local_engines() {
+	local engine engines=(libaio)
+	if pkg-config --exists libpmem; then engines+=(dev-dax libpmem); fi
+	for engine in "${engines[@]}"; do
+		fio --parse-only --name=probe --ioengine="$engine" &>/dev/null || return
+	done
+}
+
 # build_private_fio PRODUCT_ROOT FIO_SOURCE FOLDER: makes FOLDER/fio.
 build_private_fio() {
 	local root=$1 source=$2 tree=$3
