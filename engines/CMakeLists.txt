@@ -13,7 +13,8 @@ target_compile_options(fio_headers INTERFACE "SHELL:-include config-host.h")
 target_compile_definitions(fio_headers INTERFACE _LARGEFILE_SOURCE _FILE_OFFSET_BITS=64 FIO_INTERNAL
 	FIO_INC_DEBUG BITS_PER_LONG=${long_bits} RB_PLUGIN RB_FIO_VERSION="${fio_version}")
 
-add_library(engines MODULE arrivals.c client.c glue.c options.c plugin.c ranges.c server.c streams.c)
+add_library(engines MODULE arrivals.c client.c glue.c node.c options.c plugin.c ranges.c sampler.c
+	server.c streams.c)
 set_target_properties(engines PROPERTIES PREFIX "" OUTPUT_NAME rpmabench-engines)
 # The core is compiled in again, so that the linker can inline its fast path into fio's callbacks.
 target_link_libraries(engines PRIVATE fio_headers core_sources)

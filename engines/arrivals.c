@@ -39,9 +39,7 @@ int rb_arrivals_init(struct thread_data *td, struct rb_arrivals *arrivals)
 		return rb_engine_refuse(td, "arrival needs a rate; set arrival_rate");
 	if (per_second == 0)
 		return 0;
-	if (o->rate[DDIR_READ] || o->rate[DDIR_WRITE] || o->rate_iops[DDIR_READ] ||
-	    o->rate_iops[DDIR_WRITE] || o->thinktime || o->latency_target ||
-	    (o->read_iolog_file && !o->no_stall))
+	if (rb_engine_is_paced_by_fio(td) || o->latency_target)
 		return rb_engine_refuse(td,
 					"arrival_rate alone sets the pace; remove rate, rate_iops, "
 					"thinktime and latency_target, and give read_iolog "
@@ -78,7 +76,8 @@ static void follow_epoch(struct thread_data *td, struct rb_arrivals *arrivals)
 }
 
 enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arrivals,
-			       struct rb_client *client, struct io_u *io_u)
+			       struct rb_client *client, struct rb_sampler *sampler,
+			       struct io_u *io_u)
 {
 	struct rb_schedule *schedule = &arrivals->schedule;
 	uint64_t wait_ns;
@@ -96,7 +95,9 @@ enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arriv
 			wait_ns = min(min(schedule->due_ns, end) - now, SLICE_NS);
 		}
 		/* A job that is behind polls too, so that no completion waits for a full queue. */
-		int ready = wait_ns || td->io_u_in_flight ? rb_client_await(client, wait_ns) : 0;
+		int ready = wait_ns || td->io_u_in_flight
+				    ? rb_sampler_await(sampler, client, wait_ns)
+				    : 0;
 
 		if (ready < 0 || (ready && complete_ready(td)))
 			return RB_TURN_FAILED;

@@ -3,7 +3,7 @@
 #ifndef RB_ARRIVALS_H
 #define RB_ARRIVALS_H
 
-#include "glue.h"
+#include "sampler.h"
 
 struct rb_arrivals {
 	bool on;
@@ -18,7 +18,8 @@ enum rb_turn { RB_TURN_DUE, RB_TURN_JOB_OVER, RB_TURN_FAILED };
 
 /* Completes other I/Os until this one is due, and then sets its start time. */
 enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arrivals,
-			       struct rb_client *client, struct io_u *io_u);
+			       struct rb_client *client, struct rb_sampler *sampler,
+			       struct io_u *io_u);
 
 /* Tells of the I/Os that were due when the time ran out, and so are in no statistic. */
 void rb_arrivals_report(struct thread_data *td, const struct rb_arrivals *arrivals);

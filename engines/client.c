@@ -24,6 +24,7 @@ struct job {
 	size_t buffers_bytes;
 	struct rb_arrivals arrivals;
 	struct rb_streams mix;
+	struct rb_sampler sampler;
 	struct io_u *queued[RB_MAX_DEPTH];
 	void *events[RB_MAX_DEPTH];
 };
@@ -133,6 +134,7 @@ static int init(struct thread_data *td, enum rb_method method, enum rb_commit wa
 	/* A run with no streams is spared the call. */
 	if (options->streams)
 		td->io_ops->prep = prep;
+	rb_sampler_init(&job->sampler, td);
 	job->td = td;
 	job->appends = way != RB_NO_LOG;
 	job->queue = choose_queue(td, job);
@@ -213,7 +215,10 @@ static RB_OUT_OF_LINE RB_FLAT int submit_queued(struct thread_data *td, struct j
 	if (is_timed)
 		fio_gettime(&td->last_issue, NULL);
 	/* A failure comes back from getevents(), with the I/Os that it hit. */
-	rb_client_submit(job->client);
+	if (rb_sampler_is_due(&job->sampler, count))
+		rb_sampler_submit(&job->sampler, job->client, job->queued, count);
+	else
+		rb_client_submit(job->client);
 	for (unsigned i = 0; is_timed && i < count; i++) {
 		job->queued[i]->issue_time = td->last_issue;
 		io_u_queued(td, job->queued[i]);
@@ -243,7 +248,9 @@ static RB_FLAT int getevents(struct thread_data *td, unsigned min, unsigned max,
 			     const struct timespec *timeout)
 {
 	struct job *job = td->io_ops_data;
-	int count = rb_client_reap(job->client, job->events, min, max);
+	int count = RB_UNLIKELY(job->sampler.is_active)
+			    ? rb_sampler_reap(&job->sampler, job->client, job->events, min, max)
+			    : rb_client_reap(job->client, job->events, min, max);
 
 	(void)timeout; /* fio passes only "none", with min > 0, and "zero", with min == 0 */
 	return count >= 0 ? count : abandon(td, job, max);
@@ -275,7 +282,8 @@ static RB_OUT_OF_LINE enum fio_q_status queue_any(struct thread_data *td, struct
 		return FIO_Q_COMPLETED;
 	}
 	if (job->arrivals.on && io != RB_SYNC) {
-		enum rb_turn turn = rb_arrivals_await(td, &job->arrivals, job->client, io_u);
+		enum rb_turn turn =
+			rb_arrivals_await(td, &job->arrivals, job->client, &job->sampler, io_u);
 
 		if (turn == RB_TURN_FAILED && rb_client_error(job->client)->code)
 			return fail_io(td, io_u);
@@ -319,6 +327,12 @@ static RB_FLAT enum fio_q_status queue_for_batch(struct thread_data *td, struct 
 	return FIO_Q_QUEUED;
 }
 
+static RB_OUT_OF_LINE enum fio_q_status queue_alone_sampled(struct io_u *io_u, struct job *job)
+{
+	return rb_sampler_execute(&job->sampler, job->client, io_u) ? fail_newest(job)
+								    : FIO_Q_COMPLETED;
+}
+
 /* sync=1. As with fio's own synchronous engines, there is no submission latency. */
 static RB_FLAT enum fio_q_status queue_alone(struct thread_data *td, struct io_u *io_u,
 					     struct job *job)
@@ -328,6 +342,8 @@ static RB_FLAT enum fio_q_status queue_alone(struct thread_data *td, struct io_u
 	job->ios++;
 	job->queued[0] = io_u;
 	rb_mark_one_submitted_and_completed(td);
+	if (rb_sampler_is_due(&job->sampler, 1))
+		return queue_alone_sampled(io_u, job);
 	if (rb_client_execute(job->client, (enum rb_io)io_u->ddir, io_u->xfer_buf, io_u->offset,
 			      io_u->xfer_buflen))
 		return fail_newest(job);
@@ -377,6 +393,7 @@ static void cleanup(struct thread_data *td)
 	if (!job)
 		return;
 	rb_arrivals_report(td, &job->arrivals);
+	rb_sampler_report(&job->sampler);
 	if (job->client)
 		report_lost_targets(job->client);
 	if (job->client && options->counters) {

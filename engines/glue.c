@@ -70,6 +70,14 @@ bool rb_engine_stopped(struct thread_data *td)
 	return td->terminate;
 }
 
+bool rb_engine_is_paced_by_fio(const struct thread_data *td)
+{
+	const struct thread_options *o = &td->o;
+
+	return o->rate[DDIR_READ] || o->rate[DDIR_WRITE] || o->rate_iops[DDIR_READ] ||
+	       o->rate_iops[DDIR_WRITE] || o->thinktime || (o->read_iolog_file && !o->no_stall);
+}
+
 static bool stop(void *td)
 {
 	return rb_engine_stopped(td);

@@ -30,7 +30,8 @@ struct rb_options {
 	unsigned long long split_bytes;
 	long long connect_timeout_us; /* negative if not set */
 	unsigned long long peer_timeout_us;
-	long long tos; /* -1 if not set */
+	long long tos;	       /* -1 if not set */
+	long long memory_node; /* the same */
 };
 
 /* One table for all the engines, so that [global] options carry over between them. */
@@ -57,6 +58,9 @@ bool rb_engine_is_sibling(const struct thread_data *td, const struct thread_data
 /* Whether fio is ending the job, or a sibling could not start. */
 bool rb_engine_stopped(struct thread_data *td);
 
+/* Whether the job's options make fio pause between its I/Os. */
+bool rb_engine_is_paced_by_fio(const struct thread_data *td);
+
 /* Gives the job one file, which stands for the region and never touches a disk. */
 int rb_engine_one_file(struct thread_data *td);
 int rb_engine_size_files(struct thread_data *td, uint64_t size_bytes);
@@ -67,6 +71,11 @@ uint64_t rb_engine_asked_offset(const struct thread_data *td);
 
 /* Finds where a server's range starts in its device or file, and refuses an overlap. */
 int rb_engine_place_server(struct thread_data *td, const char *path, uint64_t *offset_bytes);
+
+/* rb_region_new() on a NUMA node, and the check once it is registered. -1 stands for any node. */
+struct rb_region *rb_engine_region_on_node(const struct rb_region_config *config, long long node,
+					   struct rb_error *error);
+int rb_engine_check_node(struct thread_data *td, const struct rb_region *region, long long node);
 
 /* Refuses a client whose offset, size or largest block does not fit the server's range. */
 int rb_engine_check_client_range(struct thread_data *td, uint64_t region_bytes);

@@ -115,6 +115,11 @@ struct fio_option rb_option_table[] = {
 		.def = "0",
 	},
 	{
+		OPTION("memory_node", memory_node, FIO_OPT_STR_VAL,
+		       "Server: the NUMA node that must hold a DRAM region; -1 is any"),
+		.def = "-1",
+	},
+	{
 		OPTION("connect_timeout", connect_timeout_us, FIO_OPT_STR_VAL_TIME,
 		       "How long to wait for the other end; 0 is forever, -1 is 30s for a client "
 		       "and 1h for a server"),
@@ -131,7 +136,7 @@ struct fio_option rb_option_table[] = {
 	},
 	{
 		OPTION("counters", counters, FIO_OPT_BOOL,
-		       "Client: print work requests, doorbells and flushes on stderr at the end"),
+		       "Client: print the wire latency, work requests, doorbells and flushes at the end"),
 		.def = "0",
 	},
 	{

@@ -114,11 +114,14 @@ static int init(struct thread_data *td, enum rb_method method)
 	td->io_ops_data = job = calloc(1, sizeof(*job));
 	if (!job)
 		return rb_engine_refuse(td, "out of memory; lower numjobs");
-	config.region = job->region = rb_region_new(&memory, &error);
+	config.region = job->region =
+		rb_engine_region_on_node(&memory, options->memory_node, &error);
 	if (job->region)
 		job->server = rb_server_new(&config, &error);
 	if (!job->server)
 		return rb_engine_fail(td, &error);
+	if (rb_engine_check_node(td, job->region, options->memory_node))
+		return 1;
 	rb_engine_mark_fact("transport", rb_server_transport_name(job->server));
 	rb_engine_say(td, "listening on %s port %u", config.endpoint.address, config.endpoint.port);
 	rb_mark_ready();

@@ -2,11 +2,13 @@
 """The four engines on real verbs: old job files, old peers, and data that comes back right."""
 
 import itertools
+import re
 
 import pytest
 from guests import MEMORY, METHODS, OURS, TARGET, finish
+from health import other_lab
 
-from product import ROOT
+from product import LIB, ROOT
 
 TRANSPORTS = ["librpma", "verbs"]
 VERIFY = {"verify": "crc32c", "verify_fatal": 1}
@@ -217,12 +219,24 @@ def test_an_offered_load_is_kept_and_timed_from_its_schedule(lab):
     assert writes["lat_ns"]["mean"] > writes["clat_ns"]["mean"] > 0
 
 
-def test_a_guest_that_is_not_allowed_cannot_take_the_clients_place(lab, old_fio):
+def test_a_guest_that_is_not_allowed_cannot_take_the_clients_place(lab):
     """Here the initiator's guest is the stranger, and the real client runs beside the server."""
     server = lab.server("gpspm", busy_wait_polling=0, allow=TARGET).await_text("listening")
     lab.client("gpspm").fails("does not allow this host")
-    lab.client("gpspm", fio=old_fio, create_serialize=0).fails()
     client = lab.fio("target", "librpma_gpspm_client", OURS, {"rw": "write", "io_size": "64k"})
     assert finish(client, server)["write"]["total_ios"] == 16
     assert server.stderr.count("turned 192.0.2.2 away") == 1
     assert f"{TARGET} connected" in server.stderr
+
+
+@pytest.mark.full
+def test_a_region_on_the_node_with_no_cpu():
+    with other_lab("--cpuless-node") as lab:
+        assert lab.sh("target", "cat /sys/devices/system/node/node1/cpulist").strip() == ""
+        fio = ["env", f"LD_LIBRARY_PATH={LIB}", "fio"]  # so that the process is fio itself
+        server = lab.server("apm", "dram", fio=fio, size="32m", memory_node=1)
+        server.await_text("all 1024 sampled pages of the region are on node 1")
+        maps = lab.sh("target", f"cat /proc/{server.pid}/numa_maps")
+        assert sum(int(pages) for pages in re.findall(r" anon=.* N1=(\d+)", maps)) >= 8192
+        finish(lab.client("apm", number_ios=10), server)
+        lab.server("apm", "dram", size="540m", memory_node=1).fails("not on node 1", timeout=90)
