@@ -79,10 +79,14 @@ class StandInPair:
         lines = [f"{key}\t{value}\n" for key, value in (FACTS | facts).items() if value]
         (self.folder / "facts").write_text("".join(lines))
 
-    def write(self, target="", top=""):
+    def write(self, target="", top="", initiators=1):
         host = f'ssh = "local"\nrpmabench = "{self.folder}/launcher"'
+        clients = f"[initiator]\n{host}\n"
+        if initiators > 1:
+            addresses = [f"127.0.0.{number + 2}" for number in range(initiators)]
+            clients = "".join(f'[[initiator]]\n{host}\naddress = "{a}"\n' for a in addresses)
         self.file.write_text(
-            f'{top}\n[initiator]\n{host}\n[target]\n{host}\naddress = "127.0.0.1"\n'
+            f'{top}\n{clients}[target]\n{host}\naddress = "127.0.0.1"\n'
             f'devdax = "/dev/dax9.9"\n{target}\n'
         )
 

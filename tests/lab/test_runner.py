@@ -15,7 +15,7 @@ from health import other_lab
 from network import captured_tos, crowded_vlan
 
 from product import FULL, ROOT, RPMABENCH, rpmabench
-from rpmabench import inputs
+from rpmabench import places
 from rpmabench.model import workload
 
 SHORT = ["--quick", "--set", "runtime=500ms"]
@@ -212,7 +212,7 @@ def test_rounds_end_at_steady_state(lab, tmp_path):
 @pytest.mark.default_cases("gps")
 @pytest.mark.parametrize("name", ["sql", "gps", "gps-fs", "retail"])
 def test_the_client_issues_a_workload_in_its_shares(lab, name):
-    _, mix = workload.load_workload(inputs.JOBS / f"workloads/{name}.toml")
+    _, mix = workload.load_workload(places.JOBS / f"workloads/{name}.toml")
     job = {"streams": workload.engine_option(mix), "rw": "randrw", "bs": "64k", "norandommap": 1}
     job |= {"number_ios": 1000, "io_size": "1g", "iodepth": 8, "write_iolog": lab.share / name}
     finish(lab.client("apm", **job), lab.server("apm", size="256m"))

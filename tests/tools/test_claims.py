@@ -44,7 +44,7 @@ def exported(tmp_path, settings, facts=None, ddio="switch", output=None):
     about = About(label="", suite=suite, emulated=False, pair=pair, hosts=rig.facts)
     bare = Measurement(repeat=1, state=State.DONE, ran=point, conditions=prepared.conditions)
     measurement = folder.with_output(bare, tmp_path, "", about)
-    return export.row_of(Run(tmp_path, about, {}), "p", measurement), files
+    return export.rows_of(Run(tmp_path, about, {"p": [measurement]}))[0], files
 
 
 def template(tmp_path, lines, head=HEAD):
@@ -208,7 +208,7 @@ def test_no_point_is_called_durable_unless_its_job_file_makes_it_so(tmp_path):
 def test_a_template_runs_and_the_report_says_what_it_was(tmp_path):
     pair = StandInPair(tmp_path)
     template(tmp_path, "rw=write\nbs=64k\niodepth=4\nrwmixread=${var_one}")
-    own = ["--sweep", "bs=4k", "--set", f"template={tmp_path}/mine.txt"]
+    own = ["--client", f"{tmp_path}/mine.txt"]
     assert "${var_one} has no value" in pair.run(*own, status=2).stderr
     assert not pair.out.exists()
     pair.run(*own, "--set", "var.var_one=30")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from product import FORMAT_1, rpmabench
+from rpmabench.drivers import PROGRAMS
 from rpmabench.drivers.base import Unavailable
 from rpmabench.model import workload
 from rpmabench.model.facts import HostFacts
@@ -19,6 +20,7 @@ from rpmabench.plan import pair_file, steps, suite_file
 PINNED = sorted(path.name.partition(".")[0] for path in (FORMAT_1 / "suites").iterdir())
 # Facts that the release did not gather, as on a host where it could run all points.
 LATER_FACTS = {"privileged": "yes", "has.nvme_rdma": "yes", "has.nvmet_rdma": "yes"}
+LATER_FACTS |= {"local_address": "192.0.2.2", **{f"has.{name}": "yes" for name in PROGRAMS}}
 # Its results that were wrong: perftest's table counts all queue pairs, and each ran 150.
 CORRECTED = {"ib-read-bw-4k-2x2-9c63b10b41": {"ios": 300.0, "iterations": 150}}
 
@@ -61,22 +63,28 @@ def test_a_shipped_suite_keeps_its_ids_and_job_files(name):
                 assert as_released(files) == as_released(then["files"][point_id]), point_id
 
 
+def comparable(row, columns):
+    """perftest's highest latency was none, and is gone. Its median has come."""
+    changed = ("lat_max_us", "lat_p50_us") if row["tool"].endswith("_lat") else ()
+    return {key: cell for key, cell in row.items() if key in columns and not key.endswith(changed)}
+
+
 def test_a_released_result_exports_as_it_did():
     """Columns were added since. Those of then are compared as text, and none has gained a value."""
     then = json.loads((FORMAT_1 / "export.json").read_text())
     now = json.loads(rpmabench("export", FORMAT_1 / "result", "--json").stdout)
     columns = {key for row in then for key in row}
-    expected = [row | CORRECTED.get(row["point"], {}) for row in then]
-    kept = [{key: value for key, value in row.items() if key in columns} for row in now]
+    expected = [comparable(row | CORRECTED.get(row["point"], {}), columns) for row in then]
+    kept = [comparable(row, columns) for row in now]
     assert json.dumps(kept, indent=1) == json.dumps(expected, indent=1)
 
     with (FORMAT_1 / "export.csv").open(newline="") as file:
         then = list(csv.DictReader(file))
     now = list(csv.DictReader(io.StringIO(rpmabench("export", FORMAT_1 / "result").stdout)))
-    assert [key for key in now[0] if key in columns] == list(then[0])
+    assert {key for key in now[0] if key in columns} == set(then[0])
     for before, after in zip(then, now, strict=True):
         corrected = {key: str(value) for key, value in CORRECTED.get(before["point"], {}).items()}
-        assert {key: after[key] for key in before} == before | corrected
+        assert comparable(after, columns) == comparable(before | corrected, columns)
 
 
 def test_a_released_result_is_drawn_and_matches_todays_points(tmp_path):

@@ -34,6 +34,15 @@ follow_heartbeat() {
 	if ((status > 128)); then mark error silence; fi
 }
 
+# await_go: says that this side is ready, and returns when the controller starts all such sides.
+await_go() {
+	local line=''
+	mark ready
+	while [[ $line != @go ]]; do
+		read -r -t "$SILENCE_LIMIT_S" line || die "the controller went away before the start"
+	done
+}
+
 # start_watcher FUNCTION: runs it in the background, with the heartbeat on its stdin.
 start_watcher() {
 	{

@@ -30,9 +30,25 @@ disconnect() {
 	for host; do control_connection "$host" exit; done
 }
 
-# feed NAME: the side's job files, and then a heartbeat for as long as we live.
+close_barrier() {
+	rm -f "$WORK/go"
+}
+
+# Starts all sides that wait at the barrier.
+open_barrier() {
+	: >"$WORK/go"
+}
+
+# feed NAME: the side's job files, its start if it waits for one, and a heartbeat while we live.
 feed() {
 	printf '%s@end\n' "${JOB_FILES[$1]}"
+	if ((${BARRIER[$1]})); then
+		while [[ ! -e $WORK/go ]]; do
+			kill -0 $$ && echo || return
+			sleep 0.01 >/dev/null
+		done
+		echo @go
+	fi
 	while kill -0 $$ && echo; do
 		sleep 0.5 >/dev/null
 	done

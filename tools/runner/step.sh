@@ -54,6 +54,7 @@ hold_hosts() {
 # run_in_order REPEAT
 run_in_order() {
 	local name to_stop=()
+	close_barrier
 	for name in "${SIDES[@]}"; do
 		session_start "$name" "$FOLDER" "$1"
 		await_ready "$name" "$FOLDER"
@@ -63,7 +64,10 @@ run_in_order() {
 		esac
 		[[ -z $FAILURE ]] || return 0
 	done
-	await_end_or_failure "${SIDES[-1]}"
+	open_barrier
+	for name in "${SIDES[@]}"; do
+		if ((${BARRIER[$name]})) || [[ $name == "${SIDES[-1]}" ]]; then await_end_or_failure "$name"; fi
+	done
 	if [[ -z $FAILURE ]] && ((${#to_stop[@]})); then
 		session_stop "${to_stop[@]}"
 		watch_sides 0.001

@@ -7,8 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from rpmabench import inputs
-from rpmabench.cli import folder_options
+from rpmabench.cli import folder_options, parsing
 from rpmabench.history import github_action
 from rpmabench.model.measurement import Run
 from rpmabench.results import export
@@ -22,7 +21,7 @@ def parser() -> argparse.ArgumentParser:
         "Prints one row for each point and repeat. Units are in the column names.\n"
         "With several folders, a row also has its run's folder, start and tags."
     )
-    made = inputs.command_parser(
+    made = parsing.command_parser(
         "export",
         description,
         "results --format csv >results.csv\n"
@@ -62,7 +61,7 @@ def main(arguments: list[str]) -> int:
             entries += github_action.entries_of(run, GITHUB_FORMATS[options.format], prefix)
         print(json.dumps(entries, indent=1))
         return 0
-    rows = export.rows_of_several(runs) if are_several else export.rows_of(next(runs))
+    rows = export.rows_of_several(list(runs)) if are_several else export.rows_of(next(runs))
     if options.json or options.format == "json":
         print(json.dumps(rows, indent=1))
     else:

@@ -38,6 +38,7 @@ SETTINGS: dict[str, AnySetting] = points.SETTINGS | {
 ALIASES = {alias: name for name, setting in SETTINGS.items() for alias in setting.aliases}
 # What a survey looks for on each host.
 PROGRAMS = sorted({program for driver in DRIVERS for program in driver.programs})
+FIO_ENGINES = sorted(block.ENGINES.values())
 
 
 def driver_of(point: Point) -> Driver:
@@ -48,6 +49,6 @@ def completed(given: Point, where: str) -> Point:
     """The point that a user's settings stand for. Other drivers' settings are dropped."""
     driver = driver_of(given)
     for key in given.values.keys() & SETTINGS.keys() - points.SETTINGS.keys():
-        if not driver.declares(key):
+        if SETTINGS[key] not in driver.settings:
             given = given.without(SETTINGS[key])
     return driver.complete(given, where)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from rpmabench import document
@@ -13,7 +14,7 @@ from rpmabench.document import Damaged, Scalar
 from rpmabench.model.durability import Writes
 from rpmabench.model.measurement import Caveat, Histogram, Skip, Timeline
 from rpmabench.model.metrics import Values
-from rpmabench.model.pair import Host, Target
+from rpmabench.model.pair import Host, Pair, Target
 from rpmabench.model.plan import Ending, Side, host_command
 from rpmabench.model.point import SETTINGS, AnySetting, Point
 from rpmabench.model.rig import Rig
@@ -84,17 +85,26 @@ class Output:
     folder: Path
     # What messages call it.
     name: str
-    target: Target | None = None
+    pair: Pair | None = None
     # The memory that the point was given.
     memory_kind: Memory | None = None
 
+    @property
+    def target(self) -> Target | None:
+        return self.pair.target if self.pair else None
+
     @contextmanager
-    def reading(self, file: str) -> Iterator[str]:
-        """Gives the file's text, and puts its name to any damage that is found in it."""
+    def blaming(self, file: str) -> Iterator[None]:
+        """Puts the file's name to any damage that is found."""
         try:
-            yield document.read_text(self.folder / file)
+            yield
         except Damaged as error:
             raise Damaged(f"{Path(self.name, file)}: {error}") from error
+
+    @contextmanager
+    def reading(self, file: str) -> Iterator[str]:
+        with self.blaming(file):
+            yield document.read_text(self.folder / file)
 
     def texts(self, pattern: str) -> dict[str, str]:
         found = {}
@@ -114,6 +124,8 @@ class Driver(ABC):
     takes_fio_options = False
     # Those that its sides run, and that a host may lack.
     programs: tuple[str, ...] = ()
+    # What to install for them.
+    package = ""
     # Its I/Os cross the link, so the hosts' RDMA counters say something about the point.
     counts_packets = True
     needs_link = True
@@ -151,6 +163,15 @@ class Driver(ABC):
     def foreseen(self, point: Point) -> Point:
         """The point as it will run, as far as that is known without the hosts."""
         return point
+
+    def takes(self, given: Point, key: str) -> bool | None:
+        """Whether a user's setting counts. None leaves it to a look at the completed point."""
+        return None
+
+    def check_programs(self, rig: Rig, hosts: Sequence[Host]) -> None:
+        for host, program in product(hosts, self.programs):
+            if not rig.of(host).software.has(program):
+                raise Unavailable(f"the {host.name} lacks {self.package or program}")
 
     def declares(self, key: str) -> bool:
         if key in SETTINGS and self.kind in SETTINGS[key].drivers:
@@ -201,9 +222,35 @@ def job_side(
 ) -> Side:
     """A side that runs under `rpmabench host job`, which tools/host/job.sh describes."""
     link = rig.of(host).link
-    usual = {"side": name, "device": link.device, "port": link.port, "node": rig.numa_node(host)}
-    line = host_command(host, "job", {**usual, **(given or {})}, command)
-    return Side(name, host, line, ready, ending, files or {})
+    keys = {"side": name, "device": link.device, "port": link.port, "interface": link.interface}
+    usual = {**keys, "node": rig.numa_node(host), "follow_cpu": 1 if is_server(name) else None}
+    given = {**usual, **(given or {})}
+    line = host_command(host, "job", given, command)
+    return Side(name, host, line, ready, ending, files or {}, barrier="barrier" in given)
+
+
+def side_name(host: Host) -> str:
+    """target and initiator run server and client, target2 runs server2, and so on."""
+    if isinstance(host, Target):
+        return "server" + host.name.removeprefix("target")
+    return "client" + host.name.removeprefix("initiator")
+
+
+def is_server(side: str) -> bool:
+    return side.startswith("server")
+
+
+def allowed_addresses(rig: Rig, initiators: Sequence[Host]) -> str:
+    """Those that a server lets in: where the hosts' routes start, and what the pair file says."""
+    addresses: list[str] = []
+    for host in initiators:
+        if not (own := list(filter(None, [*rig.of(host).link.source_addresses, host.address]))):
+            raise Unavailable(
+                f"the {host.name}'s address is not known, so no server can tell it from a "
+                "stranger; give it an address in the pair file"
+            )
+        addresses += own
+    return ",".join(dict.fromkeys(addresses))
 
 
 def memory_kind(wanted: Memory, target: Target, needs_file: bool = False) -> Memory:

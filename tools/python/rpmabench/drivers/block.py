@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """fio's own engines, as baselines: on the target itself, or on the initiator over NVMe-oF."""
 
+import uuid
+
 from rpmabench import inputs
 from rpmabench.drivers import base, fio, fio_claims, jobfile
 from rpmabench.drivers.base import Unavailable, Work
@@ -9,7 +11,7 @@ from rpmabench.drivers.fio_claims import JobFiles
 from rpmabench.inputs import InputError
 from rpmabench.model import workload
 from rpmabench.model.durability import Writes
-from rpmabench.model.pair import Target
+from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Ending
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
@@ -24,6 +26,7 @@ FILE_BLOCK_BYTES = 4096
 class Block(FioDriver):
     kind = Drivers.BLOCK
     settings = fio.COMMON_SETTINGS
+    template = "block"
     pair_variables = ("ioengine", "filename", "size", "direct")
     method: Method
 
@@ -44,13 +47,19 @@ class Block(FioDriver):
         variables["sync"] = options.get("sync", 1)
         if point.streams:
             options["streams_engine"], engine = engine, "rpmabench_streams"
-        template = point.template_text or jobfile.shipped("block")
+        template = point.template_text or jobfile.shipped(self.template)
         return {"client.fio": jobfile.render(template, variables | {"ioengine": engine}, options)}
 
     def writes(
         self, files: JobFiles, target: Target | None, linked: Memory | None
     ) -> Writes | None:
         return fio_claims.block_writes(files, self.method, target, linked)
+
+
+def check_engine(engine: str, rig: Rig, host: Host) -> None:
+    """Red Hat ships these apart from fio."""
+    if rig.of(host).software.has_engine(engine) is False:
+        raise Unavailable(f"the {host.name}'s fio lacks {engine}; install fio-engine-{engine}")
 
 
 def mappable_bytes(size_bytes: int, rig: Rig) -> int:
@@ -73,6 +82,7 @@ class Direct(Block):
     def prepare(self, point: Point, rig: Rig) -> Work:
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target)
+        check_engine(ENGINES[kind], rig, target)
         path = target.path_of(kind)
         size_bytes = base.share_bytes(point.size_bytes * point.threads, 1, target)
         given: dict[str, object] = {"memory": path}
@@ -82,7 +92,7 @@ class Direct(Block):
             # fio's libpmem engine does no I/O past the end that a file has when it starts.
             given["fill_bytes"] = size_bytes
         files = self.job_file(point, ENGINES[kind], fio.path_for_fio(path), size_bytes)
-        given |= fio.log_arguments(*files.values())
+        given |= fio.client_arguments(point, files["client.fio"])
         client = base.job_side(
             rig, "client", target, fio.command(point, "client.fio"), given, files
         )
@@ -97,7 +107,6 @@ def check_fabric(point: Point, rig: Rig, kind: Memory) -> None:
         raise Unavailable("NVMe-oF needs a block device, or fsdax and multiples of 4 KiB")
     initiator, target = rig.of(rig.pair.initiator), rig.of(rig.pair.target)
     needs = {
-        "the initiator lacks nvme-cli": initiator.software.has_nvme_cli,
         "NVMe-oF needs root or sudo -n on the initiator": initiator.is_privileged,
         "NVMe-oF needs root or sudo -n on the target": target.is_privileged,
         "the initiator's kernel lacks the module nvme_rdma": initiator.software.has_nvme_rdma,
@@ -110,18 +119,27 @@ def check_fabric(point: Point, rig: Rig, kind: Memory) -> None:
 
 class Nvmeof(Block):
     method = Method.NVMEOF
+    programs = ("nvme",)
+    package = "nvme-cli"
 
     def prepare(self, point: Point, rig: Rig) -> Work:
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target, needs_file=True)
         check_fabric(point, rig, kind)
+        self.check_programs(rig, [rig.pair.initiator])
+        check_engine("libaio", rig, rig.pair.initiator)
         size_bytes = base.share_bytes(point.size_bytes * point.threads, 1, target)
         files = self.job_file(point, "libaio", fio_claims.LINK, size_bytes)
-        export = {"address": target.address, "fabric": "target", "export": target.path_of(kind)}
-        given: dict[str, object] = {**export, "size_bytes": size_bytes}
+        # The export admits only a host of this id, which no stranger can guess.
+        both: dict[str, object] = {"address": target.address, "host_id": uuid.uuid4()}
+        given = both | {
+            "fabric": "target",
+            "export": target.path_of(kind),
+            "size_bytes": size_bytes,
+        }
         server = base.job_side(rig, "server", target, ["sleep", "inf"], given, None, 1, Ending.STOP)
-        given = {"address": target.address, "fabric": "initiator", "tos": rig.pair.tos}
-        given |= fio.log_arguments(*files.values())
+        given = both | {"fabric": "initiator", "tos": rig.pair.tos}
+        given |= fio.client_arguments(point, files["client.fio"])
         command = fio.command(point, "client.fio")
         client = base.job_side(rig, "client", rig.pair.initiator, command, given, files)
         notes = {} if rig.pair.tos is None else {"tos": rig.pair.tos}

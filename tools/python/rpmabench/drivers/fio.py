@@ -7,9 +7,9 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rpmabench import inputs
+from rpmabench import user_files
 from rpmabench.document import Node
-from rpmabench.drivers import fio_claims, fio_output, fio_pace, fio_words, jobfile
+from rpmabench.drivers import base, fio_claims, fio_output, fio_pace, fio_words, jobfile
 from rpmabench.drivers.base import Driver, Output, Reading, Words, Work
 from rpmabench.drivers.fio_claims import JobFiles
 from rpmabench.inputs import InputError
@@ -23,9 +23,11 @@ from rpmabench.model.point import (
     SERVER_PREFIX,
     SETTINGS,
     VARIABLE_PREFIX,
+    AnySetting,
     Point,
     Wishes,
 )
+from rpmabench.model.rig import Rig
 from rpmabench.model.setting import Job, Value
 from rpmabench.model.terms import Memory
 
@@ -40,6 +42,8 @@ COMMON_SETTINGS = (
     *(Point.workload, Point.replay, Point.scale, Point.streams, Point.step, Point.round),
     *(Point.template, Point.template_text),
 )
+# The finding of doctor that a user ignores, to have other people's data overwritten.
+IGNORED_POOL = "pool"
 LOG_OPTIONS = re.compile(r"write_\w*log")
 # A job that measured for less than this share of its runtime ended by its size.
 WHOLE_RUNTIME = 0.9
@@ -131,6 +135,14 @@ def point_variables(point: Point) -> Options:
     return usual | own
 
 
+def own_client(point: Point) -> JobFiles:
+    """The user's job file, if any, as far as the point alone fills it in."""
+    if not point.template_text:
+        return JobFiles((), ())
+    text = jobfile.render(point.template_text, point_variables(point), client_options(point))
+    return JobFiles.of({"client.fio": text})
+
+
 def command(point: Point, *arguments: str) -> list[str]:
     return [point.fio or "fio", "--output-format=json+", *arguments]
 
@@ -144,6 +156,40 @@ def log_arguments(*job_files: str) -> dict[str, object]:
     """Asks the host to send back what the jobs write in their folder, if they write logs."""
     options = {key for text in job_files for job in jobfile.parse(text) for key in job.options}
     return {"send_logs": 1} if any(map(LOG_OPTIONS.fullmatch, options)) else {}
+
+
+def client_arguments(point: Point, job_file: str) -> dict[str, object]:
+    """The library that keeps each second's latencies fits only the fio that it was built for."""
+    return log_arguments(job_file) | ({} if point.fio else {"seconds": 1})
+
+
+def admission(point: Point, rig: Rig) -> tuple[Options, dict[str, object]]:
+    """A server's options, and its side's keys, that let in only the run's initiators.
+
+    Another fio's engines may have no such options, so there the host turns strangers away.
+    """
+    allowed = base.allowed_addresses(rig, rig.pair.initiators)
+    if point.fio:
+        return {}, {"allow": allowed}
+    overwrite: Options = {"overwrite": 1} if IGNORED_POOL in rig.pair.ignore else {}
+    return {"allow": allowed, **overwrite}, {}
+
+
+def jobs_by_initiator(output: Output) -> dict[str, list[Node]]:
+    """Each initiator has its own file, but fio's client/server mode puts all into the first."""
+    hosts = output.pair.initiators if output.pair else ()
+    by_address = {host.address: host.name for host in hosts if host.address}
+    with output.reading("client.out") as text:
+        first = fio_output.jobs_of(fio_output.last_document(text))
+        found: dict[str, list[Node]] = {}
+        for job in first:
+            address = job.get("hostname", "").text()
+            found.setdefault(by_address.get(address, address or "initiator"), []).append(job)
+    for host in hosts:
+        if host.name not in found and (output.folder / f"client-{host.name}.fio").exists():
+            with output.reading(f"{base.side_name(host)}.out") as text:
+                found[host.name] = fio_output.jobs_of(fio_output.last_document(text))
+    return dict(sorted(found.items()))
 
 
 def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles) -> Point:
@@ -161,6 +207,8 @@ def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles) -> Point:
 
 class FioDriver(Driver):
     takes_fio_options = True
+    # The name of its client's template in jobs/templates.
+    template: str
     # The variables of its client's template that the pair gives.
     pair_variables: tuple[str, ...]
 
@@ -173,7 +221,7 @@ class FioDriver(Driver):
         point = self.spelt_out(with_streams(given), FIRST)
         if point.template:
             path = Path(point.template)
-            text = inputs.read_text(path)
+            text = user_files.read_text(path)
             self.check_variables(path, text, [*point_variables(point), *self.pair_variables])
             point = point.given(Point.template_text, text).given(Point.template, path.name)
         if point.streams:
@@ -199,23 +247,49 @@ class FioDriver(Driver):
     def words(self, ran: Point, values: Values) -> Words:
         return fio_words.words_of(ran, values)
 
+    def usual_metrics(self, point: Point) -> tuple[str, ...]:
+        options = self.foreseen(point).values
+        syncs = any(options.get(option) for option in fio_claims.PERIODIC_FSYNC_OPTIONS)
+        return (*super().usual_metrics(point), *(["sync_lat_mean_us"] if syncs else []))
+
+    def foreseen(self, point: Point) -> Point:
+        files = own_client(point)
+        return fio_claims.as_in_job_files(point, files) if files.clients else point
+
+    def takes(self, given: Point, key: str) -> bool | None:
+        if key.startswith(VARIABLE_PREFIX):
+            point = self.complete(given, key)
+            client = point.template_text or jobfile.shipped(self.template)
+            texts = f"{client}\n{point.server_template_text or ''}"
+            return key.removeprefix(VARIABLE_PREFIX) in jobfile.variables_in(texts)
+        overruled: list[AnySetting] = (
+            [Point.threads, Point.iodepth] if given.replay else [Point.scale]
+        )
+        if given.replay or given.workload:
+            overruled += [Point.block_size_bytes, Point.readwrite]
+        return False if key in (setting.name for setting in overruled) else None
+
     def expected_s(self, point: Point) -> float:
-        return point.runtime_s + point.ramp_time_s
+        """Of a job that ends by its size, no more is known than the point's own time."""
+        own_s = fio_claims.duration_s(own_client(point).clients)
+        return own_s or point.runtime_s + point.ramp_time_s
 
     def longest_s(self, point: Point, files: Mapping[str, str]) -> float:
         """A template can ask for more time than the point does."""
         own_s = fio_claims.duration_s(JobFiles.of(files).clients) if point.template else 0
-        return max(self.expected_s(point), own_s)
+        return max(point.runtime_s + point.ramp_time_s, own_s)
 
     def planned_writes(self, work: Work, target: Target) -> Writes | None:
         return self.writes(JobFiles.of(work.files), target, work.memory_kind)
 
     def read(self, point: Point, output: Output) -> Reading:
         files = JobFiles.of(output.texts("*.fio"))
-        with output.reading("client.out") as text:
-            jobs = fio_output.jobs_of(fio_output.last_document(text))
+        by_host = jobs_by_initiator(output)
+        jobs = [job for own in by_host.values() for job in own]
+        with output.blaming("client*.out" if len(by_host) > 1 else "client.out"):
             values, histogram = fio_output.values_of(jobs)
-            initiators = fio_output.values_by_host(jobs)
+            several = by_host.items() if len(by_host) > 1 else ()
+            initiators = {name: fio_output.values_of(own)[0] for name, own in several}
             ran = fio_claims.as_in_job_files(point, files) if files.clients else point
             ran = as_in_output(ran, jobs, files)
             runtime_s = fio_output.runtime_ms(jobs) / 1000 or ran.runtime_s

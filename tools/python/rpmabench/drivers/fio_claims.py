@@ -28,7 +28,8 @@ SYNCHRONOUS_ENGINES = (*PMEM_ENGINES, "sync", "psync", "pvsync", "pvsync2", "mma
 # These open their file with the flags that sync and direct ask for.
 FILE_ENGINES = ("libaio", "io_uring", "posixaio", "sync", "psync", "pvsync", "pvsync2")
 SYNC_VALUES = ("1", "sync", "dsync")
-FSYNC_OPTIONS = ("fsync", "fdatasync", "end_fsync", "fsync_on_close")
+PERIODIC_FSYNC_OPTIONS = ("fsync", "fdatasync")
+FSYNC_OPTIONS = (*PERIODIC_FSYNC_OPTIONS, "end_fsync", "fsync_on_close")
 # The name in a job file of the link to a path that fio would misread.
 LINK = "memory"
 # Options that a setting stands for, and those that say nothing about the work.
@@ -218,7 +219,9 @@ def rpma_writes(files: JobFiles, target: Target | None, linked: Memory | None) -
     ]
     methods = set(map(persistency_of, writers))
     # Of the two, APM asks more of the target.
-    return Writes(weakest(promises), Method.APM if Method.APM in methods else methods.pop(), memory)
+    method = Method.APM if Method.APM in methods else methods.pop()
+    copies = min(quorum_of(job) or replicas_of(job) or 1 for job in writers)
+    return Writes(weakest(promises), method, memory, copies)
 
 
 def block_writes(

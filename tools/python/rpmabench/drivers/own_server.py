@@ -4,7 +4,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rpmabench import inputs
+from rpmabench import user_files
 from rpmabench.drivers import base, fio, fio_claims, jobfile
 from rpmabench.drivers.fio import FioDriver, Options
 from rpmabench.drivers.fio_claims import JobFiles
@@ -30,7 +30,7 @@ def names_its_memory(template: str) -> bool:
 
 def adopt(point: Point, path: Path, pair_variables: Sequence[str]) -> Point:
     """The point becomes what the two job files say, wherever they say it outright."""
-    text = inputs.read_text(path)
+    text = user_files.read_text(path)
     variables = fio.point_variables(point)
     FioDriver.check_variables(path, text, [*variables, *pair_variables])
     client = jobfile.render(point.template_text or jobfile.shipped("client"), variables, {})
@@ -57,7 +57,8 @@ def side(
     text = jobfile.render(template, variables, {})
     jobs = jobfile.parse(text)
     servers = [job for job in jobs if job.engine in fio_claims.SERVER_ENGINES]
-    options = fio.options_for(point, Job.SERVER)
+    admitting, gate = fio.admission(point, rig)
+    options = fio.options_for(point, Job.SERVER) | admitting
     if all(fio_claims.polling_of(job) is point.busy_wait_polling for job in servers):
         options.pop(Point.busy_wait_polling.name, None)
     if all(fio_claims.choice_of(job, "mode", Point.mode.default) is point.mode for job in servers):
@@ -75,7 +76,7 @@ def side(
     ready = sum(job.whole("numjobs", 1) or 1 for job in servers)
     if point.fio:
         ready, given = 1, {**given, "listeners": ready}
-    given = {**given, **fio.log_arguments(text)}
+    given = {**given, **gate, **fio.log_arguments(text)}
     command = fio.command(point, *sections, "server.fio")
     return base.job_side(
         rig, "server", rig.pair.target, command, given, {"server.fio": text}, ready

@@ -20,6 +20,11 @@ FIRST = (Point.block_size_bytes, Point.threads, Point.iodepth, Point.iterations)
 FEWEST_ITERATIONS = 5
 MOST_ITERATIONS = 100_000_000
 MOST_EMULATED_ITERATIONS = 2000
+# perftest's own two limits on how seldom it asks for a completion.
+MOST_MODERATED_BYTES = 8192
+MOST_IOS_FOR_A_COMPLETION = 100
+# With so many, three quarters of the depth stay in flight.
+COMPLETIONS_IN_A_QUEUE = 4
 # For estimates of time.
 USUAL_RATE_GBIT_S = 100.0
 ROUND_TRIP_S = 2e-6
@@ -38,6 +43,13 @@ def iteration_s(point: Point, rate_gbit_s: float) -> float:
 def link_rate_gbit_s(rig: Rig) -> float:
     rates = (rig.of(host).link.rate_gbit_s for host in (rig.pair.target, rig.pair.initiator))
     return min(filter(None, rates), default=USUAL_RATE_GBIT_S)
+
+
+def ios_for_a_completion(point: Point) -> int:
+    """Left alone, perftest asks for one in min(100, depth), and drains its queue to get it."""
+    if point.block_size_bytes > MOST_MODERATED_BYTES:
+        return 1
+    return max(1, min(point.iodepth // COMPLETIONS_IN_A_QUEUE, MOST_IOS_FOR_A_COMPLETION))
 
 
 def optional_flags(point: Point, rig: Rig) -> tuple[list[str], dict[str, Scalar]]:
@@ -66,6 +78,7 @@ class Perftest(Driver):
 
     kind = Drivers.PERFTEST
     settings = (*FIRST, Point.tos)
+    package = "perftest"
     memory = Memory.DRAM
     # For Words.
     work: str
@@ -78,6 +91,10 @@ class Perftest(Driver):
 
     @abstractmethod
     def values(self, row: list[float]) -> Values: ...
+
+    def notes(self, point: Point, rig: Rig) -> dict[str, Scalar]:
+        """What the result records of its flags."""
+        return {}
 
     def complete(self, given: Point, where: str) -> Point:
         """Unless iterations are given, the point lasts as long as fio's beside it."""
@@ -102,9 +119,7 @@ class Perftest(Driver):
 
     def prepare(self, point: Point, rig: Rig) -> Work:
         target, initiator = rig.pair.target, rig.pair.initiator
-        for host in (target, initiator):
-            if not rig.of(host).software.has_perftest:
-                raise Unavailable(f"the {host.name} lacks perftest")
+        self.check_programs(rig, [target, initiator])
         flags, notes = optional_flags(point, rig)
 
         def command(host: Host) -> list[str]:
@@ -112,13 +127,14 @@ class Perftest(Driver):
             words = [point.tool, f"--ib-dev={link.device}", f"--ib-port={link.port}", "-R", "-F"]
             return [*words, f"--size={point.block_size_bytes}", *self.flags(point, rig), *flags]
 
+        server = {"listeners": 1, "allow": base.allowed_addresses(rig, [initiator])}
         sides = [
-            base.job_side(rig, "server", target, command(target), {"listeners": 1}, ready=1),
+            base.job_side(rig, "server", target, command(target), server, ready=1),
             base.job_side(rig, "client", initiator, [*command(initiator), target.address]),
         ]
         each_s = iteration_s(point, link_rate_gbit_s(rig))
         estimate_s = point.wishes.duration_s or point.iterations * point.threads * each_s
-        return Work(sides, Memory.DRAM, SLOWEST_FACTOR * estimate_s, notes)
+        return Work(sides, Memory.DRAM, SLOWEST_FACTOR * estimate_s, notes | self.notes(point, rig))
 
     def lost_a_race(self, messages: str) -> bool:
         return RACE_EVENT in messages
@@ -147,11 +163,12 @@ class Latency(Perftest):
 
     def flags(self, point: Point, rig: Rig) -> list[str]:
         """With --duration, it would print no percentiles."""
-        return [f"--iters={self.iterations(point, rig)}", "--perform_warm_up"]
+        return [f"--iters={self.iterations(point, rig)}"]
 
     def values(self, row: list[float]) -> Values:
-        percentiles = {"lat_p99_us": row[7], "lat_p99.9_us": row[8]}
-        return {"ios": row[1], "lat_mean_us": row[5], **percentiles, "lat_max_us": row[3]}
+        """It drops its slowest samples, so its "most" is not the highest latency."""
+        percentiles = {"lat_p50_us": row[4], "lat_p99_us": row[7], "lat_p99.9_us": row[8]}
+        return {"ios": row[1], "lat_mean_us": row[5], **percentiles}
 
     def foreseen(self, point: Point) -> Point:
         """It has one queue pair and one I/O in flight, whatever the point says."""
@@ -169,7 +186,13 @@ class Bandwidth(Perftest):
             length = [f"--duration={math.ceil(point.wishes.duration_s) + 2}", "--margin=1"]
         else:
             length = [f"--iters={self.iterations(point, rig)}"]
-        return [*length, f"--qp={point.threads}", f"--tx-depth={point.iodepth}", "--report_gbits"]
+        shape = [f"--qp={point.threads}", f"--tx-depth={point.iodepth}"]
+        if not rig.as_published:
+            shape.append(f"--cq-mod={ios_for_a_completion(point)}")
+        return [*length, *shape, "--report_gbits"]
+
+    def notes(self, point: Point, rig: Rig) -> dict[str, Scalar]:
+        return {} if rig.as_published else {"cq_mod": ios_for_a_completion(point)}
 
     def values(self, row: list[float]) -> Values:
         iops = row[4] * 1e6

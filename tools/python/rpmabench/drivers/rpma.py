@@ -19,7 +19,6 @@ from rpmabench.model.setting import Job
 from rpmabench.model.terms import Ddio, Flush, Memory, Method, Polling
 
 BASE_PORT = 7204
-FIO_SERVER_PORT = 8765
 MAX_THREADS = 64
 APM_DEFAULTS = {Point.flush.name: Flush.BATCH, Point.ddio.name: Ddio.OFF}
 APM_DRAM_DEFAULTS = APM_DEFAULTS | {Point.ddio.name: Ddio.ON}
@@ -83,14 +82,14 @@ def target_variables(
 def server(
     point: Point, rig: Rig, target: Target, kind: Memory | None, variables: Options, jobs: int
 ) -> Side:
-    """The sides of target, target2 and so on are server, server2 and so on."""
-    name = "server" + target.name.removeprefix("target")
+    name = base.side_name(target)
     given: dict[str, object] = {"memory": target.path_of(kind) if kind else ""}
     variables = variables | {"numjobs": jobs}
     if point.server_template_text:
         return own_server.side(point, rig, point.server_template_text, variables, given)
-    options = fio.options_for(point, Job.SERVER)
-    # Our client waits for its server, but not when fio's client/server mode starts it.
+    admitting, gate = fio.admission(point, rig)
+    options = fio.options_for(point, Job.SERVER) | admitting
+    # Our client waits for its server, but several would then not start together.
     ready = jobs if len(rig.pair.initiators) > 1 else 0
     if point.fio:
         # Another fio's client may not wait for its server, nor its server for all the I/O.
@@ -101,7 +100,7 @@ def server(
     if point.cpu_load_pct and target in logs.busy_targets(point, rig):
         text += "\n" + jobfile.render(jobfile.shipped("cpu-load"), variables, {})
         given["count_cpus"] = 1
-    given |= fio.log_arguments(text)
+    given |= gate | fio.log_arguments(text)
     command = fio.command(point, f"{name}.fio")
     return base.job_side(rig, name, target, command, given, {f"{name}.fio": text}, ready)
 
@@ -142,23 +141,19 @@ def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
     template = point.template_text or jobfile.shipped("client")
     if len(rig.pair.initiators) == 1:
         text = jobfile.render(template, variables, options)
-        command, given = fio.command(point, "client.fio"), fio.log_arguments(text)
+        command, given = fio.command(point, "client.fio"), fio.client_arguments(point, text)
         return [
             base.job_side(rig, "client", rig.pair.initiator, command, given, {"client.fio": text})
         ]
 
-    # fio's own client/server mode starts the initiators together, and gathers their results.
-    sides, files, command = [], {}, fio.command(point)
+    sides = []
     for index, host in enumerate(rig.pair.initiators):
-        where = f"{'ip6' if ':' in host.address else 'ip'}:{host.address},{FIO_SERVER_PORT}"
-        backend = [point.fio or "fio", f"--server={where}"]
-        given = {"listeners": f"tcp:{FIO_SERVER_PORT}"}
-        sides.append(base.job_side(rig, host.name, host, backend, given, None, 1, Ending.STOP))
         own = {"port": BASE_PORT + index * point.threads, **own_seed(options, index)}
-        files[f"client-{host.name}.fio"] = jobfile.render(template, variables, options | own)
-        command += [f"--client={where}", f"client-{host.name}.fio"]
-    given = fio.log_arguments(*files.values())
-    return [*sides, base.job_side(rig, "client", rig.pair.initiator, command, given, files)]
+        file, text = f"client-{host.name}.fio", jobfile.render(template, variables, options | own)
+        command, given = fio.command(point, file), fio.client_arguments(point, text)
+        name, given = base.side_name(host), given | {"barrier": 1}
+        sides.append(base.job_side(rig, name, host, command, given, {file: text}, ready=1))
+    return [*sides[1:], sides[0]]
 
 
 class Rpma(FioDriver):
@@ -169,6 +164,7 @@ class Rpma(FioDriver):
         *(Point.mode, Point.commit, Point.targets, Point.quorum, Point.busy_targets),
         *(Point.server_template, Point.server_template_text),
     )
+    template = "client"
     pair_variables = PAIR_VARIABLES
 
     def complete(self, given: Point, where: str) -> Point:
@@ -184,6 +180,15 @@ class Rpma(FioDriver):
             return point.with_defaults(GPSPM_DEFAULTS)
         defaults = APM_DRAM_DEFAULTS if point.memory is Memory.DRAM else APM_DEFAULTS
         return point.without(Point.busy_wait_polling).with_defaults(defaults)
+
+    def takes(self, given: Point, key: str) -> bool | None:
+        """Completing a point respells these, and drops them where they mean all targets."""
+        appends = given.method is Method.AOF and not (given.workload or given.replay)
+        if key == Point.quorum.name or (key == Point.readwrite.name and appends):
+            return True
+        if key == Point.busy_targets.name:
+            return bool(given.cpu_load_pct)
+        return super().takes(given, key)
 
     def prepare(self, point: Point, rig: Rig) -> Work:
         logs.check(point, rig)

@@ -11,7 +11,7 @@ from pathlib import Path
 from rpmabench.model.pair import LOCAL, Host, Pair
 
 # Of the arguments and marked lines of `rpmabench host`. tools/commands/host has the same number.
-PROTOCOL = 2
+PROTOCOL = 3
 # The machine that runs the command, as a host of the plan.
 CONTROLLER = Host(name="controller", ssh=LOCAL)
 
@@ -39,6 +39,8 @@ class Side:
     stdin: str = ""
     # 0 for the step's.
     limit_s: int = 0
+    # Once ready, it waits until all sides of its step are. Those that wait then start together.
+    barrier: bool = False
 
     def to_json(self) -> dict[str, object]:
         return vars(self) | {"host": self.host.name}

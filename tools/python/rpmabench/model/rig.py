@@ -12,13 +12,15 @@ from rpmabench.model.pair import DdioRule, Host, Pair, Target
 class Rig:
     pair: Pair
     facts: Mapping[str, HostFacts]
+    # The suite reproduces a published study, so its tools run as they did there.
+    as_published: bool = False
 
     @property
     def emulated(self) -> bool:
         return self.pair.virtual or any(host.link.is_software for host in self.facts.values())
 
     def with_first_targets(self, count: int) -> "Rig":
-        return Rig(replace(self.pair, targets=self.pair.targets[:count]), self.facts)
+        return replace(self, pair=replace(self.pair, targets=self.pair.targets[:count]))
 
     def of(self, host: Host) -> HostFacts:
         return self.facts[host.name]

@@ -11,18 +11,24 @@ from rpmabench.drivers import driver_of
 from rpmabench.inputs import CheckFailed
 from rpmabench.model.measurement import About, Measurement, State
 from rpmabench.model.point import Point
-from rpmabench.plan import marks
+from rpmabench.plan import marks, progress
 from rpmabench.plan.marks import Said
 from rpmabench.plan.shell import Failure, Shell
 from rpmabench.plan.steps import Prepared
 from rpmabench.results import folder as results
 
 MOST_RETRIES = 9
+MOST_STRANGERS_NAMED = 10
 
 
 def empty(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
+
+
+def in_short(strangers: list[str]) -> str:
+    named, rest = strangers[:MOST_STRANGERS_NAMED], strangers[MOST_STRANGERS_NAMED:]
+    return ", ".join(named) + (f" and {len(rest)} more" if rest else "")
 
 
 def check_held(shell: Shell, failure: Failure | None) -> None:
@@ -62,6 +68,9 @@ class Attempt:
         said = {
             s.name: marks.sort_out(self.folder, s.name) for s in (*step.sides, *step.afterwards)
         }
+        for side in step.sides:
+            if strangers := list(said[side.name].strangers):
+                progress.note(f"the {side.host.name} turned away {in_short(strangers)}")
         for name in self.prepared.hooks:
             if (self.folder / f"{name}.out").exists():
                 (self.folder / f"{name}.out").rename(self.folder / f"{name}.log")

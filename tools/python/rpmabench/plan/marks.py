@@ -2,6 +2,7 @@
 """Reads what a side printed on stderr: its own words, and among them the host's marked lines."""
 
 import base64
+import re
 import shutil
 import tarfile
 import tempfile
@@ -23,6 +24,7 @@ class Mark(StrEnum):
     FACT = "@fact"
     ERROR = "@error"
     LOGS = "@logs"
+    STRANGER = "@stranger"
 
 
 # By the code after @error.
@@ -40,6 +42,8 @@ class Said:
     samples: list[str] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
+    # Those whom a server turned away, each once.
+    strangers: dict[str, None] = field(default_factory=dict)
 
     @property
     def text(self) -> str:
@@ -50,12 +54,18 @@ class Said:
         return whole
 
 
+def printable(text: str) -> str:
+    """An NVMe host chooses its own name, and that reaches a terminal."""
+    return "".join(char if char.isprintable() else "?" for char in text)
+
+
 def unpack_logs(archive: IO[bytes], folder: Path, side: str) -> None:
-    """A log never takes the place of another file."""
+    """A log never takes the place of another file. Further initiators' end in their side's name."""
+    ending = f".{side}" if re.fullmatch(r"client\d+", side) else ""
     with tarfile.open(fileobj=archive) as logs:
         for member in logs:
             if member.isfile() and (content := logs.extractfile(member)):
-                path = folder / Path(member.name).name
+                path = folder / (Path(member.name).name + ending)
                 if path.exists() or path.suffix in (".out", ".err", ".json", ".samples", ".fio"):
                     path = folder / f"{side}-{path.name}.log"
                 with path.open("wb") as file:
@@ -77,6 +87,8 @@ def sort_out(folder: Path, side: str) -> Said:
                     key, _, said.facts[key] = rest.partition(" ")
                 elif mark == Mark.ERROR:
                     said.errors.append(HOST_ERRORS.get(rest, rest))
+                elif mark == Mark.STRANGER:
+                    said.strangers[printable(rest)] = None
                 elif mark == Mark.LOGS:
                     archive.write(base64.b64decode(rest))
                 elif mark != Mark.READY:
@@ -89,6 +101,8 @@ def sort_out(folder: Path, side: str) -> Said:
     path.write_text("".join(said.messages))
     if said.samples:
         (folder / f"{side}.samples").write_text("".join(said.samples))
+    if said.strangers:
+        (folder / f"{side}.strangers").write_text("".join(f"{s}\n" for s in said.strangers))
     return said
 
 

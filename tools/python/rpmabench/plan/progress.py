@@ -23,6 +23,17 @@ def expected_s(point: Point, pair: Pair) -> int:
     return round(driver_of(point).expected_s(point)) + start_up_s
 
 
+def label_of(point: Point) -> str:
+    """A job file of the user's can make a point other than its settings say."""
+    return driver_of(point).foreseen(point).describe()
+
+
+def note(text: str) -> None:
+    """On a terminal, it takes the place of the line of progress."""
+    start = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(f"{start}  {text}", file=sys.stderr)
+
+
 class ProgressLine:
     """The time left is the plan's, scaled by how the plan has compared with the clock so far."""
 

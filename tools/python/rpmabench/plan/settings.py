@@ -4,7 +4,7 @@
 import re
 from pathlib import Path
 
-from rpmabench import drivers, inputs
+from rpmabench import drivers, inputs, user_files
 from rpmabench.drivers import ALIASES, SETTINGS
 from rpmabench.inputs import InputError
 from rpmabench.model import sizing
@@ -16,7 +16,7 @@ Given = dict[str, Value]
 
 READERS = {name: setting.read for name, setting in SETTINGS.items() if setting.read}
 FROM_THE_PAIR = {"filename", "filename_format", "directory", "serverip", "port", "ioengine"}
-FROM_THE_PAIR |= {"direct_write_to_pmem", "streams", "streams_engine"}
+FROM_THE_PAIR |= {"direct_write_to_pmem", "streams", "streams_engine", "allow"}
 # Tables that stand for a prefix, because TOML reads server.NAME as one.
 NESTED = (SERVER_PREFIX, VARIABLE_PREFIX)
 
@@ -41,7 +41,7 @@ def canonical_key(name: str, where: str) -> str:
 
 
 def without_question(settings: object, where: str) -> dict[str, object]:
-    written = inputs.table(settings, where).items()
+    written = user_files.table(settings, where).items()
     return {key: value for key, value in written if key.strip().lower() not in sizing.KEYS}
 
 
@@ -54,9 +54,9 @@ class SettingsReader:
     def read(self, settings: object, where: str, base: Path) -> Given:
         """A file's name is looked up from base."""
         given: Given = {}
-        for name, value in inputs.table(settings, where).items():
+        for name, value in user_files.table(settings, where).items():
             if (prefix := f"{name.lower()}.") in NESTED:
-                nested = inputs.table(value, f"{where}: {name}")
+                nested = user_files.table(value, f"{where}: {name}")
                 given |= self.read({prefix + k: v for k, v in nested.items()}, where, base)
             else:
                 key = canonical_key(name, where)
@@ -69,7 +69,7 @@ class SettingsReader:
         if key == Point.tool.name:
             return inputs.choose(value, drivers.TOOL_NAMES, where)
         if key in SETTINGS and SETTINGS[key].folder:
-            return str(inputs.find_file(str(value).strip(), SETTINGS[key].folder, base, where))
+            return str(user_files.find_file(str(value).strip(), SETTINGS[key].folder, base, where))
         if read is fio_value and not key.startswith(VARIABLE_PREFIX):
             self.fio_lines[f"{key.removeprefix(SERVER_PREFIX)}={value}"] = where
         return value

@@ -73,11 +73,11 @@ def hook_sides(rig: Rig, point_id: str, folder: Path) -> tuple[list[Side], list[
     return before, after[::-1]
 
 
-def check_ddio(point: Point, ddio: DdioState, rig: Rig, as_published: bool) -> None:
+def check_ddio(point: Point, ddio: DdioState, rig: Rig) -> None:
     """A point runs with DDIO as it is, unless it or the study behind it is about DDIO."""
     wanted = point.ddio or Ddio.ON
     target = rig.of(rig.pair.target)
-    is_about_ddio = point.wishes.ddio or (as_published and ddio.state and target.has_ddio)
+    is_about_ddio = point.wishes.ddio or (rig.as_published and ddio.state and target.has_ddio)
     if is_about_ddio and ddio.state is not wanted:
         state = f"has it {ddio.state}" if ddio.state else "does not say how it is set"
         cause = f"it needs DDIO {wanted}, and this pair cannot switch it and {state}"
@@ -115,11 +115,12 @@ class Planner:
 
     def prepare(self, point_id: str, point: Point) -> Prepared:
         """Raises Unavailable."""
-        rig, wanted = self.rig.with_first_targets(point.targets), point.ddio or Ddio.ON
+        rig = replace(self.rig.with_first_targets(point.targets), as_published=self.as_published)
+        wanted = point.ddio or Ddio.ON
         work = driver_of(point).prepare(point, rig)
         ddio = DdioState.worst_of(DdioState.of(t, rig.of(t), wanted) for t in rig.pair.targets)
         check_durable(point, work, ddio, rig)
-        check_ddio(point, ddio, rig, self.as_published)
+        check_ddio(point, ddio, rig)
         before, after = hook_sides(rig, point_id, self.folder)
         *others, measured = work.sides
         measured = replace(measured, files={**measured.files, "sides": listing(work)})

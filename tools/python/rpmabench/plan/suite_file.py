@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from rpmabench import drivers, inputs
+from rpmabench import drivers, inputs, user_files
 from rpmabench.drivers import ALIASES, SETTINGS
 from rpmabench.inputs import InputError
 from rpmabench.model import workload
@@ -17,6 +17,7 @@ from rpmabench.model.metrics import CAPACITY, METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind, Series, Suite, X
+from rpmabench.plan.dropped import Untaken
 from rpmabench.plan.settings import Given, SettingsReader, without_question
 from rpmabench.results.steady import MAX_ROUNDS
 
@@ -89,14 +90,23 @@ class Expansion:
         self.defaults = self.with_quick(tables, "defaults", source)
         overrides = without_question(dict(choices.settings), "--set")
         self.overrides = self.reader.read(overrides, "--set", Path())
+        self.untaken = Untaken()
+        self.untaken.expect_each("--set", self.overrides)
         self.series = {
             name: self.settings(value, f"{source}: series.{name}")
-            for name, value in inputs.table(document.get("series", {}), f"{source}: series").items()
+            for name, value in user_files.table(
+                document.get("series", {}), f"{source}: series"
+            ).items()
         }
         self.axes = {
             name: self.read_axis(name, value, f"{source}: axes.{name}")
-            for name, value in inputs.table(document.get("axes", {}), f"{source}: axes").items()
+            for name, value in user_files.table(document.get("axes", {}), f"{source}: axes").items()
         }
+
+    def expect_axes(self, option: str) -> None:
+        for axis in self.axes.values():
+            for key in axis.ticks[0].settings:
+                self.untaken.expect(option, key, (tick.settings[key] for tick in axis.ticks))
 
     def settings(self, value: object, where: str) -> Given:
         return self.reader.read(value, where, self.base)
@@ -131,10 +141,10 @@ class Expansion:
         return Tick(x, f"{option}={name}", settings)
 
     def read_axis(self, name: str, value: object, where: str) -> Axis:
-        axis = inputs.table(value, where, ["option", "values", "quick"])
+        axis = user_files.table(value, where, ["option", "values", "quick"])
         option = str(axis.get("option", name))
         full, quick = (
-            [self.read_tick(option, item, where) for item in inputs.as_list(axis.get(key, []))]
+            [self.read_tick(option, item, where) for item in user_files.as_list(axis.get(key, []))]
             for key in ("values", "quick")
         )
         if not full or len({tick.x for tick in full}) < len(full):
@@ -157,6 +167,7 @@ class Expansion:
     def add_point(self, settings: Given, where: str) -> str:
         given = Point(settings)
         point = drivers.completed(given, where)
+        self.untaken.offer(given)
         name = point.make_id()
         if name not in self.points or not self.points[name].wishes.ddio:
             self.points[name] = point
@@ -188,7 +199,7 @@ class Expansion:
         where = f"{self.source}: figure {name}"
 
         def chosen(key: str, default: object, valid: Sequence[str]) -> list[str]:
-            items = inputs.as_list(figure.get(key, default))
+            items = user_files.as_list(figure.get(key, default))
             return [inputs.choose(item, valid, f"{where}: {key}") for item in items]
 
         axes = [*self.axes, *BUILT_IN_AXES]
@@ -212,9 +223,9 @@ class Expansion:
 
     def figures(self) -> tuple[Figure, ...]:
         found: dict[str, dict[str, Any]] = {}
-        for number, item in enumerate(inputs.as_list(self.document.get("figure", [])), 1):
+        for number, item in enumerate(user_files.as_list(self.document.get("figure", [])), 1):
             where = f"{self.source}: figure {number}"
-            figure = inputs.table(item, where, FIGURE_KEYS)
+            figure = user_files.table(item, where, FIGURE_KEYS)
             name = str(figure.get("id", number))
             if name in found or not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name):
                 raise InputError(f"{where}: id must be unique, of letters, digits, - and _")
@@ -226,9 +237,14 @@ class Expansion:
 
 
 def expand(document: dict[str, Any], source: str, base: Path, choices: Choices) -> Suite:
-    expansion = Expansion(document, source, base, choices)
+    return suite_of(Expansion(document, source, base, choices))
+
+
+def suite_of(expansion: Expansion) -> Suite:
+    document, source, choices = expansion.document, expansion.source, expansion.choices
     figures = expansion.figures()
     expansion.reader.check_fio_options()
+    expansion.untaken.refuse()
     suite = Suite(
         title=inputs.text(document.get("title", Path(source).stem), f"{source}: title"),
         reference=inputs.text(document.get("reference", ""), f"{source}: reference"),
@@ -246,21 +262,30 @@ def expand(document: dict[str, Any], source: str, base: Path, choices: Choices) 
 
 
 def load(name: str, choices: Choices) -> Suite:
-    path = inputs.find_file(name, "suites", Path(), "the suite")
-    return expand(inputs.read_toml(path, SUITE_KEYS), str(path), path.parent, choices)
+    path = user_files.find_file(name, "suites", Path(), "the suite")
+    return expand(user_files.read_toml(path, SUITE_KEYS), str(path), path.parent, choices)
+
+
+def from_command_line(document: dict[str, Any], option: str, choices: Choices) -> Suite:
+    """Its one figure has the metrics that its points' drivers propose."""
+    expansion = Expansion(document, option, Path(), choices)
+    expansion.expect_axes(option)
+    suite = suite_of(expansion)
+    usual = (drivers.driver_of(point).usual_metrics(point) for point in suite.points.values())
+    metrics = tuple(dict.fromkeys(itertools.chain.from_iterable(usual)))
+    return replace(suite, figures=tuple(replace(f, metrics=metrics) for f in suite.figures))
 
 
 def from_sweeps(sweeps: Mapping[str, str], choices: Choices, source: str = "--sweep") -> Suite:
     """The first sweep is the x axis, and the others make the lines."""
     first, *rest = sweeps
-    metrics = ["lat_mean_us", "iops", "bw_gbit_s"]
     document = {
         "title": "Sweep of " + ", ".join(sweeps),
         "quick": QUICK_SWEEP,
         "axes": {key: {"values": values.split(",")} for key, values in sweeps.items()},
-        "figure": [{"title": f"By {first}", "axis": first, "by": rest, "metrics": metrics}],
+        "figure": [{"title": f"By {first}", "axis": first, "by": rest}],
     }
-    return expand(document, source, Path(), choices)
+    return from_command_line(document, source, choices)
 
 
 def from_job_files(client: str, choices: Choices) -> Suite:
@@ -269,8 +294,6 @@ def from_job_files(client: str, choices: Choices) -> Suite:
         "title": f"The job {Path(client).name}",
         "quick": QUICK_SWEEP,
         "axes": {"job": {"option": Point.template.name, "values": [client]}},
-        "figure": [
-            {"title": "The job", "axis": "job", "metrics": ["lat_mean_us", "iops", "bw_gbit_s"]}
-        ],
+        "figure": [{"title": "The job", "axis": "job"}],
     }
-    return expand(document, "--client", Path(), choices)
+    return from_command_line(document, "--client", choices)

@@ -12,39 +12,20 @@ from rpmabench.model import durability
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Measurement, Run, State
-from rpmabench.model.metrics import Values
-from rpmabench.model.point import Point
-from rpmabench.results import counters, run_file, samples, state_file
-
-# These share a host with another side, and so see the same counters.
-SECOND_ON_ITS_HOST = ("load.samples", "initiator.samples")
+from rpmabench.results import run_file, sampled, state_file
 
 
 def point_folder(folder: Path, point: str, repeat: int) -> Path:
     return folder / "points" / Path(point).name / str(repeat)
 
 
-def sampled_values(output: Output, ran: Point, counts_packets: bool) -> Values:
-    values: Values = {}
-    texts = output.texts("*.samples")
-    # Only fio's points have a runtime, in which the target's CPU is sampled.
-    if "server.samples" in texts and (runtime_s := ran.known(Point.runtime_s)):
-        with output.reading("server.samples") as text:
-            values |= samples.cpu_values(text, runtime_s)
-    if counts_packets:
-        hosts = [text for name, text in texts.items() if name not in SECOND_ON_ITS_HOST]
-        values |= counters.values_of(list(map(samples.counter_changes, hosts)))
-    return values
-
-
 def with_output(bare: Measurement, folder: Path, name: str, about: About) -> Measurement:
     """Reads the output of a point whose sides ended well. It is done only if that is usable."""
     driver, conditions = driver_of(bare.ran), bare.conditions
-    target = about.pair.target if about.pair else None
-    output = Output(folder, name, target, conditions.memory_kind if conditions else None)
+    output = Output(folder, name, about.pair, conditions.memory_kind if conditions else None)
     try:
         reading = driver.read(bare.ran, output)
-        values = reading.values | sampled_values(output, reading.ran, driver.counts_packets)
+        beside = sampled.read(output, reading.ran, driver.counts_packets)
     except Damaged as error:
         return replace(bare, state=State.UNREADABLE, cause=str(error))
     except Unusable as error:
@@ -61,11 +42,13 @@ def with_output(bare: Measurement, folder: Path, name: str, about: About) -> Mea
         bare,
         ran=reading.ran,
         verdict=verdict,
-        values=values,
+        values=reading.values | beside.values,
         caveats=reading.caveats,
         histogram=reading.histogram,
         initiators=reading.initiators,
         timeline=reading.timeline,
+        seconds=beside.seconds,
+        target_cpu=beside.target_cpu,
     )
 
 
@@ -76,7 +59,7 @@ def read_measurement(folder: Path, about: About, point_id: str, repeat: int) -> 
     if not (here / state_file.NAME).exists():
         return Measurement(repeat=repeat, state=State.MISSING, ran=point, cause="it has not run")
     try:
-        stored = document.parse(document.read_text(here / state_file.NAME))
+        stored = document.read_json(here / state_file.NAME)
         bare = state_file.from_json(stored, point, repeat, about)
     except Damaged as error:
         cause = f"{name}/{state_file.NAME}: {error}"

@@ -1,19 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Reads what a host sampled beside a side: its RDMA counters, and its CPU's ticks."""
+"""Reads one side's samples: its host's counters and CPU ticks, and the engine's own timing."""
 
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rpmabench.document import Damaged
+from rpmabench.model.measurement import CpuSpan, Histogram
 from rpmabench.model.metrics import Values
 
 # Room for a sample that came a little late.
 SLACK_S = 0.1
+MOST_DIGITS = 16
 
 
 class CpuSample(NamedTuple):
     uptime_s: float
     # Of all CPUs, in the hundredths of a second of /proc/stat.
     busy_ticks: float
+    irq_ticks: float
+    steal_ticks: float
 
 
 def counters_at(samples: str, moment: str) -> dict[str, int]:
@@ -32,19 +39,84 @@ def counter_changes(samples: str) -> dict[str, int]:
 
 def cpu_sample(line: str) -> CpuSample:
     try:
-        uptime_s, user, nice, system, _, _, irq, softirq = map(float, line.split()[1:9])
+        uptime_s, user, nice, system, _, _, irq, softirq, *rest = map(float, line.split()[1:])
     except ValueError as error:
         raise Damaged(f"'{line}' is not a sample of the CPU") from error
-    return CpuSample(uptime_s, user + nice + system + irq + softirq)
+    return CpuSample(uptime_s, user + nice + system + irq + softirq, irq + softirq, sum(rest[:1]))
 
 
-def cpu_values(samples: str, runtime_s: float) -> Values:
-    """Busy time of all the target's CPUs, over the measured part of the point."""
-    rows = [cpu_sample(line) for line in samples.splitlines() if line.startswith("cpu ")]
-    rows = [row for row in rows if row.uptime_s >= rows[-1].uptime_s - runtime_s - SLACK_S]
-    if len(rows) > 3:
-        rows.pop()  # it may fall after the client has left
-    if len(rows) < 2 or rows[-1].uptime_s <= rows[0].uptime_s:
+def cpu_samples(samples: str) -> list[CpuSample]:
+    return [cpu_sample(line) for line in samples.splitlines() if line.startswith("cpu ")]
+
+
+def in_runtime(rows: Sequence[CpuSample], runtime_s: float) -> list[CpuSample]:
+    """The measured time ends with the side."""
+    return [row for row in rows if row.uptime_s >= rows[-1].uptime_s - runtime_s - SLACK_S]
+
+
+def of_server(rows: Sequence[CpuSample], runtime_s: float) -> list[CpuSample]:
+    """The last sample may fall after the client has left."""
+    rows = in_runtime(rows, runtime_s)
+    return rows[:-1] if len(rows) > 3 else rows
+
+
+def of_client(rows: Sequence[CpuSample], runtime_s: float) -> list[CpuSample]:
+    """It has few samples. Where only one is in the runtime, the one before that counts too."""
+    own = in_runtime(rows, runtime_s)
+    return own if len(own) > 1 else list(rows[-2:])
+
+
+def cpu_values(rows: Sequence[CpuSample], role: str) -> Values:
+    """From the first sample to the last, in percent of one core."""
+    if len(rows) < 2 or (length_s := rows[-1].uptime_s - rows[0].uptime_s) <= 0:
         return {}
-    ticks = rows[-1].busy_ticks - rows[0].busy_ticks
-    return {"target_cpu_pct": ticks / (rows[-1].uptime_s - rows[0].uptime_s)}
+    first, last = rows[0], rows[-1]
+    return {
+        f"{role}_cpu_pct": (last.busy_ticks - first.busy_ticks) / length_s,
+        f"{role}_steal_pct": (last.steal_ticks - first.steal_ticks) / length_s,
+        f"{role}_irq_pct": (last.irq_ticks - first.irq_ticks) / length_s,
+    }
+
+
+def cpu_spans(rows: Sequence[CpuSample], runtime_s: float) -> tuple[CpuSpan, ...]:
+    """The hosts share no clock, so this is right to within one sample."""
+    if not rows:
+        return ()
+    start_s = rows[-1].uptime_s - runtime_s
+    return tuple(
+        CpuSpan(max(0, round(a.uptime_s - start_s, 2)), length_s, busy_ticks / length_s)
+        for a, b in pairwise(of_server(rows, runtime_s))
+        if (length_s := round(b.uptime_s - a.uptime_s, 2)) > 0
+        and (busy_ticks := b.busy_ticks - a.busy_ticks) >= 0
+    )
+
+
+def wire_sums(samples: str) -> Counter[str]:
+    """The engines' lines "wire job=N wait_ns=W total_ns=T sum_ns=S NS=COUNT...", added up."""
+    sums: Counter[str] = Counter()
+    for line in samples.splitlines():
+        for item in line.split()[1:] if line.startswith("wire ") else ():
+            key, _, count = item.partition("=")
+            if not count.isdecimal() or max(len(key), len(count)) > MOST_DIGITS:
+                raise Damaged(f"'{item[:60]}' is not a count of the engine's")
+            sums[key] += int(count)
+    return sums
+
+
+def wait_values(sums: Counter[str], role: str) -> Values:
+    if not sums["total_ns"]:
+        return {}
+    return {f"{role}_wait_pct": 100 * sums["wait_ns"] / sums["total_ns"]}
+
+
+def wire_values(sums: Counter[str]) -> Values:
+    bins = Counter({int(key): count for key, count in sums.items() if key.isdecimal() and count})
+    if not bins:
+        return {}
+    histogram = Histogram.of(bins)
+    return {
+        "wire_ios": bins.total(),
+        "wire_lat_mean_us": sums["sum_ns"] / bins.total() / 1000,
+        "wire_lat_p50_us": histogram.percentile_us(50),
+        "wire_lat_p99_us": histogram.percentile_us(99),
+    }

@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What the drivers make of settings: the sides that they plan, and what they refuse."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from product import FORMAT_1, ROOT, rpmabench
+from rpmabench import drivers
+from rpmabench.drivers import driver_of
+from rpmabench.drivers.base import Output, Unavailable
+from rpmabench.inputs import InputError
+from rpmabench.model.facts import HostFacts
+from rpmabench.model.point import Point
+from rpmabench.model.rig import Rig
+from rpmabench.model.setting import between, own_setting
+from rpmabench.plan import pair_file, progress, steps, suite_file
+from rpmabench.plan.suite_file import Choices
+from stand_in import FACTS, real_output
+
+OLD_SERVER = str(ROOT / "tests/data/old-jobs/gpspm-server.fio")
+ROUTES = {"source_addresses": "192.0.2.2 198.51.100.2"}
+MODULES = {"has.nvme_rdma": "yes", "has.nvmet_rdma": "yes"}
+SMALL_JOB = (
+    "[job]\nioengine=librpma_apm_client\nserverip=${serverip}\nrw=write\nbs=512\nruntime=3\n"
+)
+
+
+def sides_of(settings, facts=ROUTES, ignore=(), as_published=False):
+    pair = replace(pair_file.load(str(FORMAT_1 / "pair.toml")), ignore=ignore)
+    host = HostFacts.of({key: value for key, value in (FACTS | MODULES | facts).items() if value})
+    rig = Rig(pair, {each.name: host for each in pair.hosts})
+    (point,) = suite_file.from_sweeps({"threads": "1"}, Choices(settings=settings)).points.values()
+    step = steps.Planner(rig, Path("unfinished"), 1, as_published).prepare("p", point).step
+    return {side.name: side for side in step.sides}
+
+
+@pytest.mark.parametrize("settings", [{}, {"method": "aof"}, {"server_template": OLD_SERVER}])
+def test_our_servers_let_in_the_initiator_and_overwrite_only_when_told(settings):
+    usual, ignoring = (
+        sides_of(settings, ignore=ignore)["server"].files["server.fio"].splitlines()
+        for ignore in (("memlock",), ("pool",))
+    )
+    assert "allow=192.0.2.2,198.51.100.2" in usual
+    assert set(ignoring) - set(usual) == {"overwrite=1"}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"tool": tool} for tool, driver in drivers.TOOLS.items() if driver.needs_link),
+        {"fio": "/opt/old/fio"},
+        {"fio": "/opt/old/fio", "server_template": OLD_SERVER},
+    ],
+    ids=str,
+)
+def test_the_host_guards_a_server_that_cannot_choose_its_clients(settings):
+    server = sides_of(settings)["server"]
+    assert " allow=192.0.2.2,198.51.100.2 " in server.command
+    assert "allow" not in server.files.get("server.fio", "")
+
+
+def test_no_server_starts_if_the_initiators_address_is_not_known():
+    with pytest.raises(Unavailable, match="give it an address in the pair file"):
+        sides_of({}, facts={"local_address": ""})
+
+
+def test_an_nvme_export_admits_a_host_id_that_is_new_in_each_run():
+    first, second = (
+        {re.search(r"host_id=(\S+)", sides[name].command)[1] for name in ("server", "client")}
+        for sides in (sides_of({"method": "nvmeof"}), sides_of({"method": "nvmeof"}))
+    )
+    assert (len(first), len(first | second)) == (1, 2)
+
+
+def test_a_missing_program_or_engine_skips_the_point():
+    with pytest.raises(Unavailable, match="the target lacks perftest"):
+        sides_of({"tool": "ib_write_bw"}, ROUTES | {"has.ib_write_bw": ""})
+    with pytest.raises(Unavailable, match="install fio-engine-dev-dax"):
+        sides_of({"method": "direct"}, ROUTES | {"has.engine.dev-dax": "no"})
+
+
+@pytest.mark.parametrize(
+    ("size", "depth", "flags"),
+    [("4k", "2", ["1"]), ("8k", "64", ["16"]), ("256", "1024", ["100"]), ("16k", "64", ["1"])],
+)
+def test_perftest_keeps_its_queue_full_but_for_a_published_study(size, depth, flags):
+    settings = {"tool": "ib_write_bw", "bs": size, "iodepth": depth}
+    for as_published, expected in ((False, flags), (True, [])):
+        sides = sides_of(settings, as_published=as_published)
+        for name in ("server", "client"):
+            assert re.findall(r"--cq-mod=(\d+)", sides[name].command) == expected
+
+
+def test_perftest_gives_no_highest_latency():
+    point, printed = Point({"tool": "ib_read_lat"}), real_output("ib-read-lat-*")
+    values = driver_of(point).read(point, Output(printed.parent, "")).values
+    assert values["lat_p50_us"] == float(printed.read_text().splitlines()[-2].split()[4])
+    assert not [name for name in values if "max" in name]
+
+
+@pytest.fixture
+def small_job(tmp_path):
+    (tmp_path / "small.fio").write_text(SMALL_JOB)
+    return str(tmp_path / "small.fio")
+
+
+@pytest.mark.parametrize(
+    ("sweep", "settings", "key"),
+    [
+        ({"memory_node": "0,2"}, {}, "memory_node"),
+        ({"bs": "4k"}, {"iterations": "50"}, "iterations"),
+        ({"bs": "4k,8k"}, {"bs": "1k"}, "block_size_bytes"),
+        ({"busy_wait_polling": "0,1"}, {}, "busy_wait_polling"),
+        ({"bs": "4k"}, {"mode": "hw"}, "mode"),
+        ({"bs": "4k"}, {"batch": "8"}, "batch"),
+        ({"bs": "4k"}, {"scale": "2"}, "scale"),
+        ({"bs": "4k"}, {"var.unused": "2"}, "var.unused"),
+        ({"bs": "4k"}, {"targets": "2", "busy_targets": "1"}, "busy_targets"),
+        ({"bs": "4k,8k"}, {"workload": "sql"}, "block_size_bytes"),
+        ({"bs": "4k,8k"}, {"tool": "mem"}, "block_size_bytes"),
+        ({"iodepth": "1,4"}, {"tool": "ib_read_lat"}, "iodepth"),
+        ({"bs": "4k"}, {"tool": "ib_read_lat", "iterations": "50", "runtime": "2"}, "runtime_s"),
+        ({"bs": "4k"}, {"tool": "ib_read_bw", "rate_iops": "5"}, "rate_iops"),
+        ({"bs": "4k"}, {"method": "direct", "flush": "each"}, "flush"),
+    ],
+)
+def test_a_setting_that_no_point_takes_is_refused(sweep, settings, key):
+    with pytest.raises(InputError, match=f"no point takes '{key}'"):
+        suite_file.from_sweeps(sweep, Choices(settings=settings))
+
+
+@pytest.mark.parametrize(
+    ("sweep", "settings"),
+    [
+        ({"tool": "ib_read_lat,fio"}, {"iterations": "50", "ramp_time": "0"}),
+        ({"bs": "4k"}, {"tool": "ib_write_bw", "runtime": "2"}),
+        ({"method": "apm,gpspm", "busy_wait_polling": "0,1"}, {}),
+        ({"bs": "4k"}, {"targets": "2", "quorum": "2", "batch": "1", "cpu_load": "0"}),
+        ({"bs": "4k"}, {"method": "aof", "rw": "randwrite", "mode": "sw"}),
+        ({"iodepth": "1,2"}, {"workload": "sql"}),
+    ],
+)
+def test_a_setting_that_some_point_takes_is_not(sweep, settings):
+    assert suite_file.from_sweeps(sweep, Choices(settings=settings)).points
+
+
+def test_a_refused_setting_is_wrong_usage():
+    error = rpmabench("run", "--sweep", "memory_node=0,2", "--dry-run", status=2).stderr
+    assert "--sweep: no point takes 'memory_node'" in error
+
+
+def test_a_job_file_shows_its_own_size_and_time(small_job):
+    (point,) = suite_file.from_job_files(small_job, Choices()).points.values()
+    assert progress.label_of(point).startswith("apm pmem write 512 1x1")
+    assert progress.expected_s(point, pair_file.load(str(FORMAT_1 / "pair.toml"))) == 3 + 1
+    for key, value in (("bs", "4k"), ("runtime", "9")):
+        with pytest.raises(InputError, match="no point takes"):
+            suite_file.from_job_files(small_job, Choices(settings={key: value}))
+
+
+def test_a_sweep_that_syncs_draws_the_sync_latency():
+    def metrics(**settings):
+        return suite_file.from_sweeps({"bs": "4k"}, Choices(settings=settings)).figures[0].metrics
+
+    assert set(metrics(flush="fsync", fsync="8")) - set(metrics()) == {"sync_lat_mean_us"}
+
+
+def test_a_drivers_own_setting_changes_no_id_and_reaches_no_other_driver(monkeypatch):
+    def point_id(**given):
+        return drivers.completed(Point(given), "").make_id()
+
+    before = point_id(tool="ib_read_bw"), point_id()
+    later, driver = own_setting("later", between(0, 9), 7), drivers.TOOLS["ib_read_bw"]
+    monkeypatch.setattr(driver, "settings", (*driver.settings, later))
+    monkeypatch.setitem(drivers.SETTINGS, "later", later)
+    assert (point_id(tool="ib_read_bw", later=7), point_id(later=8)) == before
+    assert "later-8" in point_id(tool="ib_read_bw", later=8)

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# What a host samples beside a job: its counters before and after, and its CPU's ticks meanwhile.
+#
+#   device, port  whose RDMA counters are sampled
+#   interface     whose card's pause frames are counted
+#   follow_cpu    samples the CPU at each heartbeat, and not only at each tenth
+
+BEATS=0
+SPARSE_BEATS=10
+# The lines of ethtool -S that tell of a link or a card that holds traffic back.
+FLOW_CONTROL='pause|xon|xoff|pfc|buf_discard|pci_stalled'
+
+# cards_under INTERFACE: itself, or the interfaces at the bottom of its VLANs and bonds.
+cards_under() {
+	local lower lowers=("$SYSROOT/sys/class/net/$1"/lower_*)
+	if [[ ! -e ${lowers[0]} ]]; then
+		echo "$1"
+		return
+	fi
+	for lower in "${lowers[@]}"; do cards_under "${lower##*/lower_}"; done
+}
+
+# Prints NAME=COUNT, summed over the cards of a bond.
+flow_control_counters() {
+	local card name count
+	local -A sums=()
+	for card in $(cards_under "$1"); do
+		while IFS=': ' read -r name count; do
+			if [[ $name =~ $FLOW_CONTROL && $count =~ ^[0-9]+$ ]]; then
+				sums[$name]=$((${sums[$name]:-0} + count))
+			fi
+		done < <(ethtool -S "$card" 2>/dev/null)
+	done
+	for name in "${!sums[@]}"; do echo "$name=${sums[$name]}"; done
+}
+
+# sample_counters MOMENT. cxgb4 keeps its counters by the device, and the others by the port.
+sample_counters() {
+	local path value counts=() device=$SYSROOT/sys/class/infiniband/${given[device]:-}
+	if [[ -n ${given[interface]:-} ]]; then
+		mapfile -t counts < <(flow_control_counters "${given[interface]}")
+	fi
+	for path in "$device"/hw_counters/* "$device/ports/${given[port]:-}"/{hw_,}counters/*; do
+		if read -r value 2>/dev/null <"$path"; then counts+=("${path##*/}=$value"); fi
+	done
+	mark sample "$1" "${counts[@]}"
+}
+
+sample_cpu() {
+	local now ticks
+	read -r now _ </proc/uptime
+	read -r _ ticks </proc/stat
+	mark sample cpu "$now" "$ticks"
+}
+
+sample_before() {
+	sample_counters before
+}
+
+sample_beat() {
+	if [[ -n ${given[follow_cpu]:-} ]] || ((BEATS++ % SPARSE_BEATS == 0)); then sample_cpu; fi
+}
+
+sample_after() {
+	if [[ -z ${given[follow_cpu]:-} ]]; then sample_cpu; fi
+	sample_counters after
+}

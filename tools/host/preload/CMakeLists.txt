@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# The libraries that a host preloads into the programs of a run.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(GATE REQUIRED IMPORTED_TARGET librdmacm)
+
+add_library(rpmabench-gate MODULE gate.c)
+target_link_libraries(rpmabench-gate PRIVATE PkgConfig::GATE ${CMAKE_DL_LIBS})
+set(preloaded rpmabench-gate)
+
+if(FIO_TREE)
+	set(engines ${PROJECT_SOURCE_DIR}/engines)
+	add_library(rpmabench-seconds MODULE seconds.c ${engines}/plugin.c)
+	target_include_directories(rpmabench-seconds PRIVATE ${engines})
+	set_target_properties(rpmabench-seconds PROPERTIES C_VISIBILITY_PRESET hidden)
+	target_compile_options(rpmabench-seconds PRIVATE
+		"SHELL:-include '${CMAKE_CURRENT_SOURCE_DIR}/weak_fio.h'")
+	target_link_libraries(rpmabench-seconds PRIVATE fio_headers Threads::Threads)
+	list(APPEND preloaded rpmabench-seconds)
+endif()
+
+set_target_properties(${preloaded} PROPERTIES PREFIX "")
+install(TARGETS ${preloaded} DESTINATION ${PRIVATE_LIB})

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Puts together what all sides of a point sampled beside their tool's own output."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+
+from rpmabench.drivers.base import Output, is_server
+from rpmabench.model.measurement import CpuSpan, Second
+from rpmabench.model.metrics import Values
+from rpmabench.model.point import Point
+from rpmabench.results import counters, samples, seconds
+from rpmabench.results.samples import CpuSample
+
+# These share a host with another side, and so see the same counters.
+SECOND_ON_ITS_HOST = ("load", "initiator")
+
+
+@dataclass(frozen=True)
+class SideSamples:
+    counter_changes: dict[str, int] = field(default_factory=dict)
+    cpu: list[CpuSample] = field(default_factory=list)
+    wire: Counter[str] = field(default_factory=Counter)
+    seconds: list[Second] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sampled:
+    values: Values
+    seconds: tuple[Second, ...]
+    target_cpu: dict[str, tuple[CpuSpan, ...]]
+
+
+def read_sides(output: Output) -> dict[str, SideSamples]:
+    sides = {}
+    for path in sorted(output.folder.glob("*.samples")):
+        with output.reading(path.name) as text:
+            sides[path.stem] = SideSamples(
+                samples.counter_changes(text),
+                samples.cpu_samples(text),
+                samples.wire_sums(text),
+                seconds.of_side(text),
+            )
+    return sides
+
+
+def cpu_values(sides: dict[str, SideSamples], runtime_s: float | None, client_role: str) -> Values:
+    """Of the first target and the first initiator. Without a runtime, over the whole point."""
+    server, client = (sides.get(name, SideSamples()).cpu for name in ("server", "client"))
+    span_s = runtime_s or math.inf
+    values = samples.cpu_values(samples.of_client(client, span_s), client_role)
+    # A client polls, so its host's busy time tells nothing.
+    values.pop(f"{client_role}_cpu_pct", None)
+    values |= samples.cpu_values(samples.of_server(server, span_s), "target")
+    if not runtime_s:
+        values.pop("target_cpu_pct", None)
+    return values
+
+
+def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
+    """A client whose I/Os cross no link runs on the target."""
+    sides, runtime_s = read_sides(output), ran.known(Point.runtime_s)
+    values = cpu_values(sides, runtime_s, "initiator" if crosses_link else "target")
+    if crosses_link:
+        hosts = [own for name, own in sides.items() if name not in SECOND_ON_ITS_HOST]
+        values |= counters.values_of([own.counter_changes for own in hosts])
+    clients = [own for name, own in sides.items() if name.startswith("client")]
+    wire = sum((own.wire for own in clients), Counter[str]())
+    values |= samples.wire_values(wire) | samples.wait_values(wire, "initiator")
+    values |= samples.wait_values(sides.get("server", SideSamples()).wire, "target")
+    each_second = seconds.of_sides(own.seconds for own in clients)
+    target_cpu = {
+        name.replace("server", "target"): spans
+        for name, own in sides.items()
+        if is_server(name) and runtime_s and (spans := samples.cpu_spans(own.cpu, runtime_s))
+    }
+    return Sampled(values | seconds.values_of(each_second), each_second, target_cpu)
