@@ -5,8 +5,9 @@ import functools
 import json
 from datetime import UTC, datetime, timedelta
 
-from product import FORMAT_1, rpmabench
+from product import FORMAT_1, ROOT, rpmabench
 
+CASES = ROOT / "tests/data/nights"
 REAL = FORMAT_1 / "result/points/apm-pmem-randwrite-4k-1x1-sync-1-fd6854cd5a/1"
 REAL_FILES = {path.name: path.read_text() for path in REAL.iterdir()}
 REAL_RUN = json.loads((FORMAT_1 / "result/run.json").read_text())
@@ -18,6 +19,12 @@ def suite_of(*arguments):
     return json.loads(rpmabench("run", *arguments, "--dry-run", "--json").stdout)["suite"]
 
 
+def slot(width):
+    """The facts of a card of 100 Gb/s in a slot of PCIe 3."""
+    facts = {"link_rate": "100 Gb/sec (4X EDR)", "mtu": "4096", "local_address": ""}
+    return facts | {"pcie.speed_gt_s": "8", "pcie.width": str(width)}
+
+
 def fio_output(latency_us, **more):
     document = json.loads(REAL_FILES["client.out"]) | more
     part = document["jobs"][0]["write"]
@@ -25,6 +32,15 @@ def fio_output(latency_us, **more):
     part["lat_ns"]["mean"] = latency_us * 1000
     part["lat_ns"]["percentile"]["99.000000"] = latency_us * 1500
     return json.dumps(document, indent=1)
+
+
+def plain_nights(folder, latencies_us):
+    """One folder of fio's JSON for each night."""
+    for number, latency_us in enumerate(latencies_us):
+        (folder / f"{number:03}").mkdir(parents=True)
+        output = fio_output(latency_us, timestamp=FIRST.timestamp() + number * 86400)
+        (folder / f"{number:03}/job.json").write_text(output)
+    return sorted(folder.iterdir())
 
 
 def night(folder, number, suite, latency_us, repeats=3, kernel="6.1.0", **about):

@@ -47,7 +47,7 @@ def mixed(*kinds):
 
 KINDS = {
     **{f"shifts-{pct}%": shifts(pct / 100) for pct in (1, 2, 3, 5)},
-    **{f"shared-{pct}%": shared(shifts(pct / 100)) for pct in (1, 3, 5)},
+    **{f"shared-{pct}%": shared(shifts(pct / 100)) for pct in (1, 2, 3, 5)},
     "heavy-tails": heavy_tails(0.02),
     "shared-heavy-tails": shared(heavy_tails(0.02)),
     "two-modes": two_modes(0.3, 0.1),

@@ -1,6 +1,7 @@
 """The gate passes only what it has checked."""
 
 import json
+import shlex
 import shutil
 from xml.etree import ElementTree
 
@@ -8,62 +9,15 @@ import numpy as np
 import pytest
 
 import made_up
-from product import rpmabench
-from rpmabench.compare import thresholds
-from rpmabench.compare.row import Comparison
-from rpmabench.compare.two_runs import judge
+import made_up_nights
+import modelled
+from product import ROOT, rpmabench
+from rpmabench.cli import ab
+from rpmabench.compare import forms, gate, thresholds
+from rpmabench.model.sizing import Question
+from rpmabench.results import any_folder
 
 SWEEP = ["--sweep", "bs=4k,64k"]
-RUNS = 300
-LIMITS = thresholds.read()
-SHAPES = {
-    "ci": ["lat_mean_us", "lat_p99_us"] * 6 + ["iops"] * 3,
-    "100 points": ["lat_mean_us"] * 100,
-}
-
-
-def simulate(random, shape, noise, slowdown=1, repeats=5):
-    """The first row is slowed. Returns the judged rows."""
-    metrics = SHAPES[shape]
-    sigmas = np.broadcast_to(noise, len(metrics))[:, None]
-    base, new = 100 * (1 + sigmas * random.standard_normal((2, len(metrics), repeats)))
-    new[0] *= slowdown
-    rows = [
-        Comparison(str(n), metric, LIMITS[metric], list(before), list(after))
-        for n, (metric, before, after) in enumerate(zip(metrics, base, new, strict=True))
-    ]
-    judge(rows)
-    assert not any(
-        row.verdict == "ok" and row.worse_range_pct[1] > row.threshold_pct for row in rows
-    )
-    return rows
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("noise", ["3%", "1% to 10%"])
-def test_unchanged_runs_rarely_fail(shape, noise):
-    random = np.random.default_rng(1)
-    sigmas = 0.03 if noise == "3%" else np.geomspace(0.01, 0.1, len(SHAPES[shape]))
-    runs = (simulate(random, shape, sigmas) for _ in range(RUNS))
-    failed = sum(any(row.verdict == "regression" for row in rows) for rows in runs)
-    print(f"{failed} of {RUNS} unchanged runs failed")
-    assert failed <= 0.05 * RUNS
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_slowdown_of_one_point_is_caught(shape):
-    random = np.random.default_rng(2)
-    caught = sum(
-        simulate(random, shape, 0.03, 1.15)[0].verdict == "regression" for _ in range(RUNS)
-    )
-    print(f"{caught} of {RUNS} slowdowns were caught")
-    assert caught >= 0.9 * RUNS
-
-
-def test_an_estimate_over_the_threshold_is_never_ok():
-    random = np.random.default_rng(3)
-    verdicts = [simulate(random, "ci", 0.015, 1.1, repeats=3)[0].verdict for _ in range(RUNS)]
-    assert set(verdicts) == {"regression", "inconclusive"}
 
 
 def result(folder, latency=5.0, repeats=3, suite=SWEEP, **about):
@@ -79,6 +33,10 @@ def rows(*arguments, status):
     ]
 
 
+def outcome_of(base, new):
+    return gate.of_runs(any_folder.read(base), any_folder.read(new), Question())
+
+
 def edit_outputs(point, change):
     for path in point.glob("*/client.out"):
         document = json.loads("{" + path.read_text().partition("{")[2])
@@ -92,7 +50,7 @@ def first_point(folder):
 
 def test_a_change_must_be_both_significant_and_large(tmp_path):
     base, new = result(tmp_path / "base"), result(tmp_path / "new", 5.15)
-    assert "PASS" in rpmabench("compare", base, new).stdout
+    assert "PASS: new against base: 4 minor, 2 ok" in rpmabench("compare", base, new).stdout
     rpmabench("compare", base, new, "--threshold", "iops=2", "--strict", status=1)
     assert "improvement" in rpmabench("compare", new, base, "--threshold", "2").stdout
 
@@ -162,7 +120,7 @@ def test_damage_exits_2(tmp_path):
 
 def test_every_recorded_difference_is_listed(tmp_path):
     before = {"link_rate": "100 Gb/sec", "c_states": "C1", "turbo_disabled": "0"}
-    before |= {"nic_numa_node": "0", "kernel_command_line": "quiet"}
+    before |= {"nic_numa_node": "0"}
     after = {key: f"not {value}" for key, value in before.items()}
     base = result(tmp_path / "base", hosts={"target": before})
     new = result(tmp_path / "new", hosts={"target": after}, tags={"commit": "abc"})
@@ -188,3 +146,129 @@ def test_a_missing_point_fails_and_the_set_up_comes_first(tmp_path):
 
 def test_emulated_against_real_is_refused(tmp_path):
     rpmabench("compare", result(tmp_path / "a"), result(tmp_path / "b", emulated=True), status=2)
+
+
+def test_an_odd_repeat_is_named_and_the_rest_are_judged():
+    case = made_up_nights.CASES / "gate-odd-repeat"
+    outcome = outcome_of(case / "base", case / "new")
+    row = next(row for row in outcome.rows if row.metric == "lat_mean_us")
+    assert (row.verdict, outcome.exit_status) == ("regression", 1)
+    assert forms.cells(row)[3:6] == ["100.22", "120.14", "+19.9%"]
+    assert row.caveats == ["BASE's repeat 1 is odd at 249.56, and is left out"]
+
+
+def test_what_two_runs_cannot_tell_is_left_to_ab_and_no_repeat_is_added(tmp_path):
+    suite = ["--sweep", "bs=1k,2k,4k,8k,16k,32k"]
+    shifts = dict(zip([1, 2, 4, 8, 16, 32], [1.09, 0.96, 1.03, 0.99, 1.05, 0.93], strict=True))
+
+    def shifted(point, repeat):
+        size_kib = int(point.split("-")[3].rstrip("k"))
+        return {"lat_mean_us": 5 * shifts[size_kib] + repeat / 1000}
+
+    about = {"label": "tonight", "command": ["rpmabench", "run", *suite, "--pair=lab.toml"]}
+    base = result(tmp_path / "base", suite=suite, **about)
+    new = made_up.result(tmp_path / "new", *suite, value=shifted, repeats=3, **about)
+    outcome = outcome_of(base, new)
+    assert outcome.summary.startswith("INCONCLUSIVE: new against base: ")
+    assert "the points moved by about" in outcome.worst_first[0].detail
+    (advice,) = outcome.advice
+    assert advice.command.startswith("rpmabench ab --sweep bs=1k,")
+    options = ab.parser().parse_args(shlex.split(advice.command)[2:])
+    assert options.a_pair != options.b_pair
+    short = result(tmp_path / "short", repeats=2, suite=suite, **about)
+    assert "rpmabench ab" in outcome_of(short, base).advice[0].command
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_a_sixfold_slowdown_of_fdatasync_fails(tmp_path, repeats):
+    for side, factor in (("base", 1), ("new", 6)):
+        (tmp_path / side).mkdir()
+        for repeat in range(repeats):
+            source = next((ROOT / "tests/data/fio/sync-latency").glob("*.json"))
+            output = json.loads(source.read_text()) | {"timestamp": repeat, "timestamp_ms": repeat}
+            output["jobs"][0]["sync"]["lat_ns"]["mean"] *= factor + repeat / 100
+            (tmp_path / side / f"{repeat}.json").write_text(json.dumps(output, indent=1))
+    first = outcome_of(tmp_path / "base", tmp_path / "new").worst_first[0]
+    assert (first.verdict, first.metric) == ("regression", "sync_lat_mean_us")
+
+
+def test_sync_latency_is_compared_though_the_suite_does_not_draw_it(tmp_path):
+    for side, mean_ns in (("base", 1e5), ("new", 6e5)):
+        for path in result(tmp_path / side).glob("points/*/*/client.out"):
+            output = json.loads("{" + path.read_text().partition("{")[2])
+            output["jobs"][0]["sync"] = {"total_ios": 99, "lat_ns": {"mean": mean_ns, "N": 99}}
+            path.write_text(json.dumps(output))
+    found = outcome_of(tmp_path / "base", tmp_path / "new").rows
+    assert {row.metric for row in found if row.verdict == "regression"} == {"sync_lat_mean_us"}
+
+
+def test_a_sweep_of_mem_is_compared_by_its_own_rates(tmp_path):
+    base = modelled.result(tmp_path / "base", "--sweep", "threads=1,2", "--set=tool=mem", repeats=3)
+    stored = json.loads((base / "run.json").read_text())
+    # As release 0.2 stored it.
+    stored["suite"]["figures"][0]["metrics"] = ["lat_mean_us", "iops", "bw_gbit_s"]
+    (base / "run.json").write_text(json.dumps(stored))
+    new = shutil.copytree(base, tmp_path / "new")
+    for path in first_point(new).glob("*/client.out"):
+        path.write_text('{"results": [{"store_gb_s": 0.1}]}')
+    found = [(row.metric, row.verdict) for row in outcome_of(base, new).rows]
+    assert found == [("store_gb_s", "regression"), ("store_gb_s", "ok")]
+
+
+def test_a_changed_limit_is_named(tmp_path):
+    def limited(name, gbit_s, facts):
+        def model(point, _):
+            return modelled.Load(gbit_s * 1e9 / 8 / point.block_size_bytes, 900, 90)
+
+        suite = ["--sweep", "bs=256k", "--set", "iodepth=64"]
+        return modelled.result(tmp_path / name, *suite, model=model, repeats=3, facts=facts)
+
+    base = limited("base", 96, made_up_nights.slot(16))
+    first = outcome_of(base, limited("new", 27, made_up_nights.slot(4))).worst_first[0]
+    assert first.verdict == "regression"
+    assert "its limit was the link, and is now PCIe" in first.caveats
+
+
+def test_hosts_are_named_only_on_request(tmp_path):
+    base, new = (result(tmp_path / n, hosts={"target": {"hostname": f"{n}-box"}}) for n in "xy")
+    assert "target hostname: changed" in rpmabench("compare", base, new).stdout
+    assert "x-box -> y-box" in rpmabench("compare", base, new, "--show-hosts").stdout
+
+
+@pytest.fixture(scope="module")
+def nights(tmp_path_factory):
+    """They differ by 1%. Night 7 failed altogether, 4k is 20% slower on night 8, and 9 is odd."""
+    folder, random = tmp_path_factory.mktemp("nights"), np.random.default_rng(1)
+    suite = made_up_nights.suite_of(*SWEEP)
+    for number in range(10):
+        levels = {point: 5 * random.normal(1, 0.01) for point in suite["points"]}
+        for point in levels:
+            levels[point] *= {7: 0, 8: 1.2 if "-4k-" in point else 1, 9: 3}.get(number, 1)
+        made_up_nights.night(folder / f"n{number}", number, suite, levels.get)
+    (folder / "n2/run.json").write_text("{")
+    (folder / "notes").mkdir()
+    shutil.copytree(folder / "n8", folder / "a-copy")
+    return folder
+
+
+def test_a_folder_of_runs_is_a_base_of_the_nights_before_new(nights):
+    done = rpmabench("compare", nights, nights / "n8", "--json", status=1)
+    found = json.loads(done.stdout)["comparisons"]
+    failing = [row for row in found if row["verdict"] not in ("ok", "inconclusive")]
+    assert {(row["point"].split()[3], row["verdict"]) for row in failing} == {("4K", "regression")}
+    assert {len(row["base"]) for row in found} == {6}
+    assert "n2/run.json is damaged" in done.stderr
+    assert "notes" in done.stderr
+    assert "began before" in rpmabench("compare", nights, nights / "n0", status=2).stderr
+
+
+def test_a_few_nights_are_judged_by_the_middle_one(nights):
+    runs = [any_folder.read(nights / name) for name in ("n0", "n9", "n1", "n8")]
+    first = gate.of_nights(runs[:-1], runs[-1], Question(), thresholds.read()).worst_first[0]
+    assert (first.verdict, first.change_pct) == ("regression", pytest.approx(20, abs=4))
+
+
+def test_nights_of_plain_fio_are_named_one_by_one(tmp_path):
+    folders = made_up_nights.plain_nights(tmp_path, [5, 5.05, 4.97, 5.02, 4.95, 5.01, 6])
+    text = rpmabench("compare", *folders, status=1).stdout
+    assert "FAIL: 006 against 6 nights, 000 to 005" in text

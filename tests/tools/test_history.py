@@ -7,8 +7,10 @@ import json
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -18,9 +20,10 @@ import modelled
 from pages import open_page
 from product import FORMAT_1, ROOT, RPMABENCH, rpmabench, run
 from rpmabench.cli.history import DEFAULT_PCT
-from rpmabench.history import changes, forms
+from rpmabench.history import changes, common, forms, workers
 from rpmabench.history.nights import Nights
 from rpmabench.history.nights import read as read_nights
+from rpmabench.inputs import CheckFailed
 
 HOSTILE = '=1+1 <script>alert(1)</script> "$x^$" {{7*7}}\n::error::\x1b[2J' + "w" * 300
 NIGHTS, STEP, LATE = 16, 10, 13
@@ -86,6 +89,88 @@ def test_a_step_is_named_with_what_changed_that_night(outcome):
     assert all(own["emulated"] for own in outcome["changes"])
 
 
+def test_an_event_is_listed_once(outcome):
+    (event,) = outcome["events"]
+    assert event["changes"] == [0, 1]
+    assert event["summary"] == "apm pmem randwrite 4K 1x1: 8.6% to 9.4% worse"
+    assert event["differences"] == outcome["changes"][0]["differences"]
+
+
+def test_an_event_says_what_its_points_share(tmp_path):
+    suite, scatter = made_up_nights.suite_of("ci"), random.Random(3)
+
+    def latency_us(number, point):
+        factor = 1.2 if "gpspm" in point and number >= 4 else 1
+        factor *= 0.9 if "-256k-" in point and number >= 8 else 1
+        return 5 * factor * scatter.gauss(1, 0.003)
+
+    for number in range(12):
+        kernel = "6.1" if number < 4 else "6.12"
+        own = partial(latency_us, number)
+        made_up_nights.night(tmp_path / str(number), number, suite, own, 1, kernel)
+    text = forms.as_text(changes.history_of(read_nights([tmp_path]), DEFAULT_PCT), tmp_path)
+    first, second, summary, _ = (line for line in text.splitlines() if line[0] != " ")
+    assert first.startswith("Step on 2026-03-05: all GPSPM-RT random writes: 1")
+    assert second.startswith("Step on 2026-03-09: all points of 256K: ")
+    assert summary.endswith("2 events in 15 metrics, 1 for the worse.")
+    assert text.count("target kernel: 6.1 -> 6.12") == 1
+
+
+def test_points_are_called_all_only_if_no_other_is_like_them():
+    points = {
+        f"{name}{depth}": {common.NAME: name, common.WORK: "writes", "depth": f"iodepth={depth}"}
+        for name in ("APM", "GPSPM")
+        for depth in (1, 2, 4)
+    }
+    assert common.described(["APM1", "APM2"], points) == "2 of the 3 APM writes"
+    assert common.described(["APM4", "GPSPM4"], points) == "all writes with iodepth=4"
+    assert common.described(list(points), points) == "all 6 points"
+
+
+def test_a_limit_that_changes_for_good_is_named(tmp_path):
+    def night(width, gbit_s):
+        def model(point, _):
+            return modelled.Load(gbit_s * 1e9 / 8 / point.block_size_bytes, 900, 90)
+
+        suite, facts = ["--sweep", "bs=256k", "--set", "iodepth=64"], made_up_nights.slot(width)
+        folder = modelled.result(tmp_path / str(width), *suite, model=model, facts=facts)
+        return read_nights([folder]).in_order
+
+    wide, narrow = night(16, 96), night(4, 27)
+    history = changes.history_of(Nights(wide * 4 + narrow + wide * 4 + narrow * 3, []), 2)
+    assert [own.to_night for own in history.limit_changes] == [9]
+    assert forms.as_text(history, tmp_path).count("its limit was the link, and is now PCIe") == 1
+
+
+def test_a_sweep_of_mem_is_followed(tmp_path):
+    folder = modelled.result(tmp_path / "a", "--sweep", "threads=1,2", "--set=tool=mem")
+    history = changes.history_of(read_nights([folder]), DEFAULT_PCT)
+    assert [own.subject.metric for own in history.series] == ["store_gb_s"] * 2
+
+
+def test_hosts_are_named_only_on_request(tmp_path):
+    for number in range(6):
+        name, latency_us = ("old-box", 5) if number < 3 else ("new-box", 8)
+        hosts = {"target": {"hostname": name}}
+        folder = tmp_path / "nights" / str(number)
+        made_up_nights.night(folder, number, sweep("4k"), lambda _, x=latency_us: x, 1, hosts=hosts)
+    hidden = rpmabench("history", "nights", cwd=tmp_path).stdout
+    assert "target hostname: changed" in hidden
+    assert "-box" not in hidden + (tmp_path / "history.html").read_text()
+    shown = rpmabench("history", "nights", "--show-hosts", cwd=tmp_path).stdout
+    assert "old-box -> new-box" in shown
+
+
+def be_killed(_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_worker_that_is_killed_is_an_error_and_no_hang(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    with pytest.raises(CheckFailed, match="was killed"):
+        workers.map_all(be_killed, range(4))
+
+
 def test_the_last_night_alone_is_not_yet_a_change(outcome):
     assert {(c["name"].split()[3], c["date"]) for c in outcome["unconfirmed"]} == {
         ("64K", "2026-03-16")
@@ -108,10 +193,10 @@ def test_the_page_lists_the_changes_first_and_keeps_text_as_text(browser, outcom
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
     try:
         text = open_page(browser, outcome["page"])
-        first = browser.find_element("css selector", ".changes li")
+        first = browser.find_element("css selector", ".events li")
         assert first.location["y"] < 500
-        assert "step after 2026-03-09, by 2026-03-11" in first.text
-        assert "target kernel: 6.1.0 → 6.12.9" in first.text
+        assert "Step after 2026-03-09, by 2026-03-11" in first.text
+        assert "target kernel: 6.1.0 -> 6.12.9" in first.text
         assert '<script>alert(1)</script> "$x^$" {{7*7}}' in first.text
         assert "emulated" in first.text
         assert "Not judged yet" in text

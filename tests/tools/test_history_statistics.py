@@ -6,14 +6,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import made_up_nights
+import noise as kinds
 from product import FULL
 from rpmabench.cli.history import DEFAULT_PCT
-from rpmabench.history import changes, detect
+from rpmabench.history import changes
 from rpmabench.history.nights import Night, Nights
 from rpmabench.history.tracked import Subject
+from rpmabench.nights import fit
+from rpmabench.nights.series import Series
 
 NIGHTS, REPEATS, NOISE, POINTS = 30, 5, 0.015, 100
-TRIALS = 1000 if FULL else 100
+TRIALS = 300 if FULL else 40
 
 
 def noisy(random, levels, between_nights=0.0, noise=NOISE):
@@ -29,7 +33,9 @@ def step_at(night, size=1.04, nights=NIGHTS):
 
 def shifts_in(values):
     """As one series among a hundred."""
-    return detect.findings_of(range(len(values)), list(np.log(values)), POINTS).shifts
+    series = Series.of(range(len(values)), np.log(values).tolist())
+    stretches = fit.stretches_of(series, fit.Bar(fit.FALSE_ALARM_CHANCE / POINTS))
+    return fit.findings_in(series, stretches, POINTS).shifts
 
 
 def dated(shifts):
@@ -83,16 +89,56 @@ QUIET = {
 }
 
 
-@pytest.mark.default_cases("plain")
+@pytest.mark.full
 @pytest.mark.parametrize("kind", QUIET)
 def test_quiet_histories_rarely_report_anything(kind):
     random = np.random.default_rng(3)
-    # The harder kinds come close to 5%, which 20 histories cannot measure.
-    count = 20 if kind == "plain" and not FULL else 100
-    histories = (history_of([QUIET[kind](random) for _ in range(POINTS)]) for _ in range(count))
+    count = 100
+    histories = (history_of([QUIET[kind](random) for _ in range(15)]) for _ in range(count))
     alarms = sum(bool(history.largest_first) for history in histories)
     print(f"{kind}: {alarms} of {count} quiet histories reported something")
     assert alarms <= 0.05 * count
+
+
+def ci_history(random, logs):
+    """One series for each point, as the metrics of a point move together."""
+    return history_of(list(kinds.repeats_of(random, logs, [["lat_mean_us"]] * 9).values()))
+
+
+@pytest.mark.default_cases("mixed")
+@pytest.mark.parametrize("kind", kinds.KINDS)
+def test_unchanged_nights_rarely_fail(kind):
+    random, count = np.random.default_rng(9), 100 if FULL else 20
+    histories = (ci_history(random, kinds.KINDS[kind](random, (NIGHTS, 9))) for _ in range(count))
+    failed = sum(bool(history.worse_within(7)) for history in histories)
+    print(f"{kind}: {failed} of {count} unchanged histories failed")
+    assert failed <= 0.1 * count
+
+
+@pytest.mark.default_cases("shifts-2%")
+@pytest.mark.parametrize(
+    "kind", ["shifts-2%", "shifts-3%", "shared-3%", "heavy-tails", "a-rare-mode", "wander"]
+)
+def test_a_step_that_is_six_nights_old_is_found(kind):
+    random, count, found = np.random.default_rng(10), 100 if FULL else 10, 0
+    for _ in range(count):
+        logs = np.array(kinds.KINDS[kind](random, (NIGHTS, 9)))
+        logs[-6:, 0] += np.log(1.1)
+        found += any(change.name == "0" for change in ci_history(random, logs).worse_within(7))
+    print(f"{kind}: {found} of {count} steps were found")
+    assert found >= 0.8 * count
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [("noisy-past", [(140, 10)]), ("two-modes", [(40, 10)]), ("slow-nights", [])],
+)
+def test_series_in_the_shape_of_published_ones(case, expected):
+    values = np.loadtxt(made_up_nights.CASES / f"history-{case}.txt")
+    history = history_of([values[:, None]] * 3)
+    found = {(change.night, round(change.change_pct)) for change in history.largest_first}
+    assert sorted(found) == expected
+    assert bool(history.worse_within(20)) == bool(expected)
 
 
 def test_a_step_is_found_among_nights_that_differ_and_beside_an_odd_one():

@@ -2,25 +2,37 @@
 """`rpmabench compare`: the regression gate."""
 
 import argparse
+import sys
+from functools import partial
 from pathlib import Path
 
-from rpmabench import inputs, packages
-from rpmabench.cli import folder_options, gate_options
+from rpmabench import packages
+from rpmabench.cli import folder_options, gate_options, parsing
 from rpmabench.cli.question import add_budget_options, question_of
 from rpmabench.compare import thresholds
 from rpmabench.inputs import InputError
+from rpmabench.nights import folders
 
 
 def parser() -> argparse.ArgumentParser:
     description = (
-        "Exits 1 if a point could not be compared, or is worse both significantly and by much.\n"
+        "Judges NEW against the nights before it, or against one other run.\n"
+        "Exits 1 if a point could not be compared, or is worse both surely and by much.\n"
         "Exits 2 if a result is damaged."
     )
-    made = inputs.command_parser(
-        "compare", description, "base new --threshold iops=3 --junit r.xml"
+    made = parsing.command_parser(
+        "compare",
+        description,
+        "nights nights/2026-03-19\n  rpmabench compare base new --threshold iops=3 --junit r.xml",
     )
     add = made.add_argument
-    add("base", type=Path, metavar="BASE", help="the baseline: a run, or a folder of fio's JSON")
+    add(
+        "base",
+        nargs="+",
+        type=Path,
+        metavar="BASE",
+        help="a folder of runs, or one run or folder of fio's JSON, or one of those for each night",
+    )
     add("new", type=Path, metavar="NEW", help="the result to judge")
     gate_options.add_to(made)
     add_budget_options(made)
@@ -29,16 +41,26 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str]) -> int:
-    options = parser().parse_args(arguments)
+    options = parser().parse_intermixed_args(arguments)
     limits = thresholds.read(options.threshold)
     packages.require("numpy", "scipy")
-    from rpmabench.compare import gate
+    from rpmabench.compare import base_nights, gate
 
-    base, new = (folder_options.read(path, options) for path in (options.base, options.new))
+    read = partial(folder_options.read, options=options)
+    new = read(options.new)
+    if len(options.base) > 1 or folders.holds_runs(options.base[0]):
+        nights, left_out = base_nights.read(options.base, new, read)
+        for cause in left_out:
+            print(f"rpmabench: left out: {cause}", file=sys.stderr)
+        base, judged = nights[-1], [new]
+        outcome = gate.of_nights(nights, new, question_of(options, [new, base]), limits)
+    else:
+        base = read(options.base[0])
+        judged = [base, new]
+        outcome = gate.of_runs(base, new, question_of(options, [new, base]), limits)
     folder_options.explain_mismatch(base, new)
-    outcome = gate.of_runs(base, new, question_of(options, [new, base]), limits)
     status = gate_options.show(outcome, options)
-    if damage := [f"{run.folder}: {problem}" for run in (base, new) for problem in run.damage()]:
+    if damage := [f"{run.folder}: {problem}" for run in judged for problem in run.damage()]:
         raise InputError(
             "a result is damaged; resume its run to mend it:\n  " + "\n  ".join(damage)
         )

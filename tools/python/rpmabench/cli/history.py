@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from rpmabench import inputs, packages
-from rpmabench.cli import folder_options
+from rpmabench.cli import folder_options, parsing
 from rpmabench.history import destination, nights
 from rpmabench.inputs import CheckFailed, InputError
 
@@ -19,9 +19,9 @@ FEWEST_RECENT, MOST_RECENT = 2, 100_000
 def parser() -> argparse.ArgumentParser:
     description = (
         "Orders runs by their start, and finds the steps and slow drifts of each point's metrics.\n"
-        "Prints them, largest first, with what changed in the set-up, and writes a page of charts."
+        "Prints each event once, with what changed in the set-up, and writes a page of charts."
     )
-    made = inputs.command_parser(
+    made = parsing.command_parser(
         "history", description, "nights/* --out site/index.html --fail-within 7"
     )
     add = made.add_argument
@@ -55,7 +55,7 @@ def parser() -> argparse.ArgumentParser:
     return made
 
 
-def percent(text: str) -> float:
+def read_threshold(text: str) -> float:
     if not (match := re.fullmatch(inputs.NUMBER + "%?", text.strip())):
         raise InputError(f"--threshold: '{text}' is not a percentage; write it as 2 or 0.5")
     return float(match[1])
@@ -63,11 +63,12 @@ def percent(text: str) -> float:
 
 def main(arguments: list[str]) -> int:
     options = parser().parse_intermixed_args(arguments)
-    threshold_pct, path, recent = percent(options.threshold), destination.page_path(options.out), 0
+    threshold_pct, recent = read_threshold(options.threshold), 0
+    path = destination.page_path(options.out)
     if options.fail_within is not None:
         recent = inputs.whole(options.fail_within, "--fail-within", FEWEST_RECENT, MOST_RECENT)
-    packages.require("jinja2", "matplotlib", "numpy", "ruptures", "scipy")
-    found = nights.read(options.folders, folder_options.ignored(options))
+    packages.require("jinja2", "matplotlib", "numpy", "scipy")
+    found = nights.read(options.folders, folder_options.ignored(options), options.show_hosts)
     from rpmabench.history import changes, forms, page
 
     history = changes.history_of(found, threshold_pct)

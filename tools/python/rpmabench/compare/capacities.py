@@ -17,8 +17,12 @@ def by_configuration(run: Run, question: Question) -> dict[str, Ladder]:
     }
 
 
+def samples_of(ladder: Ladder) -> list[float]:
+    return [own.interpolated_iops() for own in ladder.each_repeat()]
+
+
 def row_of(before: Ladder, after: Ladder, threshold_pct: float) -> Comparison:
-    base, new = ([own.interpolated_iops() for own in x.each_repeat()] for x in (before, after))
+    base, new = samples_of(before), samples_of(after)
     row = Comparison(before.configuration.describe(), CAPACITY, threshold_pct, base, new)
     question = before.question
     if question.budget_us:

@@ -1,27 +1,41 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The gate: matches the points of NEW with those of its base, and has them judged."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from rpmabench.compare import advice, capacities, match, thresholds, two_runs
+from rpmabench.compare import advice, capacities, match, nightly, thresholds, two_runs
+from rpmabench.compare.nightly import Record
 from rpmabench.compare.outcome import Outcome
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.inputs import InputError
+from rpmabench.limits import changed
 from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import CAPACITY
 from rpmabench.model.sizing import Question
 from rpmabench.results import differences
 
 
-def rows_of(
-    base: Run, new: Run, question: Question, limits: Mapping[str, float]
-) -> list[Comparison]:
-    """Those that can be compared have no verdict yet."""
-    if base.emulated != new.emulated:
-        raise InputError("one result is emulated and the other is not; compare runs of one pair")
-    rows = capacities.rows_of(base, new, question, limits[CAPACITY])
-    rows += match.rows_of(base, new, limits)
-    return rows + [Comparison("", verdict=Verdict.FAILED, detail=cause) for cause in new.problems]
+def check_alike(bases: Sequence[Run], new: Run) -> None:
+    for base in (base for base in bases if base.emulated != new.emulated):
+        emulated, real = (base, new) if base.emulated else (new, base)
+        raise InputError(
+            f"{emulated.folder} is emulated and {real.folder} is not; compare runs of one pair"
+        )
+
+
+def damage_rows(new: Run) -> list[Comparison]:
+    return [Comparison("", verdict=Verdict.FAILED, detail=cause) for cause in new.problems]
+
+
+def note_limits(rows: Sequence[Comparison], base: Run, new: Run) -> None:
+    """In the first row of each point whose limit has changed, and in those that are not ok."""
+    before, after = match.limits_of(base), match.limits_of(new)
+    noted = set()
+    for row in (row for row in rows if row.group in before and row.group in after):
+        words = changed(before[row.group], after[row.group])
+        if words and (row.group not in noted or row.verdict is not Verdict.OK):
+            row.caveats.append(words)
+            noted.add(row.group)
 
 
 def subject_of(base: Run, new: Run) -> str:
@@ -38,12 +52,64 @@ def of_runs(
     base: Run, new: Run, question: Question, limits: Mapping[str, float] | None = None
 ) -> Outcome:
     """Raises InputError if the two cannot be compared at all."""
-    rows = rows_of(base, new, question, limits or thresholds.read())
+    check_alike([base], new)
+    limits = limits or thresholds.read()
+    rows = capacities.rows_of(base, new, question, limits[CAPACITY])
+    rows += match.rows_of(base, new, limits) + damage_rows(new)
     two_runs.judge(rows)
+    note_limits(rows, base, new)
     return Outcome(
         rows=rows,
         differences=differences.of_runs(base, new),
         subject=subject_of(base, new),
         emulated=new.emulated,
         advice=advice.for_rows(rows, base, new),
+    )
+
+
+def capacity_records(
+    nights: Sequence[Run], new: Run, question: Question, threshold_pct: float
+) -> Iterator[Record]:
+    ladders = [capacities.by_configuration(night, question) for night in nights]
+    for key, after in capacities.by_configuration(new, question).items():
+        past = {
+            number: samples
+            for number, own in enumerate(ladders)
+            if key in own and (samples := capacities.samples_of(own[key]))
+        }
+        if past and capacities.samples_of(after):
+            yield Record(capacities.row_of(ladders[max(past)][key], after, threshold_pct), past)
+
+
+def point_records(nights: Sequence[Run], new: Run, limits: Mapping[str, float]) -> Iterator[Record]:
+    groups, new_groups = list(map(match.groups_of, nights)), match.groups_of(new)
+    for row in match.rows_of_groups(match.latest_groups(groups, new_groups), new_groups, limits):
+        having = {number: own[row.group] for number, own in enumerate(groups) if row.group in own}
+        past = {
+            number: samples
+            for number, group in having.items()
+            if row.metric in group.compared and (samples := group.samples(row.metric))
+        }
+        yield Record(row, past)
+
+
+def of_nights(
+    nights: Sequence[Run], new: Run, question: Question, limits: Mapping[str, float]
+) -> Outcome:
+    """The nights come oldest first. The set-up is compared with the last one's."""
+    check_alike(nights, new)
+    if not (records := list(point_records(nights, new, limits))):
+        raise InputError(f"no night up to {nights[-1].folder} has a measured point to compare with")
+    records = [*capacity_records(nights, new, question, limits[CAPACITY]), *records]
+    names = [night.folder.absolute().name for night in nights]
+    nightly.judge([record for record in records if record.row.verdict is None], names)
+    rows = [record.row for record in records] + damage_rows(new)
+    note_limits(rows, nights[-1], new)
+    span = f"{len(names)} nights, {names[0]} to {names[-1]}" if len(names) > 1 else names[0]
+    return Outcome(
+        rows=rows,
+        differences=differences.of_runs(nights[-1], new),
+        subject=f"{new.folder.absolute().name} against {span}",
+        emulated=new.emulated,
+        advice=advice.for_rows(rows, nights[-1], new),
     )

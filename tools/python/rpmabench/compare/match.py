@@ -3,11 +3,13 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rpmabench.compare.row import Comparison, Verdict
+from rpmabench.drivers import driver_of
 from rpmabench.inputs import InputError
+from rpmabench.limits import Judge, Limit
 from rpmabench.model.measurement import Caveat, Measurement, Run, Skip, State
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
@@ -16,20 +18,27 @@ from rpmabench.results import steady
 # fio's latency of a write leaves out the sync that follows it, which can be nearly all the wait.
 SYNC_MEAN = "sync_lat_mean_us"
 SYNC_LATENCIES = [name for name in METRICS if name.startswith("sync_lat_")]
-MEMORY_RATE = "GB/s"
 
 
 @dataclass
 class Group:
     """One point of a run. The rounds of a run to steady state count as one."""
 
-    key: str
-    name: str
+    # With no round.
+    point: Point
     measurements: list[Measurement] = field(default_factory=list)
     # The metrics that the suite draws of it.
     metrics: dict[str, None] = field(default_factory=dict)
     # It is a rung of a ladder, whose capacity has a row of its own.
     is_rung: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.point.describe()
+
+    @property
+    def key(self) -> str:
+        return self.point.group()
 
     @property
     def caveats(self) -> list[Caveat]:
@@ -39,6 +48,12 @@ class Group:
     def is_past_saturation(self) -> bool:
         """Then it is no missing point: the rates below it speak for it."""
         return any(m.skip is Skip.SATURATED for m in self.measurements)
+
+    @property
+    def compared(self) -> list[str]:
+        """In overload, latency only tells how long the point ran."""
+        is_overloaded = self.is_rung and Caveat.MISSED_RATE in self.caveats
+        return ["iops"] if is_overloaded else list(self.metrics)
 
     def having(self, *states: State) -> list[Measurement]:
         return [m for m in self.measurements if m.state in states]
@@ -54,10 +69,9 @@ class Group:
             if (name := f"sync_{drawn.removeprefix('write_')}") in SYNC_LATENCIES
         ]
         found = [name for name in [SYNC_MEAN, *syncs] if self.has_any(name)]
-        if not any(map(self.has_any, self.metrics)):
-            # The figure was made for another tool, so the point's own rates are compared.
-            measured = (name for m in self.having(State.DONE) for name in m.values)
-            found += [name for name in measured if METRICS[name].unit == MEMORY_RATE]
+        if self.having(State.DONE) and not any(map(self.has_any, self.metrics)):
+            # The figure names only metrics that this point's tool does not give.
+            found += driver_of(self.point).usual_metrics(self.point)
         return found
 
     def samples(self, metric: str) -> list[float]:
@@ -73,7 +87,7 @@ def groups_of(run: Run) -> dict[str, Group]:
     groups: dict[str, Group] = {}
     by_point = {}
     for point_id, point in run.points.items():
-        empty = Group(point.group(), point.without(Point.round).describe())
+        empty = Group(point.without(Point.round))
         group = by_point[point_id] = groups.setdefault(empty.key, empty)
         group.measurements += run.measurements.get(point_id, [])
     for figure in run.about.suite.figures:
@@ -83,6 +97,16 @@ def groups_of(run: Run) -> dict[str, Group]:
     for group in groups.values():
         group.metrics |= dict.fromkeys(group.undrawn_metrics())
     return groups
+
+
+def limits_of(run: Run) -> dict[str, Limit]:
+    """What held each group back. Of a run to steady state, its last round speaks."""
+    judge = Judge(run)
+    return {
+        point.group(): judgement.limited_by
+        for point_id, point in run.points.items()
+        if (judgement := judge.of_point(point_id))
+    }
 
 
 def obstacle(before: Group, after: Group | None) -> tuple[Verdict, str] | None:
@@ -106,9 +130,7 @@ def obstacle(before: Group, after: Group | None) -> tuple[Verdict, str] | None:
 def metric_rows(before: Group, after: Group, limits: Mapping[str, float]) -> Iterator[Comparison]:
     """A metric that the tool gives on neither side makes no row."""
     sides = {"BASE": before, "NEW": after}
-    # In overload, latency only tells how long the point ran.
-    is_overloaded = before.is_rung and Caveat.MISSED_RATE in before.caveats
-    for metric in ["iops"] if is_overloaded else before.metrics:
+    for metric in before.compared:
         lacking = [name for name, group in sides.items() if not group.has_any(metric)]
         if len(lacking) == len(sides):
             continue
@@ -132,11 +154,12 @@ def is_left_out(group: Group | None) -> bool:
     return group is None or len(group.having(State.SKIPPED)) == len(group.measurements)
 
 
-def rows_of(base: Run, new: Run, limits: Mapping[str, float]) -> list[Comparison]:
+def rows_of_groups(
+    base: Mapping[str, Group], new: Mapping[str, Group], limits: Mapping[str, float]
+) -> list[Comparison]:
     rows = []
-    base_groups, new_groups = groups_of(base), groups_of(new)
-    for key, before in base_groups.items():
-        after = new_groups.get(key)
+    for key, before in base.items():
+        after = new.get(key)
         if is_left_out(before) and is_left_out(after):
             continue
         if found := obstacle(before, after):
@@ -148,6 +171,24 @@ def rows_of(base: Run, new: Run, limits: Mapping[str, float]) -> list[Comparison
         else:
             detail = f"neither side measured {', '.join(before.metrics)}"
             rows.append(Comparison(before.name, verdict=Verdict.MISSING, detail=detail, group=key))
-    if not rows:
+    return rows
+
+
+def rows_of(base: Run, new: Run, limits: Mapping[str, float]) -> list[Comparison]:
+    if not (rows := rows_of_groups(groups_of(base), groups_of(new), limits)):
         raise InputError(f"{base.folder} has no measured point to compare with")
     return rows
+
+
+def latest_groups(
+    nights: Sequence[Mapping[str, Group]], new: Mapping[str, Group]
+) -> dict[str, Group]:
+    """For the points of the last night and of NEW, the latest night that measured each."""
+    found = dict(nights[-1])
+    for groups in nights:
+        found |= {
+            key: group
+            for key, group in groups.items()
+            if (key in found or key in new) and group.having(State.DONE)
+        }
+    return found

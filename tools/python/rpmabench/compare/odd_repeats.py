@@ -47,6 +47,10 @@ def places(logs: Sequence[float], peers: Sequence[float] = ()) -> list[int]:
     return sorted(place for place in far if abs(logs[place] - statistics.fmean(rest)) > bar)
 
 
+def kept(logs: Sequence[float]) -> list[float]:
+    return without(logs, places(logs))
+
+
 def set_aside(
     row: Comparison, side: str, logs: Sequence[float], peers: Sequence[float] = ()
 ) -> list[float]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from rpmabench import ratios
-from rpmabench.compare.scatter import NO_SCATTER, Scatter
+from rpmabench.scatter import NO_SCATTER, Scatter
 
 FEWEST_POINTS = 4
 # A point stands apart if it is this unlikely among the others, and this many deviations of the

@@ -5,58 +5,31 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby, pairwise
 
-import numpy as np
-
-from rpmabench.history import detect, tracked
-from rpmabench.history.detect import Findings, Kind, Shift
+from rpmabench import ratios
+from rpmabench.compare import odd_repeats
+from rpmabench.history import common, events, tracked
+from rpmabench.history.change import Change, LimitChange
+from rpmabench.history.events import Event
 from rpmabench.history.nights import Night, Nights
 from rpmabench.history.tracked import Subject
 from rpmabench.inputs import InputError
-from rpmabench.model.metrics import METRICS, Metric
+from rpmabench.limits import Limit
+from rpmabench.nights import fit
+from rpmabench.nights.fit import Findings, Kind, Shift
+from rpmabench.nights.series import Series
 from rpmabench.ratios import percent
 from rpmabench.results import differences
-from rpmabench.results.differences import Difference
+
+# A point near two limits is named for one or the other by luck, so a limit must hold this long.
+LIMIT_NIGHTS = 3
 
 
 @dataclass(frozen=True)
-class Change:
-    subject: Subject
-    name: str
-    kind: Kind
-    # Numbers of nights. For a step, the last at the old level and the first at the new one.
-    # For a drift, its first and its last.
-    from_night: int
-    to_night: int
-    before: float
-    after: float
-    change_pct: float
-    low_pct: float
-    high_pct: float
-    # Later changes have brought the metric back.
-    is_undone: bool
-    differences: list[Difference]
+class Course:
+    """One metric of one point over the nights."""
 
-    @property
-    def metric(self) -> Metric:
-        return METRICS[self.subject.metric]
-
-    @property
-    def is_worse(self) -> bool:
-        return (self.change_pct > 0) != self.metric.higher_is_better
-
-    @property
-    def night(self) -> int:
-        """When it began."""
-        return self.from_night if self.kind is Kind.DRIFT else self.to_night
-
-    @property
-    def pct_a_night(self) -> float:
-        return percent(math.log1p(self.change_pct / 100) / (self.to_night - self.from_night))
-
-
-@dataclass(frozen=True)
-class Series:
     subject: Subject
     name: str
     # The repeats' values by the night's number. A night that planned it and got none is empty.
@@ -73,7 +46,8 @@ class Series:
 class History:
     nights: list[Night]
     left_out: list[str]
-    series: list[Series]
+    series: list[Course]
+    limit_changes: list[LimitChange]
 
     @property
     def emulated(self) -> bool:
@@ -106,27 +80,38 @@ class History:
         return [change for change in self.largest_first if change.kind is Kind.UNCONFIRMED]
 
     @property
-    def too_short(self) -> list[Series]:
-        return [own for own in self.series if len(own.measured) < detect.FEWEST_NIGHTS]
+    def too_short(self) -> list[Course]:
+        return [own for own in self.series if len(own.measured) < fit.FEWEST_NIGHTS]
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return events.events_of(self.changes, self.limit_changes)
+
+    @cached_property
+    def last_night(self) -> list[Event]:
+        """What stands out in the last night alone."""
+        return events.events_of(self.unconfirmed)
+
+    def in_common(self, event: Event, changes: Sequence[Change]) -> str:
+        """What their points share, among those that were measured on both sides of the event."""
+        traits = {
+            own.name: self.nights[own.measured[-1]].traits.get(own.subject.point_id, {})
+            for own in self.series
+            if own.measured[0] <= event.from_night < own.measured[-1]
+            or any(change.subject == own.subject for change in changes)
+        }
+        names = list(dict.fromkeys(change.name for change in changes))
+        return names[0] if len(names) == 1 else common.described(names, traits)
 
     def worse_within(self, last_nights: int) -> list[Change]:
         first = len(self.nights) - last_nights
         return [c for c in self.changes if c.is_worse and not c.is_undone and c.to_night >= first]
 
 
-def offset_of(subject: Subject) -> int:
-    """A count that may be 0 is followed as one more, as in the gate."""
-    return int(METRICS[subject.metric].may_be_zero)
-
-
-def value_of(subject: Subject, logarithm: float) -> float:
-    return max(math.exp(logarithm) - offset_of(subject), 0)
-
-
 def is_undone(shift: Shift, findings: Findings, threshold_pct: float) -> bool:
     """At some later night, under half of it was left, and no more than noise or the threshold."""
     size = shift.after.value - shift.before.value
-    negligible = min(max(math.log1p(threshold_pct / 100), shift.margin), abs(size) / 2)
+    negligible = min(max(ratios.of_percent(threshold_pct), shift.margin), abs(size) / 2)
     later = (end for line in findings.lines for end in line if end.night > shift.after.night)
     sign = math.copysign(1, size)
     return any(sign * (end.value - shift.before.value) < negligible for end in later)
@@ -141,15 +126,15 @@ def changes_of(
         is_stale = shift.kind is Kind.UNCONFIRMED and after.night < len(nights) - 1
         if abs(percent(size)) < threshold_pct or is_stale:
             continue
-        set_ups = (nights[end.night].set_up_of(subject) for end in (before, after))
+        set_ups = (nights[end.night].set_up_of(subject.point_id) for end in (before, after))
         yield Change(
             subject=subject,
             name=name,
             kind=shift.kind,
             from_night=before.night,
             to_night=after.night,
-            before=value_of(subject, before.value),
-            after=value_of(subject, after.value),
+            before=ratios.value_of(subject.metric, before.value),
+            after=ratios.value_of(subject.metric, after.value),
             change_pct=percent(size),
             low_pct=percent(size - shift.margin),
             high_pct=percent(size + shift.margin),
@@ -165,20 +150,37 @@ def samples_by_subject(nights: Sequence[Night]) -> dict[Subject, dict[int, list[
     }
     for number, night in enumerate(nights):
         for subject, samples in night.samples.items():
-            found[subject][number] = [x for x in samples if 0 < x + offset_of(subject) < math.inf]
+            found[subject][number] = [x for x in samples if ratios.has_log(subject.metric, x)]
     return {subject: own for subject, own in found.items() if any(own.values())}
+
+
+def limit_changes_of(point_id: str, name: str, nights: Sequence[Night]) -> Iterator[LimitChange]:
+    limits = [night.limits.get(point_id, Limit.UNKNOWN) for night in nights]
+    known = [number for number, limit in enumerate(limits) if limit is not Limit.UNKNOWN]
+    spells = (list(numbers) for _, numbers in groupby(known, limits.__getitem__))
+    for before, after in pairwise(spell for spell in spells if len(spell) >= LIMIT_NIGHTS):
+        last, first = before[-1], after[0]
+        if limits[last] is not limits[first]:
+            changed = differences.between(*(nights[n].set_up_of(point_id) for n in (last, first)))
+            yield LimitChange(point_id, name, last, first, limits[last], limits[first], changed)
+
+
+def series_of(subject: Subject, samples: Mapping[int, list[float]]) -> Series:
+    numbers = [number for number, own in samples.items() if own]
+    logs = ([ratios.log_of(subject.metric, x) for x in samples[number]] for number in numbers)
+    return Series.of(numbers, [odd_repeats.kept(own) for own in logs])
 
 
 def history_of(found: Nights, threshold_pct: float) -> History:
     nights = found.in_order
     if not (by_subject := samples_by_subject(nights)):
         raise InputError("no point was measured in any of these runs; resume them, or run again")
-    series = []
-    for subject, name in tracked.distinct_names(by_subject).items():
-        samples = by_subject[subject]
-        numbers = [number for number, own in samples.items() if own]
-        logs = [np.log(np.add(samples[number], offset_of(subject))) for number in numbers]
-        findings = detect.findings_of(numbers, logs, len(by_subject))
-        changes = list(changes_of(subject, name, findings, nights, threshold_pct))
-        series.append(Series(subject, name, samples, findings, changes))
-    return History(nights, found.left_out, series)
+    names = tracked.distinct_names(by_subject)
+    all_findings = fit.findings_of([series_of(*item) for item in by_subject.items()])
+    courses = []
+    for (subject, samples), findings in zip(by_subject.items(), all_findings, strict=True):
+        changes = list(changes_of(subject, names[subject], findings, nights, threshold_pct))
+        courses.append(Course(subject, names[subject], samples, findings, changes))
+    points = {subject.point_id: name for subject, name in names.items()}
+    limits = [own for point in points.items() for own in limit_changes_of(*point, nights)]
+    return History(nights, found.left_out, courses, limits)

@@ -13,11 +13,10 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rpmabench import intervals
-from rpmabench.history import changes
-from rpmabench.history.changes import Series
-from rpmabench.history.detect import Kind
+from rpmabench import intervals, ratios
+from rpmabench.history.changes import Course
 from rpmabench.model.metrics import METRICS
+from rpmabench.nights.fit import Kind
 from rpmabench.report import units
 
 MEASURED, FITTED, WORSE, BETTER = "#0072B2", "#1a1a1a", "#B34700", "#00785A"
@@ -50,7 +49,7 @@ def interval_of(samples: Sequence[float]) -> intervals.Interval:
     return intervals.Interval(samples[0], math.nan, math.nan)
 
 
-def draw_nights(axes: Axes, series: Series, places: Sequence[float], unit_size: float) -> None:
+def draw_nights(axes: Axes, series: Course, places: Sequence[float], unit_size: float) -> None:
     nights = series.measured
     x = np.array([places[night] for night in nights])
     mean, low, high = np.transpose([interval_of(series.samples[n]) for n in nights]) / unit_size
@@ -71,11 +70,11 @@ def draw_nights(axes: Axes, series: Series, places: Sequence[float], unit_size: 
     )
 
 
-def draw_findings(axes: Axes, series: Series, places: Sequence[float], unit_size: float) -> None:
-    for ends in series.findings.lines:
-        nights = range(ends[0].night, ends[1].night + 1)
-        fitted = np.linspace(ends[0].value, ends[1].value, len(nights))
-        y = [changes.value_of(series.subject, value) / unit_size for value in fitted]
+def draw_findings(axes: Axes, series: Course, places: Sequence[float], unit_size: float) -> None:
+    for corners in series.findings.lines:
+        nights = range(corners[0].night, corners[-1].night + 1)
+        fitted = np.interp(nights, *np.transpose(corners))
+        y = [ratios.value_of(series.subject.metric, value) / unit_size for value in fitted]
         axes.plot([places[night] for night in nights], y, color=FITTED, linewidth=1)
     for change in series.changes:
         colour = WORSE if change.is_worse else BETTER
@@ -111,7 +110,7 @@ def label_values(axes: Axes) -> None:
         axes.ticklabel_format(axis="y", style="plain", useOffset=False)
 
 
-def svg_of(series: Series, timeline: Timeline) -> bytes:
+def svg_of(series: Course, timeline: Timeline) -> bytes:
     metric = METRICS[series.subject.metric]
     unit = units.of_metric(
         series.subject.metric, (x for own in series.samples.values() for x in own)

@@ -2,15 +2,19 @@
 """A history in words, for a terminal and for the page, and as JSON."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
-from rpmabench import inputs
-from rpmabench.history import detect
-from rpmabench.history.changes import Change, History
-from rpmabench.history.detect import Kind
+from rpmabench import inputs, limits
+from rpmabench.history.change import Change, LimitChange
+from rpmabench.history.changes import History
+from rpmabench.history.events import Event
+from rpmabench.nights import fit
+from rpmabench.nights.fit import Kind
 from rpmabench.report import units
 
 MOST_DIFFERENCES = 4
+MOST_POINTS = 6
 MOST_CHARACTERS = 200
 # After so many nights, a metric that has ended is no news.
 NIGHTS_MISSED = 7
@@ -29,24 +33,53 @@ def size(change: Change) -> str:
     return f"{abs(change.change_pct):,.1f}% {'worse' if change.is_worse else 'better'}"
 
 
-def when(history: History, change: Change) -> str:
-    first, last = (history.night_names[n] for n in (change.from_night, change.to_night))
-    if change.kind is Kind.UNCONFIRMED:
+def when(history: History, event: Event | Change) -> str:
+    first, last = (history.night_names[n] for n in (event.from_night, event.to_night))
+    if event.kind is Kind.UNCONFIRMED:
         return f"only the last night, {last}"
-    if change.kind is Kind.DRIFT:
-        words = f"drift of {change.pct_a_night:+.2f}% a night, {first} to {last}"
-    elif change.to_night - change.from_night > 1:
+    if event.kind is Kind.DRIFT:
+        words = f"drift from {first} to {last}"
+    elif event.to_night - event.from_night > 1:
         words = f"step after {first}, by {last}"
     else:
         words = f"step on {last}"
-    return f"{words}, since undone" if change.is_undone else words
+    return f"{words}, since undone" if event.is_undone else words
+
+
+def title(history: History, event: Event) -> str:
+    words = when(history, event)
+    return words[0].upper() + words[1:]
+
+
+def size_range(changes: Sequence[Change]) -> str:
+    least, most = (f"{pick(abs(c.change_pct) for c in changes):,.1f}%" for pick in (min, max))
+    sizes = most if least == most else f"{least} to {most}"
+    return f"{sizes} {'worse' if changes[0].is_worse else 'better'}"
+
+
+def sides(event: Event) -> list[list[Change]]:
+    """Its changes for the worse, and those for the better, as far as it has any."""
+    both = ([c for c in event.changes if c.is_worse == is_worse] for is_worse in (True, False))
+    return [changes for changes in both if changes]
+
+
+def what_moved(history: History, event: Event) -> str:
+    parts = [f"{history.in_common(event, own)}: {size_range(own)}" for own in sides(event)]
+    return "; ".join(parts) or f"the limit of {units.counted(len(event.limits), 'point')} changed"
 
 
 def values(history: History, change: Change) -> str:
     before, after = (units.quantity(x, change.metric.unit) for x in (change.before, change.after))
-    least, most = sorted([abs(change.low_pct), abs(change.high_pct)])
-    interval = f"{'up' if change.change_pct > 0 else 'down'} {least:,.1f}% to {most:,.1f}%"
-    return f"from {before} to {after} ({interval}{', emulated' if history.emulated else ''})"
+    remarks = [f"{change.low_pct:+,.1f}% to {change.high_pct:+,.1f}%"]
+    if change.kind is Kind.DRIFT:
+        remarks.append(f"{change.pct_a_night:+.2f}% a night")
+    if history.emulated:
+        remarks.append("emulated")
+    return f"from {before} to {after} ({', '.join(remarks)})"
+
+
+def limit_words(change: LimitChange) -> str:
+    return f"{change.name}: {limits.changed(change.before, change.after)}"
 
 
 def headline(change: Change) -> str:
@@ -54,7 +87,7 @@ def headline(change: Change) -> str:
 
 
 def summary(history: History) -> str:
-    names, changes = history.night_names, history.changes
+    names, events = history.night_names, history.events
     span = units.counted(len(names), "night")
     if history.is_dated:
         span += f", {names[0]} to {names[-1]}" if len(names) > 1 else f", {names[0]}"
@@ -63,13 +96,13 @@ def summary(history: History) -> str:
     judged = units.counted(len(history.series) - len(history.too_short), "metric")
     if len(history.too_short) == len(history.series):
         return (
-            f"{span}: too few to find a change, which takes {detect.FEWEST_NIGHTS}. "
+            f"{span}: too few to find a change, which takes {fit.FEWEST_NIGHTS}. "
             "For two runs, use rpmabench compare."
         )
-    if not changes:
+    if not events:
         return f"{span}: no step or drift in {judged}."
-    worse = sum(change.is_worse for change in changes)
-    return f"{span}: {units.counted(len(changes), 'change')} in {judged}, {worse} for the worse."
+    worse = sum(any(change.is_worse for change in event.changes) for event in events)
+    return f"{span}: {units.counted(len(events), 'event')} in {judged}, {worse} for the worse."
 
 
 def cautions(history: History) -> list[str]:
@@ -80,7 +113,7 @@ def cautions(history: History) -> list[str]:
         found.append(f"{undated} does not say when it ran, so nights are in the order given.")
     if 0 < len(history.too_short) < len(history.series):
         few = units.counted(len(history.too_short), "metric")
-        found.append(f"Not judged yet: {few} with under {detect.FEWEST_NIGHTS} nights.")
+        found.append(f"Not judged yet: {few} with under {fit.FEWEST_NIGHTS} nights.")
     if history.nights[-1].lacking:
         found.append(f"Measurements of the last night: {history.nights[-1].lacking_text}.")
     latest = len(history.nights) - 1
@@ -94,17 +127,28 @@ def problems(history: History) -> list[str]:
     return [*history.left_out, *damage]
 
 
-def lines_of(history: History, change: Change) -> list[str]:
-    lines = [f"{when(history, change)}: {values(history, change)}"]
-    lines += [shortened(str(item)) for item in change.differences[:MOST_DIFFERENCES]]
-    if more := change.differences[MOST_DIFFERENCES:]:
+def lines_of(history: History, event: Event) -> list[str]:
+    """Each point with the metric that moved most."""
+    points = [own for is_worse in (True, False) for own in event.by_point(is_worse).values()]
+    lines = [
+        f"{largest.name}: {largest.metric.title} {values(history, largest)}"
+        for largest, *_ in points[:MOST_POINTS]
+    ]
+    if points[MOST_POINTS:]:
+        lines.append(f"and {units.counted(len(points[MOST_POINTS:]), 'more point')}")
+    lines += map(limit_words, event.limits)
+    differences = event.differences
+    lines += [f"Set-up: {shortened(str(item))}" for item in differences[:MOST_DIFFERENCES]]
+    if more := differences[MOST_DIFFERENCES:]:
         lines.append(f"and {len(more)} more in the set-up")
-    return [headline(change), *(f"    {one_line(line)}" for line in lines)]
+    heading = one_line(f"{title(history, event)}: {what_moved(history, event)}")
+    return [heading, *(f"    {one_line(line)}" for line in lines)]
 
 
 def as_text(history: History, page: Path) -> str:
-    listed = [*history.changes, *history.unconfirmed]
-    lines = [line for change in listed for line in lines_of(history, change)]
+    lines = [
+        line for event in history.events + history.last_night for line in lines_of(history, event)
+    ]
     lines += map(one_line, [summary(history), *cautions(history), f"Page: {page}"])
     return "\n".join(lines)
 
@@ -143,6 +187,22 @@ def change_json(history: History, change: Change) -> dict[str, object]:
     return stored
 
 
+def event_json(history: History, event: Event) -> dict[str, object]:
+    place_of = {id(change): place for place, change in enumerate(history.changes)}
+    return {
+        "kind": event.kind,
+        "from": night_json(history, event.from_night),
+        "to": night_json(history, event.to_night),
+        "summary": what_moved(history, event),
+        "changes": sorted(place_of[id(change)] for change in event.changes),
+        "limits": [
+            {"point": own.point_id, "name": own.name, "before": own.before, "after": own.after}
+            for own in event.limits
+        ],
+        "differences": list(map(str, event.differences)),
+    }
+
+
 def as_json(history: History, page: Path) -> str:
     stored = {
         "format": inputs.FORMAT,
@@ -150,6 +210,7 @@ def as_json(history: History, page: Path) -> str:
         "page": str(page),
         "changes": [change_json(history, change) for change in history.changes],
         "unconfirmed": [change_json(history, change) for change in history.unconfirmed],
+        "events": [event_json(history, event) for event in history.events],
         "metrics_judged": len(history.series) - len(history.too_short),
         "nights": [
             night_json(history, number) | {"lacking": night.lacking}

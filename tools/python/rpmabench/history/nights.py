@@ -6,21 +6,22 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench import document, inputs
-from rpmabench.document import Damaged
-from rpmabench.drivers import fio_output
-from rpmabench.history import tracked, workers
+from rpmabench.compare import match
+from rpmabench.history import common, tracked, workers
+from rpmabench.history.common import Traits
 from rpmabench.history.tracked import Subject
 from rpmabench.inputs import InputError
+from rpmabench.limits import Limit
 from rpmabench.model.measurement import Run, State
 from rpmabench.model.point import Point
-from rpmabench.results import any_folder, differences, run_file
+from rpmabench.nights import folders
+from rpmabench.results import any_folder, differences
 
 LACKING = (State.FAILED, State.MISSING, State.UNREADABLE)
 # Enough for a usual output. Logs of each I/O are far larger, and are not needed.
@@ -40,9 +41,12 @@ class Night:
     # How many measurements gave no value, by why.
     lacking: Mapping[State, int]
     damage: Sequence[str]
+    # By the point's id.
+    traits: Mapping[str, Traits] = field(default_factory=dict)
+    limits: Mapping[str, Limit] = field(default_factory=dict)
 
-    def set_up_of(self, subject: Subject) -> dict[str, str]:
-        return {**self.set_up, **self.circumstances.get(subject.point_id, {})}
+    def set_up_of(self, point_id: str) -> dict[str, str]:
+        return {**self.set_up, **self.circumstances.get(point_id, {})}
 
     @property
     def lacking_text(self) -> str:
@@ -55,34 +59,27 @@ class Nights(NamedTuple):
     left_out: list[str]
 
 
-def fio_timestamp(folder: Path) -> float | None:
-    """Of the first file of fio's JSON that has one."""
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and path.stat().st_size <= inputs.MAX_FILE_BYTES:
-            with suppress(Damaged):
-                root = fio_output.last_document(document.read_text(path))
-                if timestamp := root.measured("timestamp"):
-                    return timestamp
-    return None
-
-
-def start_of(run: Run) -> datetime | None:
-    try:
-        if run.about.start:
-            start = datetime.fromisoformat(run.about.start)
-            return start.astimezone(UTC) if start.tzinfo else start.replace(tzinfo=UTC)
-        timestamp = fio_timestamp(run.folder)
-        return datetime.fromtimestamp(timestamp, UTC) if timestamp else None
-    except (ValueError, OverflowError, OSError):
-        return None
-
-
 def circumstances_of(run: Run) -> dict[str, dict[str, str]]:
     members = defaultdict(set)
     for point_id, point in run.points.items():
         members[point.without(Point.round).make_id()].add(point_id)
         members[point.without(Point.offered_iops).make_id()].add(point_id)
     return {name: differences.while_measuring(run, own) for name, own in members.items()}
+
+
+def traits_of(run: Run) -> dict[str, Traits]:
+    found = {}
+    for point_id, point in run.points.items():
+        traits = common.traits_of(run, point_id)
+        found[point.without(Point.round).make_id()] = traits
+        of_ladder = {key: text for key, text in traits.items() if key != Point.offered_iops.name}
+        found[point.without(Point.offered_iops).make_id()] = of_ladder
+    return found
+
+
+def limits_of(run: Run) -> dict[str, Limit]:
+    ids = tracked.ids_of_groups(run)
+    return {ids[key]: limit for key, limit in match.limits_of(run).items()}
 
 
 def read_ahead(folder: Path) -> None:
@@ -100,11 +97,11 @@ def read_ahead(folder: Path) -> None:
                     os.close(descriptor)
 
 
-def read_night(folder: Path, ignored_options: Sequence[str]) -> Night | str:
+def read_night(folder: Path, ignored_options: Sequence[str], show_hosts: bool) -> Night | str:
     """The night, or why it is left out."""
     read_ahead(folder)
     try:
-        run = any_folder.read(folder, ignored_options)
+        run = any_folder.read(folder, ignored_options, show_hosts)
     except InputError as error:
         return str(error)
     except OSError as error:
@@ -113,33 +110,25 @@ def read_night(folder: Path, ignored_options: Sequence[str]) -> Night | str:
     return Night(
         folder=folder,
         title=run.about.suite.title,
-        start=start_of(run),
+        start=folders.start_of(folder, run.about.start),
         emulated=run.emulated,
         samples=tracked.samples_of(run),
         set_up=differences.set_up(run),
         circumstances=circumstances_of(run),
         lacking={state: states[state] for state in LACKING if states[state]},
         damage=[*run.damage(), *run.left_out],
+        traits=traits_of(run),
+        limits=limits_of(run),
     )
 
 
-def folders_in(path: Path) -> list[Path]:
-    """A folder of runs stands for them all."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist; name the --out of each run, or their folder")
-    if (path / run_file.NAME).exists() or not any(path.glob(f"*/{run_file.NAME}")):
-        return [path]
-    return sorted(inner for inner in path.iterdir() if inner.is_dir() and inner.name[0] != ".")
-
-
-def read_each(paths: Sequence[Path], ignored_options: Sequence[str]) -> Iterator[Night | str]:
-    """A run counts once, though a link or a copy, such as the baseline, names it again."""
-    folders: dict[Path, Path] = {}
-    for folder in (folder for path in paths for folder in folders_in(path)):
-        folders.setdefault(folder.resolve(), folder)
+def read_each(
+    paths: Sequence[Path], ignored_options: Sequence[str], show_hosts: bool
+) -> Iterator[Night | str]:
+    """A run counts once, though a link or a copy names it again."""
     seen: dict[tuple[datetime, int], Path] = {}
-    read_one = partial(read_night, ignored_options=ignored_options)
-    for night in workers.map_all(read_one, folders.values()):
+    read_one = partial(read_night, ignored_options=ignored_options, show_hosts=show_hosts)
+    for night in workers.map_all(read_one, folders.named_by(paths)):
         if isinstance(night, Night) and night.start:
             key = night.start, hash(json.dumps(list(night.samples.items())))
             if seen.setdefault(key, night.folder) != night.folder:
@@ -148,9 +137,11 @@ def read_each(paths: Sequence[Path], ignored_options: Sequence[str]) -> Iterator
         yield night
 
 
-def read(paths: Sequence[Path], ignored_options: Sequence[str] = ()) -> Nights:
+def read(
+    paths: Sequence[Path], ignored_options: Sequence[str] = (), show_hosts: bool = False
+) -> Nights:
     """In the order of their starts. If one has none, in the order given."""
-    found = list(read_each(paths, ignored_options))
+    found = list(read_each(paths, ignored_options, show_hosts))
     nights = [item for item in found if isinstance(item, Night)]
     left_out = [item for item in found if isinstance(item, str)]
     if not nights:

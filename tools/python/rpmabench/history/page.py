@@ -1,25 +1,23 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Writes a history as one page that needs no other file."""
 
-import base64
 from collections import Counter, defaultdict
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
-
+from rpmabench import pages
 from rpmabench.history import chart, destination, forms, workers
-from rpmabench.history.changes import History, Series
+from rpmabench.history.changes import Course, History
 from rpmabench.model.metrics import METRICS
 from rpmabench.results import differences
 
 
 class Chart(NamedTuple):
-    series: Series
+    series: Course
     title: str
-    svg_base64: str
+    svg: bytes
 
 
 def charts_by_point(history: History) -> dict[str, list[Chart]]:
@@ -28,19 +26,14 @@ def charts_by_point(history: History) -> dict[str, list[Chart]]:
     found = defaultdict(list)
     for series, image in zip(history.series, images, strict=True):
         title = METRICS[series.subject.metric].title
-        found[series.name].append(Chart(series, title, base64.b64encode(image).decode()))
+        found[series.name].append(Chart(series, title, image))
     return found
 
 
 def write(history: History, path: Path, threshold_pct: float) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
     new_set_ups = [differences.between(a.set_up, b.set_up) for a, b in pairwise(history.nights)]
-    html = environment.get_template("page.html").render(
+    html = pages.render(
+        "history/page.html",
         mark=destination.MARK,
         title=Counter(night.title for night in history.nights).most_common(1)[0][0],
         history=history,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from rpmabench.compare import capacities, match
-from rpmabench.model.measurement import Caveat, Run, State
+from rpmabench.model.measurement import Run, State
 from rpmabench.model.metrics import CAPACITY
 from rpmabench.model.point import Point
 
@@ -19,15 +19,17 @@ class Subject(NamedTuple):
     metric: str
 
 
+def ids_of_groups(run: Run) -> dict[str, str]:
+    return {point.group(): point.without(Point.round).make_id() for point in run.points.values()}
+
+
 def of_points(run: Run) -> Iterator[tuple[Subject, list[float]]]:
-    ids = {point.group(): point.without(Point.round).make_id() for point in run.points.values()}
+    ids = ids_of_groups(run)
     for key, group in match.groups_of(run).items():
         # A rate that was not worth trying lacks nothing.
         if group.is_past_saturation and not group.having(State.DONE):
             continue
-        # In overload, latency only tells how long the point ran.
-        is_overloaded = group.is_rung and Caveat.MISSED_RATE in group.caveats
-        for metric in ["iops"] if is_overloaded else group.metrics:
+        for metric in group.compared:
             yield Subject(ids[key], group.name, metric), group.samples(metric)
 
 
@@ -38,7 +40,7 @@ def of_ladders(run: Run) -> Iterator[tuple[Subject, list[float]]]:
         name = ladder.configuration.describe()
         if question.budget_us:
             name += f", p{question.percent:g} within {question.budget_us:.10g} µs"
-        samples = [own.interpolated_iops() for own in ladder.each_repeat()]
+        samples = capacities.samples_of(ladder)
         yield Subject(ladder.configuration.make_id(), name, CAPACITY), samples
 
 
