@@ -52,6 +52,8 @@ class Host:
 class Target(Host):
     memory: Mapping[Memory, str] = field(default_factory=dict)
     max_size_bytes: int = 0
+    # The NUMA node for a region of DRAM, which may be CXL memory with no CPU.
+    memory_node: int | None = None
     ddio: DdioRule = DdioRule.UNKNOWN
     # It is no part of a measurement, and is never stored.
     power_cycle: str = ""
@@ -136,6 +138,7 @@ def target_to_json(target: Target) -> dict[str, object]:
     return {
         "memory": dict(target.memory),
         "max_size_bytes": target.max_size_bytes,
+        "memory_node": target.memory_node,
         "ddio": target.ddio,
         "target_hooks": target.hooks.fingerprints(),
     }
@@ -162,6 +165,7 @@ def target_from_json(name: str, host: Node, own: Node) -> Target:
         **vars(host_from_json(name, host)),
         memory={Node(kind, memory.place).member(Memory): p.text() for kind, p in memory.items()},
         max_size_bytes=own.get("max_size_bytes", 0).whole(),
+        memory_node=own["memory_node"].whole() if "memory_node" in own else None,
         ddio=own.get("ddio", DdioRule.UNKNOWN).member(DdioRule),
         hooks=hooks_from_json(own.get("target_hooks", {})),
     )

@@ -22,7 +22,7 @@ from rpmabench.plan import old_config
 VIRTUAL = "virtual"
 HOOK_KEYS = ["before_point", "after_point"]
 HOST_KEYS = ["ssh", "address", "rpmabench", "numa_node", "bios"]
-TARGET_KEYS = [*HOST_KEYS, *DEVICES, *HOOK_KEYS, "max_size", "ddio", "power_cycle"]
+TARGET_KEYS = [*HOST_KEYS, *DEVICES, *HOOK_KEYS, "max_size", "memory_node", "ddio", "power_cycle"]
 PAIR_KEYS = ["label", "ssh_config", *HOOK_KEYS, "tos", "ignore", "target", "initiator"]
 # Pair files that were saved for 0.2 may ignore a check by its name of then.
 RENAMED_CHECKS = {"perftest": Check.PROGRAMS}
@@ -107,6 +107,7 @@ def read_target(name: str, table: Table, needs_link: bool) -> Target:
         **vars(host),
         memory=memory,
         max_size_bytes=0 if size is None else inputs.size_bytes(size, f"{table.prefix}max_size"),
+        memory_node=table.whole("memory_node", 1023),
         ddio=DdioRule(ddio),
         power_cycle=table.text("power_cycle"),
         hooks=table.hooks(),

@@ -6,15 +6,18 @@ from pathlib import Path
 
 from rpmabench.inputs import InputError
 from rpmabench.model.measurement import Run
-from rpmabench.results import folder, plain_fio, privacy, run_file
+from rpmabench.results import folder, mem_json, plain_fio, privacy, run_file
 
 
 def read(path: Path, ignored: Collection[str] = (), show_hosts: bool = False) -> Run:
     """ignored names more of fio's options that do not tell plain fio jobs apart."""
-    if not path.is_dir():
+    is_ours = (path / run_file.NAME).exists()
+    if not is_ours and mem_json.is_mem_json(path):
+        run = mem_json.read(path)
+    elif path.is_dir():
+        run = folder.read_run(path) if is_ours else plain_fio.read_folder(path, ignored)
+    else:
         raise InputError(
             f"{path} is not a folder; name the --out of a run, or a folder of fio JSON"
         )
-    is_ours = (path / run_file.NAME).exists()
-    run = folder.read_run(path) if is_ours else plain_fio.read_folder(path, ignored)
     return run if show_hosts else privacy.hidden(run)

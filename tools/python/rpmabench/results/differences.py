@@ -68,6 +68,7 @@ def pair_set_up(pair: Pair | None) -> dict[str, str]:
     for target in pair.targets:
         own: dict[str, object] = {kind.value: path for kind, path in target.memory.items()}
         own |= target.hooks.fingerprints()
+        own["memory_node"] = target.memory_node
         own["max_size"] = target.max_size_bytes or None
         found |= {f"{target.name} {key}": value for key, value in own.items()}
         found["DDIO" if target is pair.target else f"{target.name} DDIO"] = target.ddio

@@ -10,7 +10,7 @@ from rpmabench.model import durability, fingerprint
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Skip, State
 from rpmabench.model.pair import DdioRule
-from rpmabench.model.terms import Memory, Source
+from rpmabench.model.terms import Ddio, Memory, Source
 
 STEADY_CAUSE = "steady state was reached"
 STORES_NOTE = (
@@ -63,8 +63,8 @@ def of_state(stored: Node, about: About) -> None:
         is_steady = stored["cause"].text() == STEADY_CAUSE
         stored.table()["skip"] = Skip.STEADY if is_steady else Skip.UNAVAILABLE
     # 0.2 had TLP hints only among the facts of the run.
-    if "ddio_hints" not in stored and durability.any_takes_hints(about.pair, about.hosts):
-        stored.table()["ddio_hints"] = True
+    if stored.get("ddio", "").value == Ddio.OFF and "ddio_hints" not in stored:
+        stored.table()["ddio_hints"] = durability.any_takes_hints(about.pair, about.hosts)
     if "ddio" in stored and "ddio_source" not in stored:
         switched = about.pair is not None and about.pair.target.ddio is DdioRule.SWITCH
         was_read = switched or about.hosts.get("target", UNKNOWN_HOST).ddio is not None
