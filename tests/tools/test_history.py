@@ -196,7 +196,7 @@ def test_the_page_lists_the_changes_first_and_keeps_text_as_text(browser, outcom
         first = browser.find_element("css selector", ".events li")
         assert first.location["y"] < 500
         assert "Step after 2026-03-09, by 2026-03-11" in first.text
-        assert "target kernel: 6.1.0 -> 6.12.9" in first.text
+        assert "target kernel: 6.1.0 → 6.12.9" in first.text
         assert '<script>alert(1)</script> "$x^$" {{7*7}}' in first.text
         assert "emulated" in first.text
         assert "Not judged yet" in text

@@ -26,15 +26,12 @@ class Group:
 
     # With no round.
     point: Point
+    name: str
     measurements: list[Measurement] = field(default_factory=list)
     # The metrics that the suite draws of it.
     metrics: dict[str, None] = field(default_factory=dict)
     # It is a rung of a ladder, whose capacity has a row of its own.
     is_rung: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.point.describe()
 
     @property
     def key(self) -> str:
@@ -87,8 +84,10 @@ def groups_of(run: Run) -> dict[str, Group]:
     groups: dict[str, Group] = {}
     by_point = {}
     for point_id, point in run.points.items():
-        empty = Group(point.without(Point.round))
-        group = by_point[point_id] = groups.setdefault(empty.key, empty)
+        whole = point.without(Point.round)
+        group = by_point[point_id] = groups.setdefault(
+            point.group(), Group(whole, whole.describe())
+        )
         group.measurements += run.measurements.get(point_id, [])
     for figure in run.about.suite.figures:
         for point_id in (name for series in figure.series for name in series.points.values()):

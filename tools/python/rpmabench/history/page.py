@@ -21,13 +21,15 @@ class Chart(NamedTuple):
 
 
 def charts_by_point(history: History) -> dict[str, list[Chart]]:
+    """The points that moved come first."""
     timeline = chart.timeline_of([night.start for night in history.nights], history.emulated)
     images = workers.map_all(partial(chart.svg_of, timeline=timeline), history.series)
     found = defaultdict(list)
     for series, image in zip(history.series, images, strict=True):
         title = METRICS[series.subject.metric].title
         found[series.name].append(Chart(series, title, image))
-    return found
+    moved = dict.fromkeys(change.name for change in history.largest_first)
+    return {name: found[name] for name in [*moved, *found]}
 
 
 def write(history: History, path: Path, threshold_pct: float) -> None:

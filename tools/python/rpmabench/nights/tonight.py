@@ -132,5 +132,5 @@ def precedents(family: Sequence[Expectation], own: Expectation, stray: float) ->
     by_as_much = [nights for other in family if (nights := other.nights_like(stray))]
     if len(by_as_much) > COMMON_SHARE * len(family):
         found += by_as_much
-    nights = sorted(set().union(*found))
-    return nights if len(nights) > noise.most_odd(len(own.strays)) else []
+    alike = sorted(set().union(*found))
+    return alike if len(alike) > noise.most_odd(len(own.strays)) else []
