@@ -12,6 +12,8 @@ from rpmabench.report.tables import Listing
 
 RATES = ("iops", "bw_gbit_s")
 MOST_NAMED = 3
+# These ceilings hold at any load. The others are estimates, drawn only if a point is at one.
+FIXED = (Limit.LINK, Limit.PCIE, Limit.MEMORY)
 
 
 class Limited(NamedTuple):
@@ -30,10 +32,11 @@ def of_figure(figure: Figure, judges: Sequence[Judge]) -> list[Limited]:
 
 def put_in_cells(points: Sequence[Limited]) -> None:
     for item, judgement in points:
+        nearest = judgement.nearest
         for metric, cells in item.line.cells.items():
             if judgement.is_suspect:
                 cells[item.x].warnings.append(f"suspect: {judgement.reason}")
-            if (nearest := judgement.nearest) and metric in RATES:
+            if nearest and metric in RATES and nearest.limit in (judgement.limited_by, *FIXED):
                 value = nearest.iops if metric == "iops" else nearest.gbit_s
                 cells[item.x].ceiling = Ceiling(value, nearest.limit)
 
@@ -57,7 +60,7 @@ def sentences(figure: Figure, points: Sequence[Limited]) -> Iterator[str]:
     if not points:
         return
     groups: dict[Limit, list[Limited]] = {}
-    for own in points:
+    for own in sorted(points, key=lambda own: own.judgement.limited_by is Limit.UNKNOWN):
         groups.setdefault(own.judgement.limited_by, []).append(own)
     if list(groups) == [Limit.DEPTH] and not set(RATES) & set(figure.spec.metrics):
         yield f"The limit is {Limit.DEPTH.title}, so these are the latencies of an unloaded pair."

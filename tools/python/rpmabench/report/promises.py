@@ -7,6 +7,7 @@ from rpmabench.model.durability import DdioState, Doubt, Durability, Promise, Ve
 from rpmabench.model.measurement import Measurement
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Memory, Method, Source
+from rpmabench.report import units
 from rpmabench.report.data import Figure
 from rpmabench.report.description import names_by
 
@@ -62,6 +63,17 @@ def standing(basis: Basis) -> str:
     return text
 
 
+def known(m: Measurement) -> str | None:
+    if not (basis := basis_of(m)):
+        return None
+    if not (lost := basis.verdict.survives_lost_hosts):
+        return standing(basis)
+    return (
+        f"{standing(basis)} A completed write survives the loss of "
+        f"{units.counted(lost, 'target')}, as long as the others keep their power."
+    )
+
+
 def promise_text(promise: Promise) -> str:
     if promise in REQUESTS:
         return f"The job asks that {REQUESTS[promise]}."
@@ -73,15 +85,14 @@ def of_figure(figure: Figure) -> list[str]:
     items = figure.measured()
     all_write = all(m.verdict for item in items for m in item.repeats)
     asked = names_by(items, lambda m: promise_text(m.verdict.promise) if m.verdict else None)
-    known = names_by(items, lambda m: standing(basis) if (basis := basis_of(m)) else None)
+    states = names_by(items, known)
     if len(asked) == 1:
-        if len(known) > 1:
-            return [*asked, *(f"{names}: {text}" for text, names in known.items())]
-        ((request, names),), (state,) = asked.items(), known
+        if len(states) > 1:
+            return [*asked, *(f"{names}: {text}" for text, names in states.items())]
+        ((request, names),), (state,) = asked.items(), states
         return [f"{request} {state}" if all_write else f"{names}: {request} {state}"]
 
     def both(m: Measurement) -> str | None:
-        basis = basis_of(m)
-        return f"{promise_text(basis.verdict.promise)} {standing(basis)}" if basis else None
+        return f"{promise_text(m.verdict.promise)} {known(m)}" if m.verdict else None
 
     return [f"{names}: {text}" for text, names in names_by(items, both).items()]
