@@ -5,14 +5,15 @@ import json
 import math
 import random
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import made_up
 from product import rpmabench
 from rpmabench.document import Node
 from rpmabench.drivers.base import Unavailable
 from rpmabench.model.facts import HostFacts
-from rpmabench.model.measurement import About, Measurement, State
+from rpmabench.model.measurement import About, Histogram, Measurement, Second, State
 from rpmabench.model.metrics import STREAM_KERNELS
 from rpmabench.model.point import STORE_METHODS, Point
 from rpmabench.model.rig import Rig
@@ -21,7 +22,7 @@ from rpmabench.plan import pair_file
 from rpmabench.plan.needless import Progress
 from rpmabench.plan.steps import Planner
 from rpmabench.results import folder as results
-from rpmabench.results import run_file, state_file
+from rpmabench.results import run_file, seconds, state_file
 from stand_in import FACTS
 
 PAIR = """label = "pair"
@@ -49,6 +50,10 @@ class Load:
     floor_us: float
     wait_us: float
     cpu_pct: float = 0
+    # What fio adds to the wire latency. With None, the engine times nothing, as in release 0.2.
+    tool_us: float | None = None
+    # The length of a stall, by the second in which it comes.
+    stalls_us: Mapping[int, float] = field(default_factory=dict)
 
 
 def log_and_replica_us(point):
@@ -113,8 +118,40 @@ def fio_output(point, load):
     return json.dumps({"jobs": [job]}, indent=1)
 
 
+def engine_samples(point, load):
+    """What the engine prints: its wire latencies, and a histogram for each second."""
+    wire = latency_ns(Load(load.iops, load.floor_us - load.tool_us, load.wait_us), 10_000)
+    counts = " ".join(f"{ns}={count}" for ns, count in wire["bins"].items())
+    lines = [f"wire job=1 wait_ns=9 total_ns=10 sum_ns={round(10_000 * wire['mean'])} {counts}"]
+    usual = {int(ns): count for ns, count in latency_ns(load, round(load.iops))["bins"].items()}
+    for start_s in range(round(point.runtime_s)):
+        bins = Counter(usual)
+        if start_s in load.stalls_us:
+            bins[round(1000 * load.stalls_us[start_s])] += point.threads * point.iodepth
+        lines.append(seconds.line_of(Second(start_s, 1, Histogram.of(bins))))
+    return "\n".join(lines) + "\n"
+
+
+def mem_latency(point):
+    """Caches of 32 KiB, 1 MiB and 8 MiB, before DRAM of 90 ns or PMem of 300 ns."""
+    far_ns, most_gb_s = (90, 60) if point.memory == "dram" else (300, 8)
+    if point.test == "idle-latency":
+        for cache_bytes, ns in ((32 << 10, 1.2), (1 << 20, 4), (8 << 20, 20)):
+            if point.values["working_set_bytes"] <= cache_bytes:
+                return {"latency_ns": ns}
+        return {"latency_ns": far_ns, "latency_p99_ns": 2 * far_ns, "latency_p99.9_ns": 4 * far_ns}
+    if point.test == "loaded-latency":
+        share = point.values["traffic_pct"] / 100
+        gb_s = most_gb_s * share / (2 if point.values["traffic"] == "write" else 1)
+        return {"traffic_gb_s": gb_s, "latency_ns": far_ns / (1 - 0.7 * share**3)}
+    method_ns = 10 * len(point.values["persist_method"])
+    return {"persist_ns": far_ns + point.values["persist_bytes"] / 8 + method_ns}
+
+
 def mem_result(point):
     """Each thread moves 2 GB/s, until PMem is full at 8 or DRAM at 60."""
+    if point.test.endswith("-latency"):
+        return mem_latency(point)
     gb_s = min(2 * point.threads, 60 if point.memory == "dram" else 8)
     if point.test == "store":
         slowness = 1 + STORE_METHODS.index(point.store_method) / 10 + (point.node == "remote")
@@ -142,7 +179,11 @@ def write_output(here, point, load):
         (here / "client.out").write_text(made_up.output(point.values, made_up.DEFAULTS | values))
         return
     (here / "client.out").write_text(fio_output(point, load))
-    samples = [f"cpu {n / 2} {load.cpu_pct * n / 2} 0 0 0 0 0 0\n" for n in range(3)]
+    ticks = 3
+    if load.tool_us is not None:
+        (here / "client.samples").write_text(engine_samples(point, load))
+        ticks = round(2 * point.runtime_s) + 1
+    samples = [f"cpu {n / 2} {load.cpu_pct * n / 2} 0 0 0 0 0 0\n" for n in range(ticks)]
     (here / "server.samples").write_text("".join(samples))
 
 

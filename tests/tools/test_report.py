@@ -291,6 +291,34 @@ def test_a_figure_says_what_limits_it_and_draws_the_ceiling(tmp_path):
     assert all(46 < gbit_s < 50 for gbit_s in link.get_ydata())
 
 
+def timed(point, _):
+    """A read takes 3 µs on the wire, a flush 1 or 4 µs, a wake-up 6 µs, and fio 0.25 µs."""
+    if point.tool != "fio":
+        return Load(300_000, 2.9 / 0.9, 0)
+    flush_us = 0 if point.readwrite == "randread" else {"apm": 1, "gpspm": 4}[point.method]
+    wake_up_us = 6 if point.busy_wait_polling == "0" else 0
+    stalls_us = dict.fromkeys(range(1, 60, 3), 5000) if wake_up_us else {}
+    us = 3 + flush_us + wake_up_us + 0.25
+    return Load(1e6 / us, us - 0.1, 0.1, 40, tool_us=0.25, stalls_us=stalls_us)
+
+
+def test_wire_latency_the_parts_of_a_write_and_each_second(browser, tmp_path):
+    asked = ["demo", "--quick", "--set=runtime=24"]
+    folder = modelled.result(tmp_path / "run", *asked, model=timed)
+    text = load(browser, folder)
+    assert "Without fio's share it takes 3.00 µs, 1.03 times as long." in text
+    assert "APM 3.00 µs 1.00 µs – 0.250 µs 4.25 µs" in text
+    assert "GPSPM 3.00 µs 4.00 µs 6.00 µs 0.250 µs 13.2 µs" in text
+    assert re.search(r"\nib_read_lat 2.90 µs –.*\nrpma_read\(\) 3.00 µs 3.25 µs", text)
+    assert re.findall(r"(\S+): a stall of about 5\.\d+ ms comes every 3 s \(8 times", text) == [
+        "GPSPM"
+    ]
+    drawing = svg_texts((folder / "figures/figure-1-seconds.svg").read_bytes())
+    assert {"p50", "p99", "periodic stall", "CPU of target"} <= {
+        own.strip() for own in drawing if own
+    }
+
+
 def test_a_missed_rate_is_marked_wherever_it_appears(tmp_path):
     folder = modelled.result(tmp_path / "run", "dirth", "--quick", "--set", "rate_iops=10m")
     steady, demand = figures = figures_of(folder)

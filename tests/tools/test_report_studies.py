@@ -6,7 +6,7 @@ import pytest
 import modelled
 from modelled import Load
 from rpmabench.inputs import InputError
-from rpmabench.report import data, memory_plots, page, paths, published, replays
+from rpmabench.report import data, memory_plots, page, paths, plots, published, replays
 from rpmabench.results.folder import read_run
 
 REPLAY = """format = 1
@@ -83,15 +83,22 @@ def test_direct_stands_beside_the_fabric_at_each_point(tmp_path):
 def test_contention_has_the_timelines_and_the_values_of_its_study(tmp_path):
     (figure, *_) = figures_of(tmp_path, "memory", "--only=contend")
     panels = memory_plots.thread_timelines(figure).axes[:3]
-    assert [axes.get_title("left").split("\n")[1] for axes in panels[:2]] == [
+    assert [axes.get_title("left").split("\n")[1] for axes in panels] == [
         "1 on NVM",
         "6 on NVM",
+        "16 on NVM",
     ]
     lines = {line.name: line for line in published.of_figure(figure).lines}
     assert lines["nvm-nvm 80 GB (published)"].cells["sum_gb_s"][13].mean == pytest.approx(
         69.526, 1e-4
     )
     assert len(lines) == 4
+
+
+def test_loaded_latency_is_drawn_against_the_bandwidth(tmp_path):
+    figures = figures_of(tmp_path, "memory", "--quick", "--only=loaded-latency")
+    reads, *_ = memory_plots.loaded_latency(figures[0], plots.Styles(figures)).axes[0].lines
+    assert reads.get_xydata().ravel().tolist() == pytest.approx([0, 90, 60, 300])
 
 
 def test_stores_have_the_published_peaks(tmp_path):
