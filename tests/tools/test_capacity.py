@@ -51,7 +51,7 @@ def base(tmp_path_factory):
 
 def answer(folder, **written):
     (found,) = of_run(read_run(folder), Question.read(written, "")).values()
-    return [text for _, text in found.answers], {row[0]: row[1:] for row in found.rows}
+    return [text for _, text in found.answers], {row[0]: row[1:] for row in found.table.rows}
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_run_stops_at_saturation_and_resumes_with_another_budget(tmp_path):
             (high, "done", MISSED),
             (top, "skipped", None),
         ]
-    assert "left" not in said
+    assert "[1/" not in said
     assert read_run(pair.out).about.suite.question.budget_us == 2e6
 
 

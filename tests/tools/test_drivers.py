@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What the drivers make of settings: the sides that they plan, and what they refuse."""
 
+import ast
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -178,3 +179,30 @@ def test_a_drivers_own_setting_changes_no_id_and_reaches_no_other_driver(monkeyp
     monkeypatch.setitem(drivers.SETTINGS, "later", later)
     assert (point_id(tool="ib_read_bw", later=7), point_id(later=8)) == before
     assert "later-8" in point_id(tool="ib_read_bw", later=8)
+
+
+def asks_for_the_tool(node):
+    """It reads a point's tool, or tests for a driver's class, or compares with a tool's name."""
+    match node:
+        case ast.Attribute(attr="tool", value=owner):
+            return ast.unparse(owner) != "Point"
+        case ast.Call(func=ast.Name(id="isinstance"), args=[subject, _]):
+            return "driver" in ast.unparse(subject)
+        case ast.Compare() | ast.MatchValue():
+            words = (part.value for part in ast.walk(node) if isinstance(part, ast.Constant))
+            return any(word in drivers.TOOLS for word in words)
+    return False
+
+
+def test_only_the_drivers_ask_which_tool_a_point_has():
+    """Point.description starts a point's id with its tool, whichever that is."""
+    for question in ("point.tool", "isinstance(driver, Mem)", "name in ('ib_read_lat', 'x')"):
+        assert asks_for_the_tool(ast.parse(question, mode="eval").body)
+    package = ROOT / "tools/python/rpmabench"
+    asking = {
+        str(path.relative_to(package))
+        for path in package.rglob("*.py")
+        if "drivers" not in path.relative_to(package).parts
+        and any(map(asks_for_the_tool, ast.walk(ast.parse(path.read_text()))))
+    }
+    assert asking == {"model/point.py"}

@@ -18,7 +18,7 @@ from rpmabench.model.pair import Host, Pair, Target
 from rpmabench.model.plan import Ending, Side, host_command
 from rpmabench.model.point import SETTINGS, AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Drivers, Value
+from rpmabench.model.setting import Value
 from rpmabench.model.terms import Direction, Memory
 
 HUGE_PAGE_BYTES = 2 << 20
@@ -117,9 +117,8 @@ class Output:
 class Driver(ABC):
     """Owns all about one tool: its settings, programs, duration, sides, output and words."""
 
-    kind = Drivers.RPMA
     # Those that it takes, beside "tool": Point's, or its own from `own_setting`.
-    settings: tuple[AnySetting, ...] = ()
+    settings: tuple[AnySetting, ...]
     # It passes on each key that is no setting, as an option of fio.
     takes_fio_options = False
     # Those that its sides run, and that a host may lack.
@@ -174,8 +173,6 @@ class Driver(ABC):
                 raise Unavailable(f"the {host.name} lacks {self.package or program}")
 
     def declares(self, key: str) -> bool:
-        if key in SETTINGS and self.kind in SETTINGS[key].drivers:
-            return True
         if key in by_name(self.settings):
             return True
         return self.takes_fio_options and key not in SETTINGS
@@ -194,7 +191,7 @@ class Driver(ABC):
         for key, value in given.values.items():
             if not self.declares(key):
                 continue
-            setting = by_name(self.settings).get(key) or SETTINGS.get(key)
+            setting = by_name(self.settings).get(key)
             if setting is None or setting.spelt_out or value != setting.default:
                 values[key] = value
         return Point(values)

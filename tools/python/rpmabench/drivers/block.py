@@ -15,7 +15,6 @@ from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Ending
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Drivers
 from rpmabench.model.terms import Memory, Method
 
 ENGINES = {Memory.DEVDAX: "dev-dax", Memory.FSDAX: "libpmem", Memory.BLOCK: "libaio"}
@@ -24,7 +23,6 @@ FILE_BLOCK_BYTES = 4096
 
 
 class Block(FioDriver):
-    kind = Drivers.BLOCK
     settings = fio.COMMON_SETTINGS
     template = "block"
     pair_variables = ("ioengine", "filename", "size", "direct")

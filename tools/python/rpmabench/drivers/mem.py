@@ -13,7 +13,7 @@ from rpmabench.model.metrics import METRICS, STREAM_KERNELS, Values
 from rpmabench.model.pair import Target
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Drivers, between, one_of, own_setting
+from rpmabench.model.setting import between, one_of, own_setting
 from rpmabench.model.terms import Memory, MemTest
 
 RUNTIME_S = 5.0
@@ -168,7 +168,6 @@ def flags_of(point: Point, target: Target) -> list[str]:
 
 
 class Mem(Driver):
-    kind = Drivers.MEM
     settings = (*COMMON, *OF_TESTS)
     counts_packets = False
     needs_link = False

@@ -13,7 +13,6 @@ from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Host
 from rpmabench.model.point import Point, Wishes
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Drivers
 from rpmabench.model.terms import Direction, Memory
 
 FIRST = (Point.block_size_bytes, Point.threads, Point.iodepth, Point.iterations)
@@ -76,7 +75,6 @@ def optional_flags(point: Point, rig: Rig) -> tuple[list[str], dict[str, Scalar]
 class Perftest(Driver):
     """Its one program is the tool that runs on both hosts."""
 
-    kind = Drivers.PERFTEST
     settings = (*FIRST, Point.tos)
     package = "perftest"
     memory = Memory.DRAM

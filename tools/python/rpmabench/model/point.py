@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A point is one combination of settings. Each setting is declared here, and nowhere else."""
+"""A point is one combination of settings. Each driver lists those that it takes."""
 
 import hashlib
 import json
@@ -15,7 +15,6 @@ from rpmabench import inputs
 from rpmabench.document import Node
 from rpmabench.model import workload as workloads
 from rpmabench.model.setting import (
-    Drivers,
     Job,
     Setting,
     Shown,
@@ -54,9 +53,6 @@ VARIABLE_PREFIX = "var."
 SORTED_JSON = json.JSONEncoder(sort_keys=True, check_circular=False)
 NOT_IN_AN_ID = re.compile("[^a-z0-9]+")
 
-RPMA, BLOCK, PERFTEST, MEM = Drivers.RPMA, Drivers.BLOCK, Drivers.PERFTEST, Drivers.MEM
-FIO, ALL = Drivers.FIO, Drivers.ALL
-
 
 @dataclass(frozen=True)
 class Wishes:
@@ -75,76 +71,70 @@ class Point:
     wishes: Wishes = field(default=Wishes(), compare=False)
 
     # fmt: off
-    tool = Setting(inputs.text, "fio", ALL, str, shown=Shown.NEVER, spelt_out=True)
-    method = Setting(member_of(Method), Method.APM, FIO, Method,
-                     shown=Shown.NEVER, spelt_out=True)
-    memory = Setting(member_of(Memory), Memory.PMEM, FIO | MEM, Memory,
-                     shown=Shown.NEVER, spelt_out=True)
-    readwrite = Setting(one_of(PATTERNS), "randwrite", FIO, str, ("rw",),
+    tool = Setting(inputs.text, "fio", str, shown=Shown.NEVER, spelt_out=True)
+    method = Setting(member_of(Method), Method.APM, Method, shown=Shown.NEVER, spelt_out=True)
+    memory = Setting(member_of(Memory), Memory.PMEM, Memory, shown=Shown.NEVER, spelt_out=True)
+    readwrite = Setting(one_of(PATTERNS), "randwrite", str, ("rw",),
                         shown=Shown.NEVER, spelt_out=True)
-    block_size_bytes = Setting(inputs.size_bytes, 4096, FIO | PERFTEST, int,
+    block_size_bytes = Setting(inputs.size_bytes, 4096, int,
                                ("block_size", "blocksize", "bs"), shown=Shown.NEVER, spelt_out=True)
-    size_bytes = Setting(inputs.size_bytes, 100 << 20, FIO | MEM, int, ("size",),
+    size_bytes = Setting(inputs.size_bytes, 100 << 20, int, ("size",),
                          shown=Shown.NEVER, spelt_out=True)
-    threads = Setting(between(1, 1024), 1, ALL, int, ("numjobs",),
-                      shown=Shown.NEVER, spelt_out=True)
-    iodepth = Setting(between(1, MAX_DEPTH), 1, FIO | PERFTEST, int,
-                      shown=Shown.NEVER, spelt_out=True)
-    batch = Setting(between(1, MAX_DEPTH), 1, FIO, int)
-    runtime_s = Setting(inputs.seconds, 60.0, FIO | MEM, float, ("runtime",),
+    threads = Setting(between(1, 1024), 1, int, ("numjobs",), shown=Shown.NEVER, spelt_out=True)
+    iodepth = Setting(between(1, MAX_DEPTH), 1, int, shown=Shown.NEVER, spelt_out=True)
+    batch = Setting(between(1, MAX_DEPTH), 1, int)
+    runtime_s = Setting(inputs.seconds, 60.0, float, ("runtime",),
                         shown=Shown.NEVER, spelt_out=True)
-    ramp_time_s = Setting(inputs.seconds, 15.0, FIO, float, ("ramp_time",),
+    ramp_time_s = Setting(inputs.seconds, 15.0, float, ("ramp_time",),
                           shown=Shown.NEVER, spelt_out=True)
-    ddio = Setting(member_of(Ddio), None, FIO, Ddio, shown=Shown.NEVER)
-    cpu_load_pct = Setting(between(0, 100), 0, FIO, int, ("cpu_load",))
-    local_threads = Setting(between(0, 1024), 0, FIO, int)
-    fio = Setting(inputs.text, None, FIO, str)
-    offered_iops = Setting(read_rate, None, FIO, int)
-    latency_log_s = Setting(inputs.seconds, 0.0, FIO, float, ("latency_log",))
+    ddio = Setting(member_of(Ddio), None, Ddio, shown=Shown.NEVER)
+    cpu_load_pct = Setting(between(0, 100), 0, int, ("cpu_load",))
+    local_threads = Setting(between(0, 1024), 0, int)
+    fio = Setting(inputs.text, None, str)
+    offered_iops = Setting(read_rate, None, int)
+    latency_log_s = Setting(inputs.seconds, 0.0, float, ("latency_log",))
 
-    flush = Setting(member_of(Flush), Flush.BATCH, RPMA, Flush,
+    flush = Setting(member_of(Flush), Flush.BATCH, Flush,
                     shown=Shown.UNLESS_DEFAULT, spelt_out=True)
-    busy_wait_polling = Setting(member_of(Polling), Polling.SPIN, RPMA, Polling, job=Job.SERVER,
+    busy_wait_polling = Setting(member_of(Polling), Polling.SPIN, Polling, job=Job.SERVER,
                                 shown=Shown.UNLESS_DEFAULT, spelt_out=True)
-    transport = Setting(member_of(Transport), None, RPMA, Transport, job=Job.BOTH)
-    tos = Setting(between(0, 255), None, RPMA | PERFTEST, int, job=Job.BOTH)
-    split = Setting(fio_value, None, RPMA, None, job=Job.CLIENT)
-    native_flush = Setting(fio_value, None, RPMA, None, job=Job.CLIENT)
-    huge_pages = Setting(fio_value, None, RPMA, None, job=Job.SERVER)
-    peer_timeout = Setting(fio_value, None, FIO, None, job=Job.BOTH)
-    spin_us = Setting(fio_value, None, FIO, None, job=Job.BOTH)
+    transport = Setting(member_of(Transport), None, Transport, job=Job.BOTH)
+    tos = Setting(between(0, 255), None, int, job=Job.BOTH)
+    split = Setting(fio_value, None, None, job=Job.CLIENT)
+    native_flush = Setting(fio_value, None, None, job=Job.CLIENT)
+    huge_pages = Setting(fio_value, None, None, job=Job.SERVER)
+    peer_timeout = Setting(fio_value, None, None, job=Job.BOTH)
+    spin_us = Setting(fio_value, None, None, job=Job.BOTH)
 
-    mode = Setting(member_of(AppendMode), AppendMode.SW, RPMA, AppendMode, job=Job.BOTH)
-    commit = Setting(member_of(Commit), Commit.TAIL, RPMA, Commit, job=Job.CLIENT)
-    targets = Setting(between(1, MAX_TARGETS), 1, RPMA, int)
+    mode = Setting(member_of(AppendMode), AppendMode.SW, AppendMode, job=Job.BOTH)
+    commit = Setting(member_of(Commit), Commit.TAIL, Commit, job=Job.CLIENT)
+    targets = Setting(between(1, MAX_TARGETS), 1, int)
     # For these two, None is all of the point's targets.
-    quorum = Setting(between(1, MAX_TARGETS), None, RPMA, int, job=Job.CLIENT)
-    busy_targets = Setting(between(1, MAX_TARGETS), None, RPMA, int)
+    quorum = Setting(between(1, MAX_TARGETS), None, int, job=Job.CLIENT)
+    busy_targets = Setting(between(1, MAX_TARGETS), None, int)
 
-    workload = Setting(inputs.text, None, FIO, str, folder="workloads", shown=Shown.NEVER)
-    replay = Setting(inputs.text, None, FIO, str, folder="replays", shown=Shown.NEVER)
-    scale = Setting(between(1, 1024), None, FIO, int)
-    streams = Setting(None, None, FIO, str, shown=Shown.NEVER)
-    step = Setting(None, None, FIO, int)
-    round = Setting(None, None, FIO, int)
+    workload = Setting(inputs.text, None, str, folder="workloads", shown=Shown.NEVER)
+    replay = Setting(inputs.text, None, str, folder="replays", shown=Shown.NEVER)
+    scale = Setting(between(1, 1024), None, int)
+    streams = Setting(None, None, str, shown=Shown.NEVER)
+    step = Setting(None, None, int)
+    round = Setting(None, None, int)
 
-    template = Setting(inputs.text, None, FIO, str, folder="templates", shown=Shown.NEVER)
-    template_text = Setting(None, None, FIO, str, shown=Shown.NEVER)
-    server_template = Setting(inputs.text, None, RPMA, str, folder="templates", shown=Shown.NEVER)
-    server_template_text = Setting(None, None, RPMA, str, shown=Shown.NEVER)
+    template = Setting(inputs.text, None, str, folder="templates", shown=Shown.NEVER)
+    template_text = Setting(None, None, str, shown=Shown.NEVER)
+    server_template = Setting(inputs.text, None, str, folder="templates", shown=Shown.NEVER)
+    server_template_text = Setting(None, None, str, shown=Shown.NEVER)
 
-    iterations = Setting(between(5, 100_000_000), 1_000_000, PERFTEST, int,
-                         shown=Shown.NEVER, spelt_out=True)
+    iterations = Setting(between(5, 100_000_000), 1_000_000, int, shown=Shown.NEVER, spelt_out=True)
 
-    test = Setting(member_of(MemTest), MemTest.STORE, MEM, MemTest,
-                   shown=Shown.NEVER, spelt_out=True)
-    store_method = Setting(one_of(STORE_METHODS), "pmem_memset_nodrain", MEM, str, spelt_out=True)
-    node = Setting(one_of(["local", "remote"]), "local", MEM, str, spelt_out=True)
-    stores = Setting(one_of(["ordinary", "non-temporal"]), "ordinary", MEM, str, spelt_out=True)
-    pool = Setting(between(0, 1), 0, MEM, int, shown=Shown.UNLESS_DEFAULT, spelt_out=True)
-    copy = Setting(one_of(["nvm-nvm", "nvm-dram", "dram-nvm"]), "nvm-nvm", MEM, str, spelt_out=True)
-    nvm_threads = Setting(between(0, 1024), 1, MEM, int, spelt_out=True)
-    memory_node = Setting(between(0, 1023), None, MEM, int)
+    test = Setting(member_of(MemTest), MemTest.STORE, MemTest, shown=Shown.NEVER, spelt_out=True)
+    store_method = Setting(one_of(STORE_METHODS), "pmem_memset_nodrain", str, spelt_out=True)
+    node = Setting(one_of(["local", "remote"]), "local", str, spelt_out=True)
+    stores = Setting(one_of(["ordinary", "non-temporal"]), "ordinary", str, spelt_out=True)
+    pool = Setting(between(0, 1), 0, int, shown=Shown.UNLESS_DEFAULT, spelt_out=True)
+    copy = Setting(one_of(["nvm-nvm", "nvm-dram", "dram-nvm"]), "nvm-nvm", str, spelt_out=True)
+    nvm_threads = Setting(between(0, 1024), 1, int, spelt_out=True)
+    memory_node = Setting(between(0, 1023), None, int)
     # fmt: on
 
     def __contains__(self, setting: "AnySetting") -> bool:

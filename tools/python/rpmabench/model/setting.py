@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What a setting is. model/point.py declares each one."""
+"""What a setting is. model/point.py declares most, and a driver may declare its own."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -15,17 +15,6 @@ T = TypeVar("T", bound=Value)
 Default = TypeVar("Default")
 E = TypeVar("E", bound=StrEnum)
 Reader = Callable[[object, str], T]
-
-
-class Drivers(Flag):
-    """The kinds of driver, to say which take a setting. The others drop it."""
-
-    RPMA = auto()
-    BLOCK = auto()
-    PERFTEST = auto()
-    MEM = auto()
-    FIO = RPMA | BLOCK
-    ALL = FIO | PERFTEST | MEM
 
 
 class Job(Flag):
@@ -61,7 +50,6 @@ class Setting(Generic[T, Default]):
     # Checks what a user wrote. None for a setting that only the expansion of a suite gives.
     read: Reader[T] | None
     default: Default
-    drivers: Drivers
     # What a stored value must be. None for a value that only fio can check.
     kind: type[T] | None
     aliases: tuple[str, ...] = ()
@@ -95,7 +83,7 @@ def own_setting(
     name: str, read: Reader[T], default: Default, aliases: tuple[str, ...] = ()
 ) -> Setting[T, Default]:
     """A setting that one driver declares in its own file, and reads with `SETTING.of(point)`."""
-    setting = Setting(read, default, Drivers.ALL, None, aliases)
+    setting = Setting(read, default, None, aliases)
     setting.name = name
     return setting
 

@@ -27,7 +27,7 @@ def takes(given: Point, key: str) -> bool:
     if point.values.get(key) == value:
         return True
     if key not in point.values and is_default(key, value):
-        return driver.declares(key)
+        return SETTINGS[key] in driver.settings
     try:
         other = as_it_will_run(Point({k: v for k, v in given.values.items() if k != key}))
     except InputError:
