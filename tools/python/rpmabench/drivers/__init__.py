@@ -14,6 +14,7 @@ TOOL_CLASSES = {
     "mem": "mem:Mem",
     "ib_read_lat": "perftest:ReadLatency",
     "ib_write_lat": "perftest:WriteLatency",
+    "ib_send_lat": "send_latency:SendLatency",
     "ib_read_bw": "perftest:ReadBandwidth",
     "ib_write_bw": "perftest:WriteBandwidth",
 }
