@@ -8,7 +8,7 @@ from guests import finish
 from health import other_lab
 from network import VLAN_INTERFACE, captured_tos, crowded_vlan, facts_of
 
-from product import RPMABENCH
+from product import RPMABENCH, rpmabench
 
 MAKE_POOL = (
     "import ctypes; library = ctypes.CDLL('libpmemobj.so.1'); "
@@ -16,6 +16,29 @@ MAKE_POOL = (
 )
 CLEAR = "fio --name=x --thread --ioengine=dev-dax --filename=/dev/dax0.0 --size=2m --bs=2m"
 CLEAR += " --rw=write --zero_buffers"
+# A Device DAX can only be mapped.
+MAP = "import hashlib, mmap, os; dax = mmap.mmap(os.open('/dev/dax0.0', os.O_RDWR), 2 << 20)"
+
+
+def on_the_device(lab, statement):
+    return lab.sh("target", f'/usr/bin/python3 -SI -c "{MAP}; {statement}"')
+
+
+def test_a_file_system_on_the_device_dax_stays(lab, tmp_path):
+    digest = "print(hashlib.md5(dax).hexdigest())"
+    lab.sh("target", "mkfs.ext4 -q /tmp/image 2M")
+    on_the_device(lab, "dax.write(open('/tmp/image', 'rb').read())")
+    before = on_the_device(lab, digest)
+    run = ["run", "--sweep", "rw=write", "--quick", "--set", "size=2M", "--set", "method=gpspm"]
+    try:
+        refusal = rpmabench(*run, "--out", tmp_path / "refused", status=2).stderr
+        assert "/dev/dax0.0 holds data of the kind ext4" in refusal
+        assert on_the_device(lab, digest) == before
+        rpmabench(*run, "--out", tmp_path / "allowed", "--ignore", "pool")
+        assert on_the_device(lab, digest) != before
+        assert "devdax.holds" not in facts_of(lab, "target", devdax="/dev/dax0.0")
+    finally:
+        on_the_device(lab, "dax.write(bytes(2 << 20))")
 
 
 @pytest.mark.full
@@ -64,7 +87,7 @@ def test_a_pool_and_a_ram_disk_are_named(lab):
     assert facts["block.volatile"] == "yes"
     stream = "mem stream --pool --overwrite --path /dev/dax0.0 --size 1M --time 0.01"
     lab.sh("target", f"{RPMABENCH} {stream}")
-    assert lab.sh("target", "rpmabench-pool /dev/dax0.0 2097152") == ""
+    assert lab.sh("target", "rpmabench-pool /dev/dax0.0") == ""
 
 
 @pytest.mark.full

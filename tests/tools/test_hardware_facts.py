@@ -98,12 +98,14 @@ def test_modules_nodes_and_tiers(host):
     for node, (cpus, kib) in {0: ("0-23", 9), 2: ("", 9), 3: ("", 0), 10: ("", 9)}.items():
         meminfo = f"Node {node} MemTotal:   {kib} kB"
         host.write(f"sys/devices/system/node/node{node}", cpulist=cpus, meminfo=meminfo)
+    host.write("sys/devices/system/node/node0/cpu0/topology", physical_package_id=1)
     for tier, nodes in {4: "0", 22: "2,10"}.items():
         host.write(f"sys/devices/virtual/memory_tiering/memory_tier{tier}", nodelist=nodes)
     facts = host.facts()
     assert facts["modules.dram"] == "12 x 16 GB DDR4 at 2666 MT/s, Samsung M393A2K43CB2-CVF"
     assert facts["modules.pmem"] == "6 x 128 GB at 2666 MT/s, Intel NMA1XXD128GPS, firmware 5355"
     assert (HostFacts.of(facts).nodes_without_cpu, facts["memory_tiers"]) == ((2, 10), "0 2,10")
+    assert HostFacts.of(facts).socket_of_node == {0: 1}
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,8 @@ def test_roce_needs_a_lossless_class(finding, tos, facts, level):
 def test_fixes_suit_the_host_and_last(finding, manager, installer, kept):
     facts = {"package_manager": manager, "has.ib_read_lat": "", "governor": "powersave"}
     facts |= {"devdax.problem_code": "not_writable", "fsdax.problem_code": "not_dax"}
-    assert finding("programs", facts).fix.startswith(f"{installer} install perftest")
+    assert finding("programs", facts).fix.startswith(f"{installer} install")
+    assert "perftest" in finding("programs", facts).fix
     assert kept in finding("MTU", facts).fix
     assert "tuned-adm" in finding("CPU governor", facts).fix
     assert "/etc/udev/rules.d" in finding("devdax", facts).fix
@@ -131,8 +132,8 @@ def test_perftest_runs_as_the_engines_do():
     for side in work.sides:
         assert {"--duration=62", "--margin=1", "--tos=106"} <= set(side.command.split())
         assert "--disable_pcie_relaxed" in side.command
-    assert work.notes == {"relaxed_ordering": "off", "tos": 106}
-    assert work_of({"tool": "ib_write_bw"}, {}).notes == {"relaxed_ordering": "perftest's default"}
+    assert work.notes == {"relaxed_ordering": "off", "tos": 106, "cq_mod": 1}
+    assert work_of({"tool": "ib_write_bw"}, {}).notes["relaxed_ordering"] == "perftest's default"
     with pytest.raises(Unavailable, match="IPv6"):
         work_of({"tool": "ib_write_bw"}, {}, pair_with(address="2001:db8::1"))
 

@@ -45,13 +45,19 @@ module_facts() {
 
 # CXL memory, HBM and PMem in the mode system-ram all appear as nodes that have no CPU.
 node_facts() {
-	local folder cpus pattern='MemTotal: *[1-9]' nodes=() tiers=()
+	local folder node cpus socket pattern='MemTotal: *[1-9]' nodes=() sockets=() tiers=()
 	for folder in "$SYSROOT"/sys/devices/system/node/node[0-9]*; do
 		[[ -r $folder/meminfo && $(<"$folder/meminfo") =~ $pattern ]] || continue
-		read -r cpus 2>/dev/null <"$folder/cpulist" || true
-		if [[ -z ${cpus:-} ]]; then nodes[${folder##*/node}]=${folder##*/node}; fi
+		node=${folder##*/node}
+		read -r cpus 2>/dev/null <"$folder/cpulist" || cpus=''
+		if [[ -z $cpus ]]; then
+			nodes[node]=$node
+		elif read -r socket 2>/dev/null <"$folder/cpu${cpus%%[,-]*}/topology/physical_package_id"; then
+			sockets[node]=$node:$socket
+		fi
 	done
 	fact nodes_without_cpu "${nodes[*]}"
+	fact node_sockets "${sockets[*]}"
 	# The array's indexes put the tiers in order, the fastest first.
 	for folder in "$SYSROOT"/sys/devices/virtual/memory_tiering/memory_tier[0-9]*; do
 		if [[ -r $folder/nodelist ]]; then tiers[${folder##*/memory_tier}]=$(<"$folder/nodelist"); fi

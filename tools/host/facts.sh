@@ -124,5 +124,5 @@ print_facts() {
 	if [[ -n ${given[devdax]:-} ]]; then devdax_facts "${given[devdax]}"; fi
 	if [[ -n ${given[fsdax]:-} ]]; then fsdax_facts "${given[fsdax]}"; fi
 	if [[ -n ${given[block]:-} ]]; then block_facts "${given[block]}"; fi
-	software_facts "${given[programs]:-ib_read_lat,nvme}" "${given[fio_engines]:-}"
+	software_facts "${given[programs]:-}" "${given[fio_engines]:-}"
 }

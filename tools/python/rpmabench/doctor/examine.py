@@ -85,7 +85,3 @@ def keep_foreign_data(found: Findings, touched: Collection[str]) -> None:
     ]
     if lines:
         raise InputError(f"nothing was written:{''.join(lines)}")
-
-
-def confirm_overwrite(found: Findings) -> None:
-    keep_foreign_data(found, found)

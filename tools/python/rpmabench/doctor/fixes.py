@@ -4,6 +4,7 @@
 import shlex
 from pathlib import PurePosixPath
 
+from rpmabench.drivers import DRIVERS
 from rpmabench.model.facts import HostFacts, PackageManager, Problem
 from rpmabench.model.terms import Memory
 
@@ -19,8 +20,6 @@ PROVIDERS = {
     PackageManager.DNF: "rdma-core libibverbs",
     PackageManager.ZYPPER: "rdma-core libibverbs",
 }
-# By a program's name up to its first underscore. Any other is in a package of its own name.
-PACKAGES = {"ib": "perftest", "nvme": "nvme-cli"}
 
 
 def manager_of(host: HostFacts) -> PackageManager:
@@ -74,8 +73,10 @@ def open_udp_port(host: HostFacts, port: int) -> str:
 
 
 def programs(host: HostFacts, names: list[str]) -> str:
-    packages = (PACKAGES.get(name.partition("_")[0], name) for name in names)
-    return install(host, " ".join(dict.fromkeys(packages)))
+    packages = {
+        driver.package or name for driver in DRIVERS for name in driver.programs if name in names
+    }
+    return install(host, " ".join(sorted(packages)))
 
 
 def fio_engines(host: HostFacts, names: list[str]) -> str:

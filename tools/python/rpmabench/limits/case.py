@@ -19,6 +19,10 @@ class Port:
     write_share: float
 
     @property
+    def identity(self) -> tuple[str, str]:
+        return self.facts.hostname or self.host, self.facts.link.address
+
+    @property
     def busier_share(self) -> float:
         """Links carry both directions at once."""
         return max(self.read_share, self.write_share)

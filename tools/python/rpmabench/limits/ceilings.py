@@ -14,7 +14,7 @@ from rpmabench.model.terms import Method, Polling
 
 
 def link(case: Case) -> Iterator[Ceiling]:
-    if len({port.facts.link.address or port.host for port in case.ports}) == 1:
+    if len({port.identity for port in case.ports}) == 1:
         return  # with both roles on one port, the card loops the packets back
     for port in case.ports:
         facts = port.facts.link

@@ -71,9 +71,9 @@ def case_of(about: About, measurement: Measurement) -> Case | None:
     )
 
 
-def machine_of(run: Run) -> tuple[str | None, ...]:
-    recorded = run.about.hosts.get("target", UNKNOWN_HOST).recorded
-    return tuple(map(recorded.get, ("hostname", "cpu", "devdax.size_bytes")))
+def machine_of(run: Run) -> tuple[str, int | None]:
+    target = run.about.hosts.get("target", UNKNOWN_HOST)
+    return target.hostname, target.memory(Memory.DEVDAX).size_bytes
 
 
 def plateau(by_threads: Mapping[int, float]) -> float | None:

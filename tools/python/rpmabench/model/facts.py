@@ -218,8 +218,6 @@ class SoftwareFacts:
     # Why they do not.
     engines_message: str
     has_numactl: bool
-    has_perftest: bool
-    has_nvme_cli: bool
     has_nvme_rdma: bool
     has_nvmet_rdma: bool
     # The flags that this perftest has; empty where it lacks one.
@@ -240,8 +238,6 @@ class SoftwareFacts:
             engines_load=bool(lines.flag("engines_ok")),
             engines_message=lines.text("engines"),
             has_numactl=bool(lines.flag("has.numactl")),
-            has_perftest=bool(lines.flag("has.ib_read_lat")),
-            has_nvme_cli=bool(lines.flag("has.nvme")),
             has_nvme_rdma=bool(lines.flag("has.nvme_rdma")),
             has_nvmet_rdma=bool(lines.flag("has.nvmet_rdma")),
             relaxed_ordering_flag=lines.text("perftest.relaxed_ordering_flag"),
@@ -277,6 +273,7 @@ def to_record(found: Mapping[str, str]) -> dict[str, str]:
 class HostFacts:
     # All of them, to store and to show. Decisions rest on the fields below.
     recorded: Mapping[str, str]
+    hostname: str
     link: LinkFacts
     pcie: Pcie | None
     software: SoftwareFacts
@@ -295,6 +292,8 @@ class HostFacts:
     numa_nodes: int
     # Those that have memory and no CPU, such as CXL memory in the mode system-ram.
     nodes_without_cpu: tuple[int, ...]
+    # Of each node that has CPUs and memory.
+    socket_of_node: Mapping[int, int]
     cores_per_socket: int | None
     firewall: str
     # Differs after each boot, and so is not recorded.
@@ -305,6 +304,7 @@ class HostFacts:
         lines = Lines(found)
         return HostFacts(
             recorded=to_record(found),
+            hostname=lines.text("hostname"),
             link=LinkFacts.of(lines),
             pcie=pcie_of(lines),
             software=SoftwareFacts.of(lines),
@@ -320,6 +320,10 @@ class HostFacts:
             is_virtual_machine=bool(lines.flag("virtual_machine")),
             numa_nodes=lines.whole("numa_nodes") or 1,
             nodes_without_cpu=tuple(map(int, re.findall(r"\d+", lines.text("nodes_without_cpu")))),
+            socket_of_node={
+                int(node): int(socket)
+                for node, socket in re.findall(r"(\d+):(\d+)", lines.text("node_sockets"))
+            },
             cores_per_socket=lines.whole("cores_per_socket"),
             firewall=lines.text("firewall"),
             boot_id=lines.text("boot_id"),

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""From `run` to `export`, with the real engines on the simulated NIC and a made-up card's sysfs."""
+
+import shutil
+
+import pytest
+
+from made_up_host import ADDRESS, ROOT_PORT, MadeUpHost
+from product import TEST_PROGRAMS
+from stand_in import StandInPair
+
+
+def card_facts(folder, link_mbit_s, lanes):
+    host = MadeUpHost(folder)
+    function = host.card("mlx5_0", "mlx5_core", ["ens1"])
+    host.add_gids("mlx5_0", "ens1", ADDRESS)
+    host.network("ens1")
+    host.write("sys/class/net/ens1", speed=link_mbit_s)
+    host.pcie(function, (8, lanes), (8, 16))
+    host.pcie(ROOT_PORT, (8, lanes))
+    return {
+        key: value for key, value in host.facts().items() if key.startswith(("pcie", "link_sp"))
+    }
+
+
+def simulated_pair(folder, facts, **nic):
+    """The NIC plays the server itself."""
+    pair = StandInPair(folder, **facts)
+    settings = " ".join(f"NIC_{key.upper()}={value}" for key, value in nic.items())
+    pair.tool(
+        "fio",
+        "case $* in *server*.fio*) echo @ready >&2; exit ;; esac\n"
+        f'LD_PRELOAD={TEST_PROGRAMS}/libnic.so {settings} exec {shutil.which("fio")} "$@"',
+    )
+    return pair
+
+
+@pytest.mark.default_cases("link")
+@pytest.mark.parametrize(
+    ("link_mbit_s", "lanes", "nic", "limit"),
+    [
+        (25_000, 16, {"mbit_per_s": 24_400, "clock_step_ns": 100}, "link"),
+        (100_000, 4, {"mbit_per_s": 27_000, "clock_step_ns": 100}, "pcie"),
+        (100_000, 16, {"clock_step_ns": 3000}, "initiator_cpu"),
+    ],
+    ids=["link", "pcie", "initiator_cpu"],
+)
+def test_a_sweep_of_depth_ends_at_the_planted_limit(tmp_path, link_mbit_s, lanes, nic, limit):
+    facts = card_facts(tmp_path / "host", link_mbit_s, lanes)
+    pair = simulated_pair(tmp_path, facts, latency_ns=100_000, **nic)
+    settings = ("rw=randread", "bs=64k", "runtime=300ms", "clocksource=clock_gettime")
+    pair.run("--quick", "--sweep", "iodepth=1,2,64", *(f"--set={item}" for item in settings))
+    rows = pair.rows()
+    assert [row["limited_by"] for row in rows] == ["depth", "depth", limit]
