@@ -3,10 +3,10 @@
 #ifndef RB_ENGINES_CORE_H
 #define RB_ENGINES_CORE_H
 
-#include "../src/base.h"
-#include "../src/mark.h"
+#include "../src/base/base.h"
+#include "../src/base/mark.h"
 #include "../src/rpmabench.h"
-#include "../src/schedule.h"
-#include "../src/streams.h"
+#include "../src/load/schedule.h"
+#include "../src/load/streams.h"
 
 #endif

@@ -1,18 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # Builds the engines into fio. `rpmabench engines install` makes fio's Makefile include this.
 
-RB_PACKAGES := libibverbs librdmacm libpmem blkid
+RB_PACKAGES := libibverbs librdmacm blkid
 ifneq ($(shell pkg-config --exists $(RB_PACKAGES) && echo yes),yes)
-$(error the rpmabench engines need pkg-config, libibverbs-dev, librdmacm-dev, libpmem-dev and libblkid-dev)
+$(error the rpmabench engines need pkg-config, libibverbs-dev, librdmacm-dev and libblkid-dev)
 endif
 RB_SOURCE := $(patsubst $(SRCDIR)/%,%,$(wildcard $(addprefix $(SRCDIR)/engines/rpmabench/, \
-	engines/*.c src/*.c src/transport/*.c)))
+	engines/*.c src/*/*.c)))
 RB_FLAGS := -std=gnu11 -Wno-declaration-after-statement
 
 ifeq ($(shell printf '\043include <infiniband/verbs.h>\nint x = IBV_QP_EX_WITH_FLUSH;' | \
 	$(CC) $(shell pkg-config --cflags libibverbs) -fsyntax-only -x c - 2>/dev/null && echo yes),yes)
 RB_FLAGS += -DRB_HAVE_IBV_FLUSH
 RB_FLAGS += $(shell pkg-config --exists 'librpma >= 1.3' && echo -DRB_LIBRPMA_HAS_NATIVE_FLUSH)
+endif
+ifeq ($(shell pkg-config --exists libpmem && echo yes),yes)
+RB_PACKAGES += libpmem
+RB_FLAGS += -DRB_HAVE_LIBPMEM
 endif
 ifeq ($(shell pkg-config --exists 'librpma >= 1.2' && echo yes),yes)
 RB_PACKAGES += librpma

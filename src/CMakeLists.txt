@@ -2,19 +2,20 @@
 include(CheckCSourceCompiles)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm libpmem)
+pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm)
 pkg_check_modules(BLKID REQUIRED IMPORTED_TARGET blkid)
 if(WITH_LIBRPMA)
 	pkg_check_modules(RPMA IMPORTED_TARGET librpma>=1.2)
 endif()
+if(WITH_PMDK)
+	pkg_check_modules(PMEM IMPORTED_TARGET libpmem)
+endif()
 
 # The sources and what they need, as a target, so that tests can compile them with sanitizers.
+file(GLOB layers CONFIGURE_DEPENDS */*.c)
+list(FILTER layers EXCLUDE REGEX "/transport/librpma\\.c$")
 add_library(core_sources INTERFACE)
-target_sources(core_sources INTERFACE apm.c base.c client.c client_alone.c client_setup.c client_wait.c
-	checksum.c gate.c signature.c gpspm.c log.c log_recover.c region.c replicas.c replicas_setup.c server.c
-	gpspm_target.c schedule.c streams.c ticker.c wire.c transport/link.c
-	transport/rdma.c transport/verbs.c transport/verbs_io.c
-	transport/verbs_queues.c)
+target_sources(core_sources INTERFACE ${layers})
 target_include_directories(core_sources INTERFACE .)
 target_link_libraries(core_sources INTERFACE PkgConfig::RDMA PkgConfig::BLKID Threads::Threads m rt)
 
@@ -32,13 +33,24 @@ if(WITH_LIBRPMA AND RPMA_FOUND)
 		target_compile_definitions(core_sources INTERFACE RB_LIBRPMA_HAS_NATIVE_FLUSH)
 	endif()
 endif()
+if(WITH_PMDK AND PMEM_FOUND)
+	target_compile_definitions(core_sources INTERFACE RB_HAVE_LIBPMEM)
+	target_link_libraries(core_sources INTERFACE PkgConfig::PMEM)
+endif()
 
 add_library(core STATIC)
 set_target_properties(core PROPERTIES OUTPUT_NAME rpmabench C_VISIBILITY_PRESET hidden)
 target_link_libraries(core PRIVATE core_sources)
 target_include_directories(core PUBLIC .)
 
-add_executable(rpmabench-verify verify/appends.c verify/main.c verify/options.c verify/writes.c)
+# What a host's facts need and a shell cannot do.
+add_executable(rpmabench-locate programs/locate/port.c)
+target_link_libraries(rpmabench-locate core)
+add_executable(rpmabench-pool programs/locate/pool.c)
+target_link_libraries(rpmabench-pool core)
+
+file(GLOB verify_sources CONFIGURE_DEPENDS programs/verify/*.c)
+add_executable(rpmabench-verify ${verify_sources})
 target_link_libraries(rpmabench-verify core)
 
-add_subdirectory(mem)
+add_subdirectory(programs/mem)

@@ -3,6 +3,7 @@
  * Durable remote writes over RDMA: the core's public interface.
  *
  * A call that can fail returns -1 or NULL, and describes the failure in a struct rb_error.
+ * A call that takes one clears it first, so it needs no zeroing and can be used again.
  * The core never prints or exits. An object belongs to one thread at a time.
  */
 #ifndef RPMABENCH_H
@@ -11,6 +12,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 #define RB_DEFAULT_PORT 7204
 #define RB_MAX_DEPTH 1024
@@ -254,5 +259,9 @@ const char *rb_server_transport_name(const struct rb_server *server);
 /* Waits for a client and serves it, turning others away. Returns 0 once it has left in good order.
  */
 int rb_server_run(struct rb_server *server, struct rb_error *error);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -5,7 +5,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-add_library(sanitized STATIC model/sim.c model/world.c ../src/mem/window.c)
+add_library(sanitized STATIC model/sim.c model/world.c ../src/programs/mem/window.c)
 target_link_libraries(sanitized PRIVATE core_sources PUBLIC m ${sanitizers})
 target_include_directories(sanitized PUBLIC ../src)
 target_compile_options(sanitized PUBLIC ${sanitizers})
@@ -27,6 +27,10 @@ endforeach()
 
 target_link_libraries(test_signature pmemobj)
 
+add_executable(print_log tools/print_log.c)
+target_link_libraries(print_log core)
+add_executable(print_checksums unit/print_checksums.c)
+target_link_libraries(print_checksums core)
 add_executable(probe lab/probe.c)
 target_link_libraries(probe core)
 

@@ -417,14 +417,15 @@ static int link_post_read(struct rb_link *base, uint64_t local, uint64_t remote,
 }
 
 static int link_post_flushed_write(struct rb_link *base, uint64_t local, uint64_t remote,
-				   uint64_t bytes, uint64_t flush_start)
+				   uint64_t bytes, uint64_t flush_start, uint64_t id)
 {
 	uint64_t flush_bytes = remote + bytes - flush_start;
 
-	return count_posted(base, 2,
-			    start_work(own(base), RB_OP_WRITE, local, remote, bytes, 0) ||
-				    start_work(own(base), RB_OP_FLUSH, 0, flush_start, flush_bytes,
-					       RB_ALONE_ID));
+	RB_ASSUME(id);
+	return count_posted(
+		base, 2,
+		start_work(own(base), RB_OP_WRITE, local, remote, bytes, 0) ||
+			start_work(own(base), RB_OP_FLUSH, 0, flush_start, flush_bytes, id));
 }
 
 static int link_post(struct rb_link *base, const struct rb_work *work, unsigned count)

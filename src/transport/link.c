@@ -6,8 +6,8 @@
 
 static int check(const struct rb_endpoint *endpoint, struct rb_error *error)
 {
-	if (!endpoint->transport || (endpoint->method != RB_APM && endpoint->method != RB_GPSPM))
-		return RB_FAIL(error, EINVAL, "the endpoint needs a transport and a method");
+	if (!endpoint->transport)
+		return RB_FAIL(error, EINVAL, "the endpoint needs a transport");
 	if (!endpoint->address || !*endpoint->address)
 		return RB_FAIL(
 			error, EINVAL,
@@ -34,6 +34,8 @@ static struct rb_link *open_link(const struct rb_transport *transport,
 	if (!link)
 		return NULL;
 	link->transport = transport;
+	link->post = transport->post;
+	link->poll = transport->poll;
 	link->endpoint = endpoint;
 	link->error = error;
 	if (transport->open(link, is_server)) {
@@ -67,7 +69,9 @@ struct rb_link *rb_link_new(const struct rb_endpoint *endpoint, bool is_server,
 
 void rb_link_delete(struct rb_link *link)
 {
-	if (link)
-		link->transport->close(link);
+	if (!link)
+		return;
+	link->transport->close(link);
+	free(link->fence);
 	free(link);
 }

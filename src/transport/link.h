@@ -6,10 +6,12 @@
 #ifndef RB_LINK_H
 #define RB_LINK_H
 
-#include "../gate.h"
-#include "../wire.h"
+#include "../base/gate.h"
+#include "../wire/wire.h"
 
 #define RB_POLL_BATCH 32
+#define RB_MAX_WORK \
+	4160U /* the longest send queue: 4 requests for each of 1,024 I/Os, and 64 more */
 #define RB_ALONE_ID INT32_MAX /* never a receive's, which is an offset in the message area */
 
 enum rb_op {
@@ -65,6 +67,10 @@ struct rb_wakers {
 };
 
 struct rb_link {
+	/* The transport's two, unless a fence in software stands between. */
+	int (*post)(struct rb_link *link, const struct rb_work *work, unsigned count);
+	int (*poll)(struct rb_link *link, struct rb_completion *completions);
+	struct rb_fence *fence;
 	const struct rb_transport
 		*transport; /* the one in use, where the endpoint leaves a choice */
 	const struct rb_endpoint *endpoint;
@@ -73,6 +79,7 @@ struct rb_link {
 	struct rb_counters counters;
 	unsigned max_work; /* the most that the device takes in one queue */
 	bool native_flush; /* a flush covers only its range; otherwise, every earlier write */
+	bool has_fence;	   /* the device is known to hold RB_OP_FENCED_WORD back */
 	bool immediates;   /* RB_OP_WRITE_IMMEDIATE may be posted */
 	bool closed;	   /* the peer has disconnected */
 };
@@ -115,12 +122,12 @@ struct rb_transport {
 	/* Starts work in order. */
 	int (*post)(struct rb_link *link, const struct rb_work *work, unsigned count);
 	/*
-	 * Short cuts for a lone I/O, which complete once, as RB_ALONE_ID: a read; and a write, then
-	 * a flush from flush_start to the write's end.
+	 * Short cuts that complete once: a read, as RB_ALONE_ID; and a write, then a flush from
+	 * flush_start to the write's end, as an id that is not 0.
 	 */
 	int (*post_read)(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes);
 	int (*post_flushed_write)(struct rb_link *link, uint64_t local, uint64_t remote,
-				  uint64_t bytes, uint64_t flush_start);
+				  uint64_t bytes, uint64_t flush_start, uint64_t id);
 	int (*post_receive)(struct rb_link *link, uint64_t offset, size_t bytes);
 	/* Returns up to RB_POLL_BATCH completions. */
 	int (*poll)(struct rb_link *link, struct rb_completion *completions);
@@ -144,5 +151,11 @@ struct rb_transport {
 struct rb_link *rb_link_new(const struct rb_endpoint *endpoint, bool is_server,
 			    struct rb_error *error);
 void rb_link_delete(struct rb_link *link);
+
+/* The transport's wait(), for a caller who polls next anyway. */
+static inline int rb_link_sleep(struct rb_link *link, int timeout_ms)
+{
+	return link->transport->wait(link, timeout_ms) < 0 ? -1 : 0;
+}
 
 #endif

@@ -18,6 +18,7 @@ _Static_assert(sizeof(struct rb_completion) == sizeof(struct ibv_wc) && SAME_PLA
 
 const struct rb_transport *rb_transport_find(const char *name, struct rb_error *error)
 {
+	rb_clear_error(error);
 #ifdef RB_HAVE_LIBRPMA
 	static const struct rb_transport either = {
 		.name = "default",
@@ -128,6 +129,25 @@ int rb_fail_completion(struct rb_link *link, uint32_t status)
 		       : "check that the peer still runs, the link is up and the MTUs match");
 }
 
+/* Chelsio's provider, for one, drops the fence of a write without a word. */
+static bool passes_fence_on(uint32_t vendor_id)
+{
+	static const uint32_t vendors[] = {
+		0x02c9,	  /* mlx4 and mlx5, by Mellanox's IEEE number */
+		0x15b3,	  /* the same, by its PCI number */
+		0x8086,	  /* irdma */
+		0x14e4,	  /* bnxt_re */
+		0x1077,	  /* qedr */
+		0xffffff, /* Soft-RoCE */
+		0x626d74, /* Soft-iWARP */
+	};
+
+	for (size_t i = 0; i < sizeof(vendors) / sizeof(*vendors); i++)
+		if (vendors[i] == vendor_id)
+			return true;
+	return false;
+}
+
 int rb_read_limits(struct rb_link *link, struct ibv_context *device)
 {
 	struct ibv_device_attr attributes;
@@ -136,6 +156,7 @@ int rb_read_limits(struct rb_link *link, struct ibv_context *device)
 	if (code)
 		return rb_fail_call(link, "read the RDMA device's limits", code);
 	link->max_work = (unsigned)RB_MIN(attributes.max_qp_wr, attributes.max_cqe / 2);
+	link->has_fence = passes_fence_on(attributes.vendor_id);
 	return 0;
 }
 

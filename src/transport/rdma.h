@@ -40,7 +40,7 @@ static inline struct ibv_wc *rb_as_wc(struct rb_completion *completions)
 	return (struct ibv_wc *)completions;
 }
 
-/* Sets link->max_work. */
+/* Sets link->max_work and link->has_fence. */
 int rb_read_limits(struct rb_link *link, struct ibv_context *device);
 
 /* A server on File System DAX could not have its pages mapped into the NIC ahead of the run. */

@@ -52,7 +52,7 @@ void rb_verbs_destroy_queues(struct rb_verbs_link *link);
 void rb_verbs_fill_forms(struct rb_verbs_link *link);
 int rb_verbs_post_read(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes);
 int rb_verbs_post_flushed_write(struct rb_link *base, uint64_t local, uint64_t remote,
-				uint64_t bytes, uint64_t flush_start);
+				uint64_t bytes, uint64_t flush_start, uint64_t id);
 int rb_verbs_post(struct rb_link *base, const struct rb_work *work, unsigned count);
 int rb_verbs_post_receive(struct rb_link *base, uint64_t offset, size_t bytes);
 int rb_verbs_poll(struct rb_link *base, struct rb_completion *completions);

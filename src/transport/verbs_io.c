@@ -162,14 +162,14 @@ int rb_verbs_post_read(struct rb_link *base, uint64_t local, uint64_t remote, ui
 }
 
 int rb_verbs_post_flushed_write(struct rb_link *base, uint64_t local, uint64_t remote,
-				uint64_t bytes, uint64_t flush_start)
+				uint64_t bytes, uint64_t flush_start, uint64_t id)
 {
 	uint64_t flush_bytes = remote + bytes - flush_start;
 
+	RB_ASSUME(id);
 	if (post_alone(base, &(struct rb_work){0, local, remote, bytes, RB_OP_WRITE, 0}))
 		return -1;
-	return post_alone(
-		base, &(struct rb_work){RB_ALONE_ID, 0, flush_start, flush_bytes, RB_OP_FLUSH, 0});
+	return post_alone(base, &(struct rb_work){id, 0, flush_start, flush_bytes, RB_OP_FLUSH, 0});
 }
 
 /*

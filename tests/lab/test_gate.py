@@ -9,6 +9,7 @@ from product import TEST_PROGRAMS
 INITIATOR = "192.0.2.2"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("server_side", "client_side"), [("librpma", "verbs"), ("verbs", "librpma")]
 )
@@ -31,13 +32,14 @@ def test_a_stranger_is_refused_before_and_while_the_client_is_served(lab, server
 def test_a_signature_on_device_dax_is_found(lab):
     """The image goes there through fio, as a Device DAX cannot be written with dd."""
     look = "rpmabench-pool /dev/dax0.0"
-    image = lab.share / "superblock"
-    image.write_bytes(bytes(1024) + b"\x01\0\0\0\xff" + bytes(4086 - 1029) + b"SWAPSPACE2")
+    image = lab.share / "first-sector"
+    linux_partition = bytes.fromhex("00000000 83000000 00080000 00080000")
+    image.write_bytes(bytes(446) + linux_partition + bytes(48) + b"\x55\xaa")
     put = "fio --name=put --ioengine=dev-dax --filename=/dev/dax0.0 --rw=write --bs=2m --size=2m"
     lab.sh("target", f"{put} --buffer_pattern=\"'{image}'\"")
     try:
-        assert lab.sh("target", look) == "swap\n"
-        lab.server("apm").fails("not ours (swap)")
+        assert lab.sh("target", look) == "dos\n"
+        lab.server("apm").fails("not ours (dos)")
     finally:
         lab.sh("target", f"{put} --zero_buffers")
     assert lab.sh("target", look) == ""

@@ -46,7 +46,7 @@ static bool holds(uint32_t value, unsigned version, unsigned at)
 static void fail(const char *what, unsigned at)
 {
 	printf("%s at byte %u: seed %" PRIu64 ", %s, flush mode %d, depth %u, batch %u\n", what, at,
-	       sim.config.seed, rb_method_name(run.config.endpoint.method), run.config.flush,
+	       sim.config.seed, rb_method_of(run.config.endpoint.method)->name, run.config.flush,
 	       run.config.depth, run.config.batch);
 	exit(1);
 }

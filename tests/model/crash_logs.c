@@ -30,8 +30,9 @@ static uint64_t crash_points, states;
 void fail(const char *what)
 {
 	printf("%s: seed %" PRIu64 ", %s, commit %d, flush mode %d, depth %u, quorum %u of %u\n",
-	       what, sim.config.seed, rb_method_name(run.config.endpoint.method), run.config.commit,
-	       run.config.flush, run.config.depth, run.quorum, sim.config.targets);
+	       what, sim.config.seed, rb_method_of(run.config.endpoint.method)->name,
+	       run.config.commit, run.config.flush, run.config.depth, run.quorum,
+	       sim.config.targets);
 	exit(1);
 }
 
@@ -159,6 +160,7 @@ static void start(uint64_t seed, const char *only)
 	hosts.targets = 1 + sim_random(SIM_TARGETS);
 	hosts.ddio = by_cpu;
 	hosts.native_flush = sim_random(2);
+	hosts.drops_fences = !sim_random(3);
 	hosts.immediates = sim_random(2);
 	hosts.max_work = sim_random(4) ? 0 : RB_SERVER_SEND_SIZE + sim_random(400);
 	hosts.old_slots = 1 + sim_random(16);

@@ -41,7 +41,7 @@ const char *sim_failure(void)
 {
 	for (unsigned i = 0; i < sim.config.targets; i++)
 		if (sim.targets[i].server_failed)
-			return sim.targets[i].server->error.text;
+			return sim.targets[i].server->responder.error.text;
 	return rb_client_error(sim.client)->text;
 }
 
@@ -89,6 +89,7 @@ static int link_open(struct rb_link *link, bool is_server)
 	(is_server ? &world->target : &world->initiator)->link = link;
 	link->native_flush = sim.config.native_flush && link->endpoint->native_flush;
 	link->max_work = sim.config.max_work ? sim.config.max_work : RING;
+	link->has_fence = !sim.config.drops_fences;
 	link->immediates = sim.config.immediates;
 	return 0;
 }
@@ -189,11 +190,11 @@ static int link_post_read(struct rb_link *link, uint64_t local, uint64_t remote,
 }
 
 static int link_post_flushed_write(struct rb_link *link, uint64_t local, uint64_t remote,
-				   uint64_t bytes, uint64_t flush_start)
+				   uint64_t bytes, uint64_t flush_start, uint64_t id)
 {
 	struct rb_work work[] = {
 		{0, local, remote, bytes, RB_OP_WRITE, 0},
-		{RB_ALONE_ID, 0, flush_start, remote + bytes - flush_start, RB_OP_FLUSH, 0},
+		{id, 0, flush_start, remote + bytes - flush_start, RB_OP_FLUSH, 0},
 	};
 
 	return link_post(link, work, 2);

@@ -19,8 +19,8 @@
 #ifndef SIM_H
 #define SIM_H
 
-#include "client.h"
-#include "server.h"
+#include "client/client.h"
+#include "server/server.h"
 
 #define SIM_TARGETS 3
 #define SIM_REGION_BYTES 512 /* unless the configuration names a size */
@@ -35,6 +35,7 @@ struct sim_config {
 	bool ddio;
 	bool native_flush;
 	bool immediates;
+	bool drops_fences; /* as Chelsio's provider does on a write */
 	bool old_protocol; /* the server does not see the hello */
 	unsigned old_slots;
 	unsigned max_work; /* the device's limit for a queue; 0 is none */

@@ -1,54 +1,62 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The crash model passes on the real code, and catches bugs planted in a copy of it."""
 
+import shutil
+
 import pytest
 
 from product import FULL, ROOT, TEST_PROGRAMS, run
 
 LOST = "reported durable is lost"
+APM, GPSPM, CHANNEL = "method/apm.c", "method/gpspm.c", "channel/channel.c"
 
 # name: method, file, the right code, the wrong code
 BUGS = {
-    "APM drops its flush": ("apm", "apm.c", "if (rb_client_stage(", "if (0 && rb_client_stage("),
-    "GPSPM drops a flush": ("gpspm", "gpspm_target.c", "i = 0; i < request", "i = 1; i < request"),
-    "APM flushes one byte short": ("apm", "apm.c", "bytes - offset)", "bytes - offset - 1)"),
-    "GPSPM flushes one byte short": ("gpspm", "gpspm_target.c", "[i].bytes)", "[i].bytes - 1)"),
+    "APM drops its flush": (
+        "apm",
+        APM,
+        "if (rb_channel_stage(channel, RB_OP_FLUSH",
+        "if (0 && rb_channel_stage(channel, RB_OP_FLUSH",
+    ),
+    "GPSPM drops a flush": ("gpspm", GPSPM, "i = 0; i < request", "i = 1; i < request"),
+    "APM flushes one byte short": ("apm", APM, "bytes - offset)", "bytes - offset - 1)"),
+    "GPSPM flushes one byte short": ("gpspm", GPSPM, "[i].bytes)", "[i].bytes - 1)"),
     "a lone write's flush starts a byte late": (
         "apm",
-        "client_alone.c",
-        "rb_client_flush_start(client, offset)",
-        "rb_client_flush_start(client, offset + 1)",
+        "channel/alone.h",
+        "rb_channel_flush_start(channel, offset)",
+        "rb_channel_flush_start(channel, offset + 1)",
     ),
     "a lone write completes when it is posted": (
         "apm",
-        "client_alone.c",
-        "}\n\treturn finish(client);",
-        "} return io == RB_WRITE ? 0 : finish(client);",
+        "channel/alone.h",
+        "RB_ALONE_ID))\n\t\treturn -1;\n\treturn rb_channel_finish_alone(channel);",
+        "RB_ALONE_ID)) return -1; return 0;",
     ),
     "the short way into a batch marks nothing dirty": (
         "gpspm",
-        "client.c",
-        "!note_dirty(client, offset, bytes)))",
-        "!client->dirty_count))",
+        CHANNEL,
+        "!note_dirty(channel, offset, bytes)))",
+        "!channel->dirty_count))",
     ),
     "an immediate stands for a longer range": (
         "gpspm",
-        "gpspm.c",
-        "last->bytes != client->dirty->bytes",
+        GPSPM,
+        "last->bytes != channel->dirty->bytes",
         "0",
     ),
     "the answer comes before the persist": (
         "gpspm",
-        "gpspm_target.c",
-        "server->config.region->drain();",
-        "answer(server); server->config.region->drain();",
+        GPSPM,
+        "responder->region->drain();",
+        "rb_responder_answer(responder); responder->region->drain();",
     ),
     "a batch is flushed as if contiguous": (
         "gpspm",
-        "client.c",
-        "if (client->dirty_count && client->dirty_as_one) {",
-        "if (client->dirty_count) { struct rb_range *all = client->dirty;"
-        "all->bytes = RB_MIN(all->bytes + bytes, client->server.region.size_bytes - all->offset);"
+        CHANNEL,
+        "if (channel->dirty_count && channel->dirty_as_one) {",
+        "if (channel->dirty_count) { struct rb_range *all = channel->dirty;"
+        "all->bytes = RB_MIN(all->bytes + bytes, rb_channel_size_bytes(channel) - all->offset);"
         "return true;",
     ),
 }
@@ -57,67 +65,63 @@ TORN = "a torn record"
 
 # name: mode, what the model says, file, the right code, the wrong code
 LOG_BUGS = {
-    "no fence": ("hw", TORN, "log.c", "RB_OP_FENCED_WORD", "RB_OP_WORD"),
+    "no fence": ("hw", TORN, APM, "RB_OP_FENCED_WORD", "RB_OP_WORD"),
     "a fence after a native flush": (
         "hw",
         TORN,
-        "client_setup.c",
-        "needs_fence = writes_a_tail_itself(&client->config)",
-        "needs_fence = false",
+        "channel/setup.c",
+        "if (needs_fence)\n\t\tendpoint->native_flush = false;",
+        "needs_fence &= !endpoint->native_flush;",
+    ),
+    "a fence on a device that drops it": (
+        "hw",
+        TORN,
+        "channel/setup.c",
+        "!channel->link->has_fence",
+        "false",
+    ),
+    "the fence in software lets go one read early": (
+        "hw",
+        TORN,
+        "transport/fence.c",
+        "fence->done < fence->reads_end",
+        "fence->done + 4 < fence->reads_end",
     ),
     "the NIC gets the tail before its data": (
         "hw",
         TORN,
-        "log.c",
+        APM,
         "records.bytes, RB_OP_FLUSH",
         "0, RB_OP_PROBE",
     ),
-    "the CPU stores the tail before its data": (
-        "sw",
-        TORN,
-        "gpspm_target.c",
-        "\tregion->drain();",
-        "",
-    ),
-    "no second flush by the NIC": (
-        "hw",
-        LOST,
-        "log.c",
-        "RB_WORD_BYTES, RB_OP_FLUSH",
-        "0, RB_OP_PROBE",
-    ),
+    "the CPU stores the tail before its data": ("sw", TORN, GPSPM, "\tregion->drain();", ""),
+    "no second flush by the NIC": ("hw", LOST, APM, "RB_WORD_BYTES, RB_OP_FLUSH", "0, RB_OP_PROBE"),
     "a lone append completes when it is posted": (
         "hw",
         LOST,
-        "client_alone.c",
-        "count_flush(client);\n\treturn finish(client);",
-        "count_flush(client); return 0;",
+        APM,
+        "return rb_channel_finish_alone(channel);",
+        "return 0;",
     ),
-    "no second flush by the CPU": (
-        "sw",
-        LOST,
-        "gpspm_target.c",
-        "region->flush(word, sizeof(*word));",
-        "",
-    ),
+    "no second flush by the CPU": ("sw", LOST, GPSPM, "region->flush(word, sizeof(*word));", ""),
     "a quorum counted one short": (
         "sw",
         LOST,
-        "replicas.c",
-        ">= replicas->quorum",
-        ">= replicas->quorum - 1",
+        "group/group.c",
+        "== group->quorum",
+        "== RB_MAX(group->quorum - 1, 1)",
     ),
     "a stale record taken for new after a wrap": (
         "sw",
         "a record out of turn",
-        "log_recover.c",
+        "log/recover.c",
         "record->sequence == sequence",
         "true",
     ),
     "a record is taken without its checksum": (
         "sw",
         TORN,
-        "log_recover.c",
+        "log/recover.c",
         "return check == rb_checksum(",
         "return true || rb_checksum(",
     ),
@@ -125,27 +129,42 @@ LOG_BUGS = {
 
 MODEL = ROOT / "tests/model"
 PROGRAMS = {"crash": ["crash"], "crash_logs": ["appends", "crash_logs", "plain_writes"]}
-CC = ["cc", "-D_GNU_SOURCE", f"-I{ROOT}/src"]
+# What reaches the host's memory or an RDMA library; the model stands in for it.
+UNNEEDED = [
+    "base/region.c",
+    "base/signature.c",
+    "load/*",
+    "transport/librpma.c",
+    "transport/locate.c",
+    "transport/rdma.c",
+    "transport/verbs*",
+]
 
 
 @pytest.fixture(scope="module")
-def objects(tmp_path_factory):
-    """The core and the model, compiled once."""
-    folder = tmp_path_factory.mktemp("objects")
-    unneeded = {"region.c", "schedule.c", "signature.c"}
-    core = [file for file in (ROOT / "src").glob("*.c") if file.name not in unneeded]
-    run(*CC, "-O1", "-c", *core, ROOT / "src/transport/link.c", *MODEL.glob("*.c"), cwd=folder)
+def tree(tmp_path_factory):
+    """A copy of the core and the model, compiled once. Make knows what each header reaches."""
+    folder = tmp_path_factory.mktemp("tree")
+    shutil.copytree(ROOT / "src", folder, dirs_exist_ok=True)
+    shutil.copytree(MODEL, folder / "model")
+    sources = [file.relative_to(folder) for file in folder.glob("*/*.c")]
+    objects = [file.with_suffix(".o") for file in sources if not any(map(file.match, UNNEEDED))]
+    rules = ["CFLAGS = -O1 -MMD -D_GNU_SOURCE -I.", "-include */*.d"]
+    for program in PROGRAMS:
+        others = {part for other, parts in PROGRAMS.items() if other != program for part in parts}
+        own = " ".join(str(file) for file in objects if file.stem not in others)
+        rules.append(f"{program}: {own}\n\t$(CC) $^ -o $@")
+    (folder / "Makefile").write_text("\n".join(rules) + "\n")
+    run("make", "-j2", *PROGRAMS, cwd=folder, timeout=300)
     return folder
 
 
-def with_a_bug(objects, folder, program, name, right, wrong):
-    text = (ROOT / "src" / name).read_text()
+def with_a_bug(tree, folder, program, name, right, wrong):
+    shutil.copytree(tree, folder, dirs_exist_ok=True)
+    text = (folder / name).read_text()
     assert text.count(right) == 1
-    planted = folder / name
-    planted.write_text(text.replace(right, wrong))
-    others = {part for other, parts in PROGRAMS.items() if other != program for part in parts}
-    kept = [file for file in objects.glob("*.o") if file.stem not in {planted.stem, *others}]
-    run(*CC, planted, *kept, "-o", folder / program)
+    (folder / name).write_text(text.replace(right, wrong))
+    run("make", program, cwd=folder)
     return folder / program
 
 
@@ -164,14 +183,14 @@ def test_apm_with_ddio_on_is_caught():
 
 
 @pytest.mark.parametrize("bug", BUGS)
-def test_a_planted_bug_is_caught(objects, tmp_path, bug):
+def test_a_planted_bug_is_caught(tree, tmp_path, bug):
     method, *change = BUGS[bug]
-    crash = with_a_bug(objects, tmp_path, "crash", *change)
+    crash = with_a_bug(tree, tmp_path, "crash", *change)
     assert LOST in run(crash, 1_000_000, 1, method, status=1).stdout
 
 
 @pytest.mark.parametrize("bug", LOG_BUGS)
-def test_a_bug_planted_in_logs_or_quorums_is_caught(objects, tmp_path, bug):
+def test_a_bug_planted_in_logs_or_quorums_is_caught(tree, tmp_path, bug):
     mode, said, *change = LOG_BUGS[bug]
-    crash = with_a_bug(objects, tmp_path, "crash_logs", *change)
+    crash = with_a_bug(tree, tmp_path, "crash_logs", *change)
     assert said in run(crash, 100_000, 1, mode, status=1).stdout

@@ -169,7 +169,8 @@ static bool arrive(struct world *world, struct end *from, const struct rb_work *
 			place(world, everything(world), ALL_WORK);
 		return world_receive(to, from->areas[RB_AREA_MESSAGES] + work->local, work->bytes);
 	}
-	if (work->op == RB_OP_FENCED_WORD && a_read_is_outstanding(from))
+	if (work->op == RB_OP_FENCED_WORD && !sim.config.drops_fences &&
+	    a_read_is_outstanding(from))
 		return false;
 	if (work->op != RB_OP_READ && work->op != RB_OP_FLUSH)
 		take_write(world, work);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* libFuzzer target: no input may crash a decoder, or get a range outside the region past one. */
-#include "wire.h"
+#include "wire/wire.h"
 
 #include <stdlib.h>
 

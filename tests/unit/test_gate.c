@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which hosts a server lets in, and whom it names. */
-#include "gate.h"
+#include "base/gate.h"
 #include "unit.h"
 
 #include <netdb.h>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Logs and lists of targets: what the crash model does not reach. */
 #include "../model/sim.h"
-#include "checksum.h"
-#include "log_format.h"
+#include "base/checksum.h"
+#include "log/format.h"
 #include "unit.h"
 
 #define REGION_BYTES 8192

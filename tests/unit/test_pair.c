@@ -113,7 +113,7 @@ static void an_old_server_keeps_a_slot_free_unless_it_has_one(void **state)
 		while (!queue_write(offset, 8) && !rb_client_submit(sim.client))
 			offset += 32;
 		assert_int_equal(rb_client_error(sim.client)->code, ETIMEDOUT);
-		assert_int_equal(sim.client->flushes_sent, requests[i]);
+		assert_int_equal(sim.client->channel.flushes_sent, requests[i]);
 		stop(state);
 	}
 }
@@ -139,7 +139,7 @@ static void one_bad_range_and_the_server_touches_none(void **state)
 	sim_inject_to_server(bytes,
 			     rb_request_encode(bytes, 1, &(struct rb_request){1, 2, ranges}));
 	assert_int_equal(rb_server_step(sim.targets->server), -1);
-	assert_int_equal(sim.targets->server->error.code, ERANGE);
+	assert_int_equal(sim.targets->server->responder.error.code, ERANGE);
 	assert_int_equal(sim.cpu_flushes, 0);
 }
 

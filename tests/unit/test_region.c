@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "region.h"
+#include "base/region.h"
 #include "unit.h"
 
 #include <libpmem.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Data that is not ours, made by the programs that make it in the field. */
-#include "region.h"
+#include "base/region.h"
 #include "unit.h"
 
 #include <libpmemobj.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mem/window.h"
+#include "programs/mem/window.h"
 #include "unit.h"
 
 #define LINE(count, times, bytes) ((struct timeline){count, times, bytes})

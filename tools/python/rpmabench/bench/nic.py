@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from rpmabench.bench import wire
 from rpmabench.intervals import of_ratio
 from rpmabench.table import markdown_table
 
@@ -73,10 +74,11 @@ def server(polling: int) -> Options:
 
 
 LONE, BATCHED, SERVING = Limits(1.02, 0.97), Limits(0.85, 0.80), Limits(1.00, 0.90)
+BY_NIC = Limits(1.00, 0.97)
 ADDED_NS = Limits(1.05, 0.90)
 JOBS = (
-    Job("read, sync=1", client("apm", "randread", {"sync": 1}), LONE),
-    Job("APM write, sync=1", client("apm", "randwrite", {"sync": 1}), LONE),
+    Job("read, sync=1", client("apm", "randread", {"sync": 1}), BY_NIC),
+    Job("APM write, sync=1", client("apm", "randwrite", {"sync": 1}), BY_NIC),
     Job("GPSPM write, sync=1", client("gpspm", "randwrite", {"sync": 1}), LONE),
     Job("APM write, depth 2", client("apm", "randwrite", {"iodepth": 2}), LONE),
     Job("APM, depth 32 in batches of 16", client("apm", "randwrite", BATCHES), BATCHED),
@@ -85,9 +87,14 @@ JOBS = (
     Job("GPSPM server, sleeping", server(0), SERVING, {"NIC_MUST_SLEEP": 1}),
 )
 APPEND_LIMIT = 1.25
+# A checksum cannot cost less: the CPU's CRC instruction takes 8 bytes of the 4 KiB.
+BARE_CRC_INSTRUCTIONS = 4096 // 8
 APPEND_MODES = {"hw": "apm", "sw": "gpspm"}
 APPEND_SHAPES: Mapping[str, Options] = {"sync=1": {"sync": 1}, "batches of 16": BATCHES}
 COMMITS = ("tail", "rotating", "checksum")
+THREE_TARGETS = "127.0.0.1,127.0.0.2,127.0.0.3"
+FURTHER_TARGET_INSTRUCTIONS = Limits(900, 650)
+QUORUM_INSTRUCTIONS = 400
 
 
 class Outcome(NamedTuple):
@@ -114,7 +121,7 @@ class Bench:
         }
         fio = [str(self.old_fio)] if contender == OLD else ["fio"]
         own = {} if contender == OLD else {"transport": contender}
-        words = [f"--{key}={value}" for key, value in {**options, **COMMON, **own}.items()]
+        words = [f"--{key}={value}" for key, value in {**COMMON, **options, **own}.items()]
         with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
                 [*under, *fio, "--output-format=json", "--name=job", *words],
@@ -141,8 +148,8 @@ class Bench:
             sys.exit("callgrind printed no count")
         return int(collected[1]) / COUNTED_IOS
 
-    def judge(self, what: str, ratio: float, limit: float) -> str:
-        if ratio <= limit:
+    def judge(self, what: str, value: float, limit: float) -> str:
+        if value <= limit:
             return ""
         self.missed.append(what)
         return f", over {limit:.2f}"
@@ -164,9 +171,27 @@ class Bench:
         for commit in COMMITS:
             append = client("aof", "write", {**options, "mode": mode, "commit": commit})
             own = self.instructions(transport, append, nic)
-            verdict = self.judge(f"an append by {commit}: {cells[0]}", own / plain, APPEND_LIMIT)
+            limit = APPEND_LIMIT + (BARE_CRC_INSTRUCTIONS / plain if commit == "checksum" else 0)
+            verdict = self.judge(f"an append by {commit}: {cells[0]}", own / plain, limit)
             cells.append(f"{own:.0f}: {own / plain:.3f}{verdict}")
         return cells
+
+    def replica_row(self, transport: str, further_limit: float) -> list[str]:
+        """A lone APM write to one target, to all of three, and to a quorum of two of them."""
+        write, nic = client("apm", "randwrite", {"sync": 1}), {"NIC_OLD_SERVER": 0}
+        to_three: Options = {**write, "serverip": THREE_TARGETS}
+        one = self.instructions(transport, write, nic)
+        three = self.instructions(transport, to_three, nic)
+        quorum = self.instructions(transport, {**to_three, "quorum": 2}, nic) - three
+        further = (three - one) / 2
+        further_verdict = self.judge(f"a further target on {transport}", further, further_limit)
+        quorum_verdict = self.judge(f"a quorum on {transport}", quorum, QUORUM_INSTRUCTIONS)
+        return [
+            transport,
+            f"{one:.0f}",
+            f"{further:.0f}{further_verdict}",
+            f"{quorum:.0f}{quorum_verdict}",
+        ]
 
     def added_ns(self, job: Job, contender: str) -> float:
         """The mean of fio's lat, less the slowest I/Os, which the host interrupted."""
@@ -208,7 +233,7 @@ def show(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def main() -> int:
-    parts = ("instructions", "appends", "latency", "offered")
+    parts = ("instructions", "appends", "replicas", "latency", "wire", "offered")
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("old_fio", type=Path, help="a fio with the old engines")
@@ -226,9 +251,16 @@ def main() -> int:
         cases = itertools.product(APPEND_MODES, APPEND_SHAPES, TRANSPORTS)
         rows = [bench.append_row(*case) for case in cases]
         show(["instructions for an append", "plain write", *COMMITS], rows)
+    if "replicas" in chosen:
+        limits = zip(TRANSPORTS, FURTHER_TARGET_INSTRUCTIONS, strict=True)
+        rows = [bench.replica_row(*case) for case in limits]
+        heading = ["one target", "each further target of three", "a quorum of 2 adds"]
+        show(["instructions for an APM write", *heading], rows)
     if "latency" in chosen:
         rows = [bench.latency_row(job) for job in JOBS if "sync" in job.options]
         show([f"ns added to {LATENCY_NS} (95% interval)", *CONTENDERS], rows)
+    if "wire" in chosen:
+        bench.missed.extend(wire.compare(bench.build, bench.rounds))
     if "offered" in chosen:
         spacings = ("uniform", "poisson")
         rows = [bench.offered_row(rate, spacing) for rate in OFFERED_RATES for spacing in spacings]

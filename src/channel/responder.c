@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "responder.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+enum {
+	ANSWER_STRIDE = RB_CACHE_LINE_BYTES,
+	ANSWER_AREA_BYTES = RB_SERVER_SEND_SIZE * ANSWER_STRIDE,
+	SIGNAL_INTERVAL = RB_SERVER_SEND_SIZE / 4,
+};
+
+int rb_responder_open(struct rb_responder *responder)
+{
+	responder->slot_bytes =
+		rb_round_up(rb_slot_bytes(responder->terms.max_ranges), RB_CACHE_LINE_BYTES);
+	size_t bytes = ANSWER_AREA_BYTES + responder->terms.slots * responder->slot_bytes;
+
+	responder->messages = rb_allocate_aligned(bytes, &responder->error);
+	if (!responder->messages ||
+	    responder->link->transport->attach(responder->link, RB_AREA_MESSAGES,
+					       responder->messages, bytes))
+		return -1;
+	for (size_t at = ANSWER_AREA_BYTES; at < bytes; at += responder->slot_bytes)
+		if (responder->link->transport->post_receive(responder->link, at,
+							     responder->slot_bytes))
+			return -1;
+	return 0;
+}
+
+void rb_responder_close(struct rb_responder *responder)
+{
+	rb_link_delete(responder->link);
+	free(responder->messages);
+}
+
+static bool has_room(const struct rb_responder *responder)
+{
+	return responder->send_taken - responder->send_done < RB_SERVER_SEND_SIZE;
+}
+
+int rb_responder_probe(struct rb_responder *responder)
+{
+	if (!has_room(responder))
+		return 0;
+	responder->send_signalled = ++responder->send_taken;
+	return responder->link->post(
+		responder->link, &(struct rb_work){.id = responder->send_taken, .op = RB_OP_PROBE},
+		1);
+}
+
+static int decode(struct rb_responder *responder, const struct rb_completion *completion,
+		  struct rb_request *request, struct rb_tail *tail)
+{
+	uint64_t size_bytes = responder->region->size_bytes;
+
+	if (completion->kind == RB_RECEIVED_IMMEDIATE)
+		return rb_immediate_decode(be32toh(completion->immediate_big_endian),
+					   completion->bytes, &responder->terms, size_bytes,
+					   request, &responder->error);
+	const uint8_t *message = responder->messages + completion->id;
+
+	if (responder->takes_commits && rb_is_commit(message, completion->bytes, &responder->terms))
+		return rb_commit_decode(message, completion->bytes, &responder->terms, size_bytes,
+					request, tail, &responder->error);
+	return rb_request_decode(message, completion->bytes, &responder->terms, size_bytes, request,
+				 &responder->error);
+}
+
+static inline int take_request(struct rb_responder *responder,
+			       const struct rb_completion *completion, rb_serve_request *serve)
+{
+	struct rb_request request = {.context = responder->last_context + 1,
+				     .ranges = responder->ranges};
+	struct rb_tail tail = {0};
+
+	if (decode(responder, completion, &request, &tail))
+		return -1;
+	responder->last_context = request.context;
+	if (!request.count) {
+		responder->said_goodbye = true;
+		return 0;
+	}
+	if (!serve || responder->owed_count == RB_MAX_SLOTS)
+		return RB_FAIL(&responder->error, EPROTO,
+			       "the client sent more flush requests than were agreed; check that "
+			       "it is a librpma engine of the same method");
+	serve(responder->region, &request, tail);
+
+	/* Our clients take the last answer for all before it; old ones need each. */
+	if (!responder->terms.version || !responder->owed_count)
+		responder->owed_count++;
+	responder->owed[(responder->owed_first + responder->owed_count - 1) % RB_MAX_SLOTS] =
+		request.context;
+	return responder->link->transport->post_receive(responder->link, completion->id,
+							responder->slot_bytes);
+}
+
+int rb_responder_answer(struct rb_responder *responder)
+{
+	for (; responder->owed_count && has_room(responder); responder->owed_count--) {
+		size_t at = responder->send_taken++ % RB_SERVER_SEND_SIZE * ANSWER_STRIDE;
+		uint64_t context = responder->owed[responder->owed_first++ % RB_MAX_SLOTS];
+		struct rb_work work = {
+			.local = at,
+			.bytes = rb_answer_encode(responder->messages + at, context),
+			.op = RB_OP_SEND,
+		};
+
+		if (responder->send_taken - responder->send_signalled >= SIGNAL_INTERVAL)
+			work.id = responder->send_signalled = responder->send_taken;
+		if (responder->link->post(responder->link, &work, 1))
+			return -1;
+	}
+	return 0;
+}
+
+int rb_responder_poll(struct rb_responder *responder, rb_serve_request *serve)
+{
+	struct rb_completion completions[RB_POLL_BATCH];
+	int count = responder->link->poll(responder->link, completions);
+
+	for (int i = 0; i < count; i++) {
+		/* What follows a goodbye is the client hanging up. */
+		if (RB_UNLIKELY(completions[i].failure))
+			return responder->said_goodbye
+				       ? i
+				       : responder->link->transport->fail(responder->link,
+									  completions[i].failure);
+		if (completions[i].kind < RB_RECEIVED)
+			responder->send_done = completions[i].id;
+		else if (take_request(responder, &completions[i], serve))
+			return -1;
+	}
+	return count;
+}

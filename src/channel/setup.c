@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A channel outside the fast path: open a link, connect, say goodbye. */
+#include "../transport/fence.h"
+#include "channel.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#define RETRY_PAUSE_NS 100000000
+#define NOTICE_AFTER_US 2000000
+
+/* A fence waits for a read, but need not wait for a native flush, so its user has none. */
+int rb_channel_open(struct rb_channel *channel, const struct rb_endpoint *wanted, bool needs_fence)
+{
+	struct rb_endpoint *endpoint = &channel->endpoint;
+
+	*endpoint = *wanted;
+	if (needs_fence)
+		endpoint->native_flush = false;
+	channel->link = rb_link_new(endpoint, false, &channel->error);
+	if (channel->link && needs_fence && channel->link->native_flush) {
+		if (!endpoint->transport->fallback)
+			return RB_FAIL(&channel->error, ENOTSUP,
+				       "%s always uses RDMA FLUSH on this device, and a log's tail "
+				       "could overtake that; use transport=verbs, or name none",
+				       endpoint->transport->name);
+		rb_link_delete(channel->link);
+		endpoint->transport = endpoint->transport->fallback;
+		channel->link = rb_link_new(endpoint, false, &channel->error);
+	}
+	if (!channel->link)
+		return -1;
+	return needs_fence && !channel->link->has_fence ? rb_link_add_fence(channel->link) : 0;
+}
+
+static int make_rings(struct rb_channel *channel)
+{
+	const struct rb_channel_plan *plan = &channel->plan;
+	struct rb_link *link = channel->link;
+	struct rb_error *error = &channel->error;
+
+	channel->dirty_limit = plan->dirty_limit;
+	channel->slot_bytes = rb_round_up(rb_slot_bytes(plan->ranges), RB_CACHE_LINE_BYTES);
+	channel->slots = (unsigned)RB_MIN(RB_MIN(plan->flushes, link->max_work),
+					  RB_MAX_SLOT_AREA_BYTES / channel->slot_bytes);
+	channel->send_size = (uint16_t)RB_MIN(
+		RB_MIN(plan->work + 2 * RB_SIGNAL_INTERVAL, RB_MAX_WORK), link->max_work);
+	size_t message_bytes = channel->slots * (channel->slot_bytes + RB_ANSWER_SLOT_BYTES);
+
+	channel->staged = rb_allocate(channel->send_size * sizeof(*channel->staged), error);
+	channel->dirty = rb_allocate(channel->dirty_limit * sizeof(*channel->dirty), error);
+	channel->messages = rb_allocate_aligned(message_bytes, error);
+	if (error->code)
+		return -1;
+	return link->transport->attach(link, RB_AREA_MESSAGES, channel->messages, message_bytes);
+}
+
+static int dial(struct rb_channel *channel, struct rb_private_data *welcome)
+{
+	const struct rb_endpoint *endpoint = &channel->endpoint;
+	const struct rb_hello terms = {RB_WIRE_VERSION, endpoint->method, channel->slots,
+				       channel->plan.ranges, .knows_busy = true};
+	struct rb_queue_sizes sizes = {channel->send_size, channel->slots};
+	struct rb_link *link = channel->link;
+	struct rb_private_data hello;
+	uint64_t start_us = rb_now_us();
+	bool noticed = false;
+	int connected;
+
+	hello.size = rb_hello_encode(hello.bytes, &terms);
+	while (!(connected = link->transport->connect(link, sizes, &hello, welcome))) {
+		if (rb_check_stop(endpoint, &channel->error))
+			return -1;
+		if (rb_expired(start_us, endpoint->connect_timeout_us))
+			return RB_FAIL(
+				&channel->error, ECONNREFUSED,
+				"no server listened on %s port %u within %g s; start it with "
+				"the same serverip, port and numjobs, or raise connect_timeout",
+				endpoint->address, endpoint->port,
+				RB_SECONDS(endpoint->connect_timeout_us));
+		if (!noticed && rb_expired(start_us, NOTICE_AFTER_US)) {
+			rb_notice(endpoint, "waiting for a server on %s port %u", endpoint->address,
+				  endpoint->port);
+			noticed = true;
+		}
+		nanosleep(&(struct timespec){0, RETRY_PAUSE_NS}, NULL);
+	}
+	return connected < 0 ? -1 : 0;
+}
+
+int rb_channel_connect(struct rb_channel *channel, const struct rb_channel_plan *plan)
+{
+	struct rb_private_data welcome;
+
+	channel->plan = *plan;
+	channel->persist = plan->persist;
+	if (make_rings(channel) || dial(channel, &welcome) ||
+	    rb_welcome_decode(welcome.bytes, welcome.size, &channel->server, &channel->error))
+		return -1;
+	if (channel->server.busy)
+		return RB_FAIL(
+			&channel->error, EBUSY,
+			"the server on %s port %u is busy with another client; give each client "
+			"a server job and a port of its own",
+			channel->endpoint.address, channel->endpoint.port);
+	return channel->link->transport->use_region(channel->link, &channel->server);
+}
+
+int rb_channel_attach(struct rb_channel *channel, struct rb_buffers buffers)
+{
+	struct rb_link *link = channel->link;
+
+	if (link->transport->attach(link, RB_AREA_DATA, buffers.base, buffers.bytes))
+		return -1;
+	channel->buffers = buffers;
+	return 0;
+}
+
+static void say_goodbye(struct rb_channel *channel)
+{
+	if (channel->error.code || rb_channel_settle(channel))
+		return;
+	if (!channel->server.version && !channel->plan.old_server_takes_goodbye)
+		return;
+	channel->dirty_count = 0;
+	if (rb_channel_stage_request(channel, NULL) == 0)
+		rb_channel_settle(channel);
+}
+
+void rb_channel_close(struct rb_channel *channel)
+{
+	if (!channel->link)
+		return;
+	channel->final_counters = channel->link->counters;
+	say_goodbye(channel);
+	rb_link_delete(channel->link);
+	channel->link = NULL;
+	free(channel->messages);
+	free(channel->dirty);
+	free(channel->staged);
+}
+
+struct rb_counters rb_channel_counters(const struct rb_channel *channel)
+{
+	struct rb_counters counters =
+		channel->link ? channel->link->counters : channel->final_counters;
+
+	counters.flushes = channel->flushes_sent;
+	return counters;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A channel does not wait for a server that has gone. */
+#include "channel.h"
+
+int rb_channel_check(struct rb_channel *channel, uint64_t silent_since_us)
+{
+	const struct rb_endpoint *endpoint = &channel->endpoint;
+
+	if (channel->link->closed)
+		return RB_FAIL(&channel->error, ECONNRESET,
+			       "the server on %s port %u went away during the job; see its output",
+			       endpoint->address, endpoint->port);
+	if (silent_since_us && rb_expired(silent_since_us, endpoint->peer_timeout_us))
+		return RB_FAIL(
+			&channel->error, ETIMEDOUT,
+			"the server on %s port %u has been silent for %g s; check the target "
+			"and the link, or raise peer_timeout",
+			endpoint->address, endpoint->port, RB_SECONDS(endpoint->peer_timeout_us));
+	return 0;
+}
+
+int rb_channel_check_silence(struct rb_channel *channel)
+{
+	if (channel->in_flight && !channel->waiting_since_us)
+		channel->waiting_since_us = rb_now_us();
+	return rb_channel_check(channel, channel->waiting_since_us);
+}
+
+RB_OUT_OF_LINE int rb_channel_pause(struct rb_channel *channel, struct rb_patience *patience)
+{
+	if (channel->error.code)
+		return -1;
+	enum rb_pause pause = rb_patience_renew(patience, channel->endpoint.spin_us);
+
+	if (pause != RB_POLL_ON && rb_channel_check(channel, patience->start_us))
+		return -1;
+	return pause == RB_CHECK_AND_SLEEP ? rb_link_sleep(channel->link, RB_WAIT_SLICE_MS) : 0;
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* APM: RDMA writes, then a flush that the target's NIC serves alone. */
+#include "../channel/alone.h"
+#include "method.h"
+
+enum { COMMIT_STEPS = RB_MOST_WORK_FOR_A_WRITE - 1 };
+
+/*
+ * A flush by read follows every earlier write, so one serves any batch. A native flush costs by
+ * the byte, so each range gets its own. Either way the flush names all that it must cover.
+ */
+static int start(struct rb_channel *channel)
+{
+	channel->dirty_as_one = !channel->link->native_flush;
+	return 0;
+}
+
+static int check_server(struct rb_channel *channel, enum rb_commit commit)
+{
+	unsigned usage = channel->server.region.usage;
+
+	if (!(usage & (RB_USAGE_FLUSH_VISIBLE | RB_USAGE_FLUSH_PERSISTENT)))
+		return RB_FAIL(
+			&channel->error, EACCES,
+			"the server does not allow durable writes; run rpmabench's engine on "
+			"the target");
+	if (usage & RB_USAGE_FLUSH_PERSISTENT && !channel->server.direct_write_to_pmem)
+		return RB_FAIL(
+			&channel->error, ENOTSUP,
+			"APM writes to this PMem would not be durable: the server has "
+			"direct_write_to_pmem=0; turn DDIO off on the target and set it to 1, "
+			"or use %s",
+			commit == RB_NO_LOG ? "GPSPM" : "mode=sw");
+	return 0;
+}
+
+static RB_FLAT int persist(struct rb_channel *channel)
+{
+	for (unsigned i = 0; i < channel->dirty_count; i++) {
+		const struct rb_range *range = &channel->dirty[i];
+		uint64_t offset = rb_channel_flush_start(channel, range->offset);
+
+		if (rb_channel_stage(channel, RB_OP_FLUSH, 0, offset,
+				     range->offset + range->bytes - offset))
+			return -1;
+	}
+	return 0;
+}
+
+/* The fence holds the tail back until the first flush, a read, has come back. */
+static inline void list_commit(struct rb_channel *channel, struct rb_range records,
+			       struct rb_tail tail, struct rb_work work[COMMIT_STEPS])
+{
+	uint64_t word = rb_channel_keep_word(channel, tail.value);
+
+	work[0] = (struct rb_work){0, 0, records.offset, records.bytes, RB_OP_FLUSH, 0};
+	work[1] = (struct rb_work){0, word, tail.offset, RB_WORD_BYTES, RB_OP_FENCED_WORD, 0};
+	work[2] = (struct rb_work){0, 0, tail.offset, RB_WORD_BYTES, RB_OP_FLUSH, 0};
+}
+
+static RB_FLAT int commit(struct rb_channel *channel, struct rb_tail tail)
+{
+	struct rb_work work[COMMIT_STEPS];
+
+	list_commit(channel, *channel->dirty, tail, work);
+	for (const struct rb_work *step = work; step < work + COMMIT_STEPS; step++)
+		if (rb_channel_stage(channel, step->op, step->local, step->remote, step->bytes))
+			return -1;
+	return 0;
+}
+
+static RB_FLAT int commit_alone(struct rb_channel *channel, uint64_t local, struct rb_range record,
+				struct rb_tail tail)
+{
+	struct rb_work work[1 + COMMIT_STEPS];
+
+	work[0] = (struct rb_work){0, local, record.offset, record.bytes, RB_OP_WRITE, 0};
+	list_commit(channel, record, tail, work + 1);
+	work[COMMIT_STEPS].id = RB_ALONE_ID;
+	rb_channel_count_flush(channel);
+	if (channel->link->post(channel->link, work, 1 + COMMIT_STEPS))
+		return -1;
+	return rb_channel_finish_alone(channel);
+}
+
+static uint8_t usage(const struct rb_region *region)
+{
+	return RB_USAGE_READ | RB_USAGE_WRITE |
+	       (region->memory == RB_DRAM ? RB_USAGE_FLUSH_VISIBLE : RB_USAGE_FLUSH_PERSISTENT);
+}
+
+static int serve(struct rb_responder *responder)
+{
+	return rb_responder_poll(responder, NULL);
+}
+
+const struct rb_persistency rb_apm = {
+	.name = "APM",
+	.engine = "librpma_apm",
+	.mode = "hw",
+	.start = start,
+	.check_server = check_server,
+	.persist = persist,
+	.commit = commit,
+	.commit_alone = commit_alone,
+	.flushes_by_nic = true,
+	.usage = usage,
+	.serve = serve,
+};

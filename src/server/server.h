@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The inside of the server. rb_server_run() is accept, then steps with waits between them. */
+#ifndef RB_SERVER_H
+#define RB_SERVER_H
+
+#include "../method/method.h"
+
+struct rb_server {
+	struct rb_responder responder;
+	const struct rb_persistency *method;
+	struct rb_server_config config;
+	struct rb_gate gate;
+	struct rb_descriptor region;
+	struct rb_private_data busy; /* the welcome for later clients */
+};
+
+/* setup.c: waits for a client that is allowed in, and welcomes it. */
+int rb_server_accept(struct rb_server *server);
+
+/* Serves what has arrived, without waiting. Returns how many completions there were. */
+static inline int rb_server_step(struct rb_server *server)
+{
+	return server->method->serve(&server->responder);
+}
+
+#endif

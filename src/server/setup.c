@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A server before it serves: expose a region, listen, and accept one client. */
+#include "server.h"
+
+#include <stdlib.h>
+
+static int start(struct rb_server *server)
+{
+	struct rb_server_config *config = &server->config;
+	struct rb_responder *responder = &server->responder;
+	const struct rb_transport *transport = config->endpoint.transport;
+
+	server->method = rb_method_of(config->endpoint.method);
+	if (!server->method)
+		return RB_FAIL(&responder->error, EINVAL, "the endpoint needs a method");
+	responder->region = config->region;
+	responder->takes_commits = server->method->takes_requests &&
+				   (uintptr_t)config->region->base % RB_WORD_BYTES == 0;
+	server->region.usage = server->method->usage(config->region);
+	/* Only verbs can shorten the stall that a page fault in the NIC costs the client. */
+	if (config->region->memory == RB_FS_DAX && transport && transport->fallback)
+		config->endpoint.transport = transport->fallback;
+	if (rb_gate_init(&server->gate, config, &responder->error))
+		return -1;
+	struct rb_link *link = rb_link_new(&config->endpoint, true, &responder->error);
+
+	if (!link)
+		return -1;
+	responder->link = link;
+	link->gate = &server->gate;
+	if (link->transport->expose(link, config->region, &server->region))
+		return -1;
+	return link->transport->listen(link);
+}
+
+struct rb_server *rb_server_new(const struct rb_server_config *config, struct rb_error *error)
+{
+	rb_clear_error(error);
+	struct rb_server *server = rb_allocate(sizeof(*server), error);
+
+	if (!server)
+		return NULL;
+	server->config = *config;
+	if (start(server)) {
+		*error = server->responder.error;
+		rb_server_delete(server);
+		return NULL;
+	}
+	return server;
+}
+
+void rb_server_delete(struct rb_server *server)
+{
+	if (!server)
+		return;
+	rb_responder_close(&server->responder);
+	free(server);
+}
+
+const char *rb_server_transport_name(const struct rb_server *server)
+{
+	return server->responder.link->transport->name;
+}
+
+static unsigned most_slots(const struct rb_server *server)
+{
+	if (!server->method->takes_requests)
+		return 1; /* for the goodbye */
+	return RB_MIN(RB_MAX_SLOTS, server->responder.link->max_work);
+}
+
+static int await_client(struct rb_server *server)
+{
+	struct rb_link *link = server->responder.link;
+	const struct rb_endpoint *endpoint = &server->config.endpoint;
+	struct rb_queue_sizes sizes = {RB_SERVER_SEND_SIZE, most_slots(server)};
+	uint64_t start_us = rb_now_us();
+	struct rb_private_data hello;
+	int found;
+
+	while (!(found = link->transport->next_request(link, sizes, &hello))) {
+		if (rb_check_stop(endpoint, &server->responder.error))
+			return -1;
+		if (rb_expired(start_us, endpoint->connect_timeout_us))
+			return RB_FAIL(
+				&server->responder.error, ETIMEDOUT,
+				"no client came to %s port %u within %g s; start it with the "
+				"same serverip, port and numjobs, or raise connect_timeout",
+				endpoint->address, endpoint->port,
+				RB_SECONDS(endpoint->connect_timeout_us));
+	}
+	if (found < 0)
+		return -1;
+	rb_gate_report_client(&server->gate);
+	return rb_hello_decode(hello.bytes, hello.size, &server->responder.terms,
+			       &server->responder.error);
+}
+
+int rb_server_accept(struct rb_server *server)
+{
+	struct rb_link *link = server->responder.link;
+	const struct rb_server_config *config = &server->config;
+	enum rb_method method = config->endpoint.method;
+	struct rb_hello *terms = &server->responder.terms;
+	struct rb_private_data data;
+
+	if (await_client(server))
+		return -1;
+	terms->slots = RB_MIN(terms->version ? terms->slots : RB_MAX(config->slots, 1),
+			      most_slots(server));
+	struct rb_welcome welcome = {
+		.version = terms->version,
+		.method = method,
+		.slots = server->method->takes_requests ? terms->slots : 0,
+		.direct_write_to_pmem = config->direct_write_to_pmem,
+		.native_flush = link->native_flush,
+		.region = server->region,
+		.takes_commits = server->responder.takes_commits,
+	};
+
+	/* A client of the other method is welcomed too, so that it can tell its user. */
+	data.size = rb_welcome_encode(data.bytes, &welcome);
+	if (rb_responder_open(&server->responder) || link->transport->accept(link, &data))
+		return -1;
+	welcome.version = RB_WIRE_VERSION;
+	welcome.busy = true;
+	welcome.region.key = 0;
+	server->busy.size = rb_welcome_encode(server->busy.bytes, &welcome);
+	const struct rb_persistency *theirs =
+		terms->version ? rb_method_of(terms->method) : server->method;
+
+	if (theirs != server->method)
+		return RB_FAIL(
+			&server->responder.error, EPROTO,
+			"the client runs %s, and this server %s; use ioengine=%s_server "
+			"here, or ioengine=%s_client there; for a log, give both the same mode",
+			theirs->name, server->method->name, theirs->engine, server->method->engine);
+	return 0;
+}
