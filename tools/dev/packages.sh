@@ -15,7 +15,7 @@ LAB_PACKAGES=("${GUEST_PACKAGES[@]}" qemu-system-x86 busybox-static cpio xz-util
 	python3-venv libglib2.0-dev)
 CHECK_PACKAGES=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck shfmt bats
 	libprotobuf-c-dev protobuf-c-compiler valgrind binutils file git chromium chromium-driver
-	gcc-aarch64-linux-gnu libc6-dev-arm64-cross blktrace tcpdump debootstrap libelf1)
+	gcc-aarch64-linux-gnu libc6-dev-arm64-cross blktrace tcpdump debootstrap libelf1 qemu-user)
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
