@@ -84,3 +84,13 @@ def test_quorums_survive_a_cut_of_all_targets():
         ("gpspm", False, True),
         ("aof", False, True),
     ]
+
+
+@pytest.mark.full
+def test_copies_in_dram_survive_the_loss_of_a_target_and_a_lone_copy_does_not():
+    with other_lab("--targets", "3"):
+        found = verify("--memory", "dram", "--control", "--cuts", 10 if FULL else 1)
+    assert [
+        (case["quorum"], has_lost(case), case["checked"] > 20, case["proves"])
+        for case in found["cases"]
+    ] == [(2, False, True, "the copies")] * 3 + [(1, True, True, "a cut loses data")]

@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ from rpmabench.drivers import PROGRAMS
 from rpmabench.drivers.base import Unavailable
 from rpmabench.model import workload
 from rpmabench.model.facts import HostFacts
+from rpmabench.model.measurement import Skip
+from rpmabench.results import any_folder, migration
 from rpmabench.model.rig import Rig
 from rpmabench.plan import pair_file, steps, suite_file
 
@@ -51,14 +54,15 @@ def test_a_shipped_suite_keeps_its_ids_and_job_files(name):
     for form, then in pinned.items():
         suite = suite_file.load(name, suite_file.Choices(quick=form != "full"))
         now = json.loads(json.dumps(suite.to_json()))
-        assert json.dumps(now["points"]) == json.dumps(then["suite"]["points"])
-        assert [f["series"] for f in now["figures"]] == [
-            f["series"] for f in then["suite"]["figures"]
-        ]
+        # A suite may have gained figures, and their points.
+        points, figures = then["suite"]["points"], {f["id"]: f["series"] for f in now["figures"]}
+        assert json.dumps({name: now["points"].get(name) for name in points}) == json.dumps(points)
+        for figure in then["suite"]["figures"]:
+            assert figures[figure["id"]] == figure["series"]
         rig = rig_of("two-initiators.toml" if form == "two-initiators" else "pair.toml")
         for point_id, point in suite.points.items():
             # perftest now lasts as long as fio, where a suite gives it no iterations.
-            if not point.wishes.duration_s:
+            if point_id in points and not point.wishes.duration_s:
                 files = files_of(point_id, point, rig)
                 assert as_released(files) == as_released(then["files"][point_id]), point_id
 
@@ -128,3 +132,18 @@ def test_released_pairs_workloads_and_replays_open_whole():
         1,
         [(1, 8)] * 3,
     )
+
+
+def test_the_words_of_0_1_become_codes_as_they_load(tmp_path):
+    folder = shutil.copytree(FORMAT_1 / "result", tmp_path / "result")
+    (skipped,) = folder.glob("points/direct-block-*/1/state.json")
+    assert any_folder.read(folder).measurements[skipped.parts[-3]][0].skip is Skip.UNAVAILABLE
+    skipped.write_text('{"format": 1, "state": "skipped", "cause": "steady state was reached"}')
+    stored = json.loads((folder / "run.json").read_text())
+    for figure in stored["suite"]["figures"]:
+        figure["note"] = migration.STORES_NOTE
+    (folder / "run.json").write_text(json.dumps(stored))
+    run = any_folder.read(folder)
+    assert run.measurements[skipped.parts[-3]][0].skip is Skip.STEADY
+    with_dram, only_pmem = run.about.suite.figures
+    assert (with_dram.note, only_pmem.note) == (migration.VOLATILE_NOTE, migration.STORES_NOTE)

@@ -1,11 +1,14 @@
 """What verify says that its cuts proved, on pairs that the lab cannot be."""
 
+import os
 from collections import Counter
 
 import pytest
 
+from product import rpmabench
+from stand_in import StandInPair
 from rpmabench.model.terms import AppendMode, Memory, Method
-from rpmabench.verify import cases, verdict
+from rpmabench.verify import cases, lost_hosts, verdict
 
 
 def proofs(control_loses, emulated=False):
@@ -45,3 +48,37 @@ def test_only_cases_that_a_cpu_flushes_meet_the_cache():
         "sw",
     }
     assert [case.method for case in with_cache.cases if case.is_control] == ["gpspm", "apm"]
+
+
+@pytest.mark.parametrize(("lost", "proof"), [(0, "the copies"), (1, "a fault")])
+def test_dram_proves_its_copies_and_never_a_flush(lost, proof):
+    chosen = [*cases.replicated(list(Method), list(AppendMode), 2), cases.LAGGING_CONTROL]
+    counts = {case: Counter(lost=9 if case.is_control else lost) for case in chosen}
+    results = verdict.results_of(cases.Phase(chosen, False), counts, emulated=True, is_lab=True)
+    assert [(r.case.variant, r.proof) for r in results] == [
+        ("quorum 2", proof),
+        ("quorum 2", proof),
+        (f"{list(AppendMode)[-1]} tail, quorum 2", proof),
+        ("quorum 1, control", "a cut loses data"),
+    ]
+
+
+def test_each_cut_takes_one_target_fewer_than_the_quorum_and_all_get_their_turn():
+    assert ["".join(lost_hosts.victims_of("abc", 3, n)) for n in range(3)] == ["ab", "bc", "ca"]
+
+
+def test_verify_refuses_foreign_data_and_a_lone_copy(tmp_path):
+    pair = StandInPair(tmp_path, 'power_cycle = "false"', **{"devdax.holds": "ext4"})
+    initiator, target = pair.file.read_text().split("[target]")
+    pair.file.write_text(initiator + "[target]" + target.replace('"local"', '"stand-in"'))
+    pair.tool("ssh", 'exec sh -c "${!#}"')
+    pair.tool("fio", f"cp *.fio {tmp_path}/served; exit 1")
+    environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+
+    def verify(*more, status):
+        command = ["verify", "--pair", pair.file, "--method", "gpspm", *more]
+        return rpmabench(*command, status=status, env=environment).stderr
+
+    assert "ext4" in verify(status=2)
+    assert not (tmp_path / "served").exists()
+    assert "one copy in DRAM" in verify("--memory", "dram", status=2)

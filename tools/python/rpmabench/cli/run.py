@@ -70,7 +70,7 @@ def show_plan(suite: Suite, pair: Pair, repeats: int, as_json: bool) -> None:
         print(json.dumps({"suite": suite.to_json(), "repeats": repeats, "duration_s": total_s}))
         return
     rows = zip(times_s, suite.points.values(), strict=True)
-    print("\n".join(f"{time_s:5} s  {point.describe()}" for time_s, point in rows))
+    print("\n".join(f"{time_s:5} s  {progress.label_of(point)}" for time_s, point in rows))
     summary = f"{len(suite.figures)} figures, {len(suite.points)} points, {repeats} of each: "
     summary += f"about {timedelta(seconds=total_s)} on {pair.label}"
     if any(point.round for point in suite.points.values()):

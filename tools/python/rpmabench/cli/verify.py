@@ -5,6 +5,7 @@ import argparse
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
 from rpmabench import inputs
@@ -29,14 +30,33 @@ from rpmabench.model.terms import (
 from rpmabench.plan import pair_file, shell, survey
 from rpmabench.table import text_table
 from rpmabench.verify import cases, verdict
-from rpmabench.verify.cases import Case
+from rpmabench.verify.cases import Case, Phase
 from rpmabench.verify.cuts import Trial
+from rpmabench.verify.lost_hosts import LostHosts
 from rpmabench.verify.power import LabPower, OwnPower
 from rpmabench.verify.rounds import Tuning
 from rpmabench.verify.verdict import COUNTS, Proof, Result
 
 METHODS = (*RPMA_METHODS, Method.AOF)
 NO_PAGING = "File System DAX needs on-demand paging, which a target lacks"
+
+
+@dataclass(frozen=True)
+class Request:
+    methods: Sequence[Method]
+    modes: Sequence[AppendMode]
+    quorum: int | None
+    with_controls: bool
+    cuts: int
+    tuning: Tuning
+    boot_limit_s: float
+
+
+@dataclass(frozen=True)
+class Tested:
+    results: Sequence[Result]
+    emulated: bool
+    notes: Sequence[str] = ()
 
 
 def words(members: Iterable[StrEnum]) -> list[str]:
@@ -57,7 +77,8 @@ def parser() -> argparse.ArgumentParser:
     method_help = "only this method, or several; aof is appends to a log"
     add("--method", action="append", choices=words(METHODS), type=str.lower, help=method_help)
     add("--mode", choices=words(AppendMode), type=str.lower, help="for aof, only this mode")
-    add("--memory", choices=words(DAX), type=str.lower, help="only this memory")
+    memory_help = "only this memory; dram cuts one target fewer than the quorum, and reads the rest"
+    add("--memory", choices=words([*DAX, Memory.DRAM]), type=str.lower, help=memory_help)
     add("--quorum", metavar="K", help="with several targets (default: more than half)")
     add("--transport", choices=words(Transport), type=str.lower, help="the engines' transport")
     add("--split", metavar="SIZE", help="the GPSPM client's split option")
@@ -73,14 +94,21 @@ def memory_kinds(options: argparse.Namespace, pair: Pair) -> list[Memory]:
         kinds = [kind for kind in kinds if kind in target.memory]
         if not kinds:
             lacking = options.memory or "devdax or fsdax, the same as the others"
-            raise InputError(f"{options.pair}: gives the {target.name} no {lacking}")
+            raise InputError(
+                f"{options.pair}: gives the {target.name} no {lacking}; "
+                "for copies in several targets' DRAM, give --memory dram"
+            )
+    return kinds
+
+
+def check_power(options: argparse.Namespace, pair: Pair) -> None:
+    for target in pair.targets:
         if target.ssh == LOCAL:
             raise InputError(f"the {target.name} will lose power; run this on another host")
         if not target.power_cycle and not sys.stdin.isatty():
             raise InputError(
                 f"{options.pair}: set {target.name}.power_cycle, or run this at a terminal"
             )
-    return kinds
 
 
 def quorum_of(options: argparse.Namespace, pair: Pair) -> int | None:
@@ -113,12 +141,11 @@ def row_of(result: Result) -> dict[str, object]:
     }
 
 
-def report(
-    results: Sequence[Result], cuts: int, emulated: bool, notes: list[str], as_json: bool
-) -> bool:
+def report(tested: Tested, cuts: int, as_json: bool) -> bool:
     """Returns whether the test passed."""
+    results, emulated = tested.results, tested.emulated
     passed = all(result.proof is not Proof.FAULT for result in results)
-    sentences = [*verdict.explanation(results), *notes]
+    sentences = [*verdict.explanation(results), *tested.notes]
     if as_json:
         stored = {"format": inputs.FORMAT, "passed": passed, "cuts": cuts, "emulated": emulated}
         rows = list(map(row_of, results))
@@ -136,23 +163,27 @@ def report(
     return passed
 
 
-def main(arguments: list[str]) -> int:
-    options = parser().parse_args(arguments)
-    pair = pair_of(options)
-    wanted_kinds, quorum = memory_kinds(options, pair), quorum_of(options, pair)
-    methods = list(map(Method, options.method or METHODS))
-    modes = [mode for mode in AppendMode if options.mode in (None, mode)]
-    cuts = inputs.whole(options.cuts, "--cuts", 1, 10_000)
-    boot_limit_s = inputs.seconds(options.boot_timeout, "--boot-timeout")
-    tuning = Tuning(
-        Polling(options.polling),
-        Transport(options.transport) if options.transport else None,
-        inputs.size_bytes(options.split, "--split") if options.split else 0,
+def request_of(options: argparse.Namespace, pair: Pair) -> Request:
+    return Request(
+        methods=list(map(Method, options.method or METHODS)),
+        modes=[mode for mode in AppendMode if options.mode in (None, mode)],
+        quorum=quorum_of(options, pair),
+        with_controls=options.control,
+        cuts=inputs.whole(options.cuts, "--cuts", 1, 10_000),
+        tuning=Tuning(
+            Polling(options.polling),
+            Transport(options.transport) if options.transport else None,
+            inputs.size_bytes(options.split, "--split") if options.split else 0,
+        ),
+        boot_limit_s=inputs.seconds(options.boot_timeout, "--boot-timeout"),
     )
-    power = LabPower() if pair.virtual else OwnPower(pair)
+
+
+def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Tested:
+    power = LabPower() if pair.virtual else OwnPower(pair.targets)
     forgets = isinstance(power, LabPower) and power.can_forget
     # A second phase costs a real pair as many cuts again, so it is only for the controls.
-    switches = options.control and all(t.ddio is DdioRule.SWITCH for t in pair.targets)
+    switches = asked.with_controls and all(t.ddio is DdioRule.SWITCH for t in pair.targets)
     notes = ["The lab could have no cache that forgets."] if pair.virtual and not forgets else []
     features = pair_file.lab_features(pair) + (["forgetful"] if forgets else [])
 
@@ -169,16 +200,49 @@ def main(arguments: list[str]) -> int:
             notes.append(f"{NO_PAGING}, and was skipped.")
         if Memory.DEVDAX in kinds:
             examine.keep_foreign_data(found, [target.name for target in pair.targets])
-        chosen: list[Case] = cases.cases_of(methods, modes, kinds, quorum)
-        if options.control:
+        chosen: list[Case] = cases.cases_of(asked.methods, asked.modes, kinds, asked.quorum)
+        if asked.with_controls:
             chosen += cases.controls_of(kinds[0], forgets or stops_in_the_cache(rig, kinds[0]))
-        trial, results = Trial(runner, rig, power, tuning, boot_limit_s), []
+        trial, results = Trial(runner, rig, power, asked.tuning, asked.boot_limit_s), []
         try:
             for phase in cases.phases_of(chosen, chooses_cache=forgets or switches):
-                counts = trial.run(phase, cuts)
+                counts = trial.run(phase, asked.cuts)
                 results += verdict.results_of(phase, counts, rig.emulated, pair.virtual)
             runner.release()
         finally:
             power.restore()
     results.sort(key=lambda result: chosen.index(result.case))
-    return 0 if report(results, cuts, rig.emulated, notes, options.json) else 1
+    return Tested(results, rig.emulated, notes)
+
+
+def cut_some(pair: Pair, asked: Request) -> Tested:
+    if (quorum := asked.quorum or 1) < 2:
+        raise InputError(
+            "--memory dram: one copy in DRAM survives no cut; it needs several targets, as in "
+            "'rpmabench lab up --targets 3', and a quorum of 2 or more"
+        )
+    chosen = cases.replicated(asked.methods, asked.modes, quorum)
+    if asked.with_controls:
+        chosen.append(cases.LAGGING_CONTROL)
+    phase = Phase(chosen, with_cache=False)
+    with shell.started(pair_file.lab_features(pair)) as runner:
+        hosts = survey.take(runner, pair)
+        examine.require_fit(examine.examine(pair, hosts))
+        rig, power = Rig(pair, hosts.facts), OwnPower(pair.targets)
+        trial = LostHosts(runner, rig, power, asked.tuning, asked.boot_limit_s, quorum)
+        counts = trial.run(phase, asked.cuts)
+    note = f"Each cut took {quorum - 1} of the {len(pair.targets)} targets."
+    return Tested(
+        verdict.results_of(phase, counts, rig.emulated, pair.virtual), rig.emulated, [note]
+    )
+
+
+def main(arguments: list[str]) -> int:
+    options = parser().parse_args(arguments)
+    is_dram = options.memory == Memory.DRAM
+    pair = pair_of(options, len(pair_file.LAB_TARGETS) if is_dram else 1)
+    kinds = [] if is_dram else memory_kinds(options, pair)
+    check_power(options, pair)
+    asked = request_of(options, pair)
+    tested = cut_some(pair, asked) if is_dram else cut_all(pair, kinds, asked)
+    return 0 if report(tested, asked.cuts, options.json) else 1

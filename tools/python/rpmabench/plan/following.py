@@ -79,7 +79,7 @@ class Following:
             self.turn_to(turn.side)
             # Where sides take turns, the news of each batch is the record of progress.
             if len(self.sittings) == 1 or sys.stderr.isatty():
-                line.show(self.agenda.point(turn).describe())
+                line.show(progress.label_of(self.agenda.point(turn)))
             measurement = sitting.measure(turn.point, turn.repeat)
         sitting.store(turn.point, measurement)
         self.note(turn, measurement)

@@ -132,7 +132,7 @@ def read_initiators(items: list[object], path: Path) -> tuple[Host, ...]:
         raise InputError(f"{path}: needs 1 to {MAX_INITIATORS} initiators")
     named = {numbered("initiator", number): item for number, item in enumerate(items, 1)}
     return tuple(
-        read_host(name, host_table(item, name, HOST_KEYS, path), needs_address=len(items) > 1)
+        read_host(name, host_table(item, name, HOST_KEYS, path), needs_address=False)
         for name, item in named.items()
     )
 

@@ -15,7 +15,7 @@ from rpmabench.inputs import CheckFailed
 from rpmabench.model.measurement import About, Skip
 from rpmabench.model.pair import Pair
 from rpmabench.model.terms import Ddio
-from rpmabench.plan import agenda, alternatives, pair_file, resume, shell
+from rpmabench.plan import agenda, alternatives, pair_file, progress, resume, shell
 from rpmabench.plan.agenda import Agenda, Repeats
 from rpmabench.plan.following import Deadline, Following
 from rpmabench.plan.sitting import Sitting, Tally
@@ -92,7 +92,7 @@ def sum_up(following: Following, expand: alternatives.Expand) -> None:
     tally, about = sitting.tally, sitting.about
     say_skipped(tally)
     if tally.failed:
-        names = (about.suite.points[name].describe() for name in tally.failed)
+        names = (progress.label_of(about.suite.points[name]) for name in tally.failed)
         raise CheckFailed(
             f"{len(tally.failed)} points failed; "
             f"run the same command again to retry them{listing(names)}"

@@ -28,6 +28,7 @@ def side_for(host: Host, pair: Pair) -> Side:
         given = {"role": "target", "address": host.address}
         given |= {kind.value: path for kind, path in host.memory.items()}
     given["programs"] = ",".join(drivers.PROGRAMS)
+    given["fio_engines"] = ",".join(drivers.FIO_ENGINES)
     return Side(host.name, host, host_command(host, "facts", given), stdin="/dev/null")
 
 

@@ -30,7 +30,9 @@ class Case:
         words = [f"{self.mode} {self.commit}"] if self.mode else []
         if self.quorum:
             words.append(f"quorum {self.quorum}")
-        if self.is_control:
+        if self.is_control and self.quorum:
+            words.append("control")
+        elif self.is_control:
             words.append("control: flush=none" if self.flush is Flush.NONE else "control: DDIO on")
         return ", ".join(words)
 
@@ -60,6 +62,15 @@ def cases_of(
     if quorum and Method.AOF in methods:
         cases.append(Case(Method.AOF, kinds[0], modes[-1], Commit.TAIL, quorum=quorum))
     return cases
+
+
+def replicated(methods: Collection[Method], modes: Sequence[AppendMode], quorum: int) -> list[Case]:
+    """DRAM promises nothing but by its copies."""
+    return [case for case in cases_of(methods, modes, [Memory.DRAM], quorum) if case.quorum]
+
+
+# It does not wait for the targets that lag. Only by GPSPM does a halted server make them lag.
+LAGGING_CONTROL = Case(Method.GPSPM, Memory.DRAM, quorum=1, is_control=True)
 
 
 def controls_of(kind: Memory, has_cache: bool) -> list[Case]:

@@ -5,14 +5,15 @@ import random
 import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rpmabench import document
 from rpmabench.doctor import examine
 from rpmabench.inputs import CheckFailed
-from rpmabench.model.pair import Host
-from rpmabench.model.plan import Plan
+from rpmabench.model.pair import Host, Target
+from rpmabench.model.plan import Plan, Step
 from rpmabench.model.rig import Rig
 from rpmabench.plan import attempt, marks, steps, survey
 from rpmabench.plan.shell import Shell
@@ -24,6 +25,13 @@ from rpmabench.verify.rounds import Tuning
 SURVEY_LIMIT_S = 60
 
 
+def add_counts(counts: Mapping[Case, Counter[str]], printed: Mapping[Case, str]) -> None:
+    for case, text in printed.items():
+        if not text:
+            raise CheckFailed("a log was lost; keep the initiator's /tmp")
+        counts[case].update({key: n.whole() for key, n in document.parse(text).items()})
+
+
 @dataclass
 class Trial:
     shell: Shell
@@ -33,7 +41,16 @@ class Trial:
     tuning: Tuning
     boot_limit_s: float
 
-    def await_fit(self) -> None:
+    @property
+    def log(self) -> str:
+        """The start of the paths where the hosts keep what outlasts a side."""
+        return f"/tmp/rpmabench-verify-{self.shell.work.name}"
+
+    @property
+    def folder(self) -> Path:
+        return self.shell.work / "round"
+
+    def await_fit(self, cut: Sequence[Target]) -> None:
         """A host answers ssh before its link is up and its memory is mounted."""
         pair = self.rig.pair
         deadline = time.monotonic() + self.boot_limit_s
@@ -41,7 +58,7 @@ class Trial:
             hosts = survey.take(self.shell, pair, SURVEY_LIMIT_S)
             waiting = [
                 target.name
-                for target in pair.targets
+                for target in cut
                 if target.name in hosts.errors
                 or hosts.facts[target.name].boot_id == self.rig.of(target).boot_id
             ]
@@ -60,48 +77,55 @@ class Trial:
         lines = [f"\n  {examine.in_words(host, f)}\n    fix: {f.fix}" for host, f in fatal]
         raise CheckFailed(f"the pair is not fit again after the cut:{''.join(lines)}")
 
-    def run_round(self, phase: Phase, writes: bool) -> list[str]:
-        """Returns what each case printed of the round before."""
-        pair, folder = self.rig.pair, self.shell.work / "round"
+    def run_steps(
+        self,
+        rig: Rig,
+        planned: Sequence[Step],
+        removes_files: bool,
+        on_pause: Callable[[], Sequence[Host]] = tuple,
+    ) -> None:
+        """The hold would remove a region's file, so it may only if no later round reads that."""
+        self.shell.load(Plan(rig.pair, self.folder, planned, steps.hold_sides(rig, removes_files)))
+        for number in range(len(planned)):
+            attempt.empty(self.folder)
+            failure = self.shell.run(number, on_pause=on_pause)
+            attempt.check_held(self.shell, failure)
+            if failure:
+                sides = dict.fromkeys([failure.side, *(own.name for own in rig.pair.targets)])
+                said = [f"\n  {side}: {marks.sort_out(self.folder, side).text}" for side in sides]
+                raise CheckFailed(f"a side of the test failed:{''.join(said)}")
 
+    def printed(self, phase: Phase) -> dict[Case, str]:
+        """What each case found of the records that it wrote before the last cut."""
+        return {
+            case: (self.folder / f"{rounds.side_name(index)}.out").read_text()
+            for index, case in enumerate(phase.cases)
+        }
+
+    def run_round(self, phase: Phase, writes: bool) -> None:
         def cut_power() -> Sequence[Host]:
             """With the writers still going, at a moment that differs each time."""
             time.sleep(random.random())
             self.power.cut(phase.with_cache)
-            return pair.targets
+            return self.rig.pair.targets
 
-        log = f"/tmp/rpmabench-verify-{self.shell.work.name}"
-        planned = rounds.steps_of(self.rig, phase, self.tuning, log, writes)
-        # The hold would remove the file on File System DAX, which the next round reads.
-        holds = steps.hold_sides(self.rig, removes_files=not writes)
-        self.shell.load(Plan(pair, folder, planned, holds))
-        for number in range(len(planned)):
-            attempt.empty(folder)
-            failure = self.shell.run(number, on_pause=cut_power)
-            attempt.check_held(self.shell, failure)
-            if failure:
-                sides = dict.fromkeys([failure.side, *(target.name for target in pair.targets)])
-                said = [f"\n  {side}: {marks.sort_out(folder, side).text}" for side in sides]
-                raise CheckFailed(f"a side of the test failed:{''.join(said)}")
-        names = map(rounds.side_name, range(len(phase.cases)))
-        return [(folder / f"{name}.out").read_text() for name in names]
+        planned = rounds.steps_of(self.rig, phase, self.tuning, self.log, writes)
+        self.run_steps(self.rig, planned, not writes, cut_power)
 
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
         if self.power.needs_a_boot(phase.with_cache):
             self.power.cut(with_cache=False)
             self.shell.forget(self.rig.pair.targets)
-            self.await_fit()
+            self.await_fit(self.rig.pair.targets)
         counts: dict[Case, Counter[str]] = {case: Counter() for case in phase.cases}
         for number in range(cuts + 1):
             writes = number < cuts
             if writes:
                 what = f"{len(phase.cases)} cases" + (", with a cache" if phase.with_cache else "")
                 print(f"Power cut {number + 1} of {cuts}: {what}", file=sys.stderr)
-            printed = self.run_round(phase, writes)
-            for case, text in zip(phase.cases, printed, strict=True) if number else ():
-                if not text:
-                    raise CheckFailed("a log was lost; keep the initiator's /tmp")
-                counts[case].update({key: n.whole() for key, n in document.parse(text).items()})
+            self.run_round(phase, writes)
+            if number:
+                add_counts(counts, self.printed(phase))
             if writes:
-                self.await_fit()
+                self.await_fit(self.rig.pair.targets)
         return counts

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 from rpmabench import places
 from rpmabench.inputs import CheckFailed
-from rpmabench.model.pair import Pair
+from rpmabench.model.pair import Target
 from rpmabench.plan import pair_file
 
 LAB_CYCLE = ["bash", str(places.HOME / "tools/lab/cycle")]
@@ -35,7 +35,7 @@ def run_at_once(commands: Sequence[list[str]]) -> None:
 class Power(ABC):
     @abstractmethod
     def cut(self, with_cache: bool) -> None:
-        """Cuts all targets, and turns them on again."""
+        """Cuts its targets, and turns them on again."""
 
     def needs_a_boot(self, with_cache: bool) -> bool:
         """Whether the targets must be cut once, for nothing, before they can have a cache."""
@@ -47,8 +47,8 @@ class Power(ABC):
 
 
 class OwnPower(Power):
-    def __init__(self, pair: Pair) -> None:
-        self.targets = pair.targets
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self.targets = targets
 
     def cut(self, with_cache: bool) -> None:
         run_at_once([["sh", "-c", t.power_cycle] for t in self.targets if t.power_cycle])

@@ -4,8 +4,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rpmabench.drivers import fio, fio_claims, jobfile
+from rpmabench.doctor.finding import Check
+from rpmabench.drivers import base, fio, fio_claims, jobfile
+from rpmabench.drivers.base import Unavailable
 from rpmabench.drivers.rpma import BASE_PORT
+from rpmabench.inputs import CheckFailed
 from rpmabench.model.pair import Target
 from rpmabench.model.plan import Ending, Side, Step, host_command
 from rpmabench.model.rig import Rig
@@ -29,28 +32,37 @@ def side_name(index: int) -> str:
     return f"case{index}"
 
 
-def server_side(rig: Rig, target: Target, cases: Sequence[Case], tuning: Tuning) -> Side | None:
+def server_side(
+    rig: Rig, target: Target, cases: Sequence[Case], tuning: Tuning, wrapper: Sequence[str] = ()
+) -> Side | None:
     """The first target serves all cases, and the others only the quorums."""
     served = [(i, case) for i, case in enumerate(cases) if case.quorum or target is rig.pair.target]
     if not served:
         return None
     jobs = []
+    try:
+        allowed = base.allowed_addresses(rig, [rig.pair.initiator])
+    except Unavailable as error:
+        raise CheckFailed(str(error)) from None
     for position, (index, case) in enumerate(served):
-        path = fio.path_for_fio(target.path_of(case.memory))
         variables = {"method": case.method, "serverip": target.address, "numjobs": 1, "iodepth": 1}
         variables |= {"size": REGION_BYTES, "direct_write_to_pmem": 1}
-        variables["filename"] = path if case.memory is Memory.DEVDAX else fio_claims.LINK
+        variables["filename"] = fio_claims.LINK
+        if case.memory is Memory.DEVDAX:
+            variables["filename"] = fio.path_for_fio(target.path_of(case.memory))
         options = {
             "port": BASE_PORT + index - position,  # fio adds the job's position
             "mode": case.mode,
             "busy_wait_polling": tuning.polling,
             "transport": tuning.transport,
             "tos": rig.pair.tos,
+            "allow": allowed,
+            "overwrite": 1 if Check.POOL in rig.pair.ignore else None,
         }
         given = {key: value for key, value in options.items() if value is not None}
         jobs.append(jobfile.render(jobfile.shipped("server"), variables, given))
     where = {"side": target.name, "memory": target.path_of(Memory.FSDAX)}
-    command = host_command(target, "job", where, ["fio", f"{target.name}.fio"])
+    command = host_command(target, "job", where, [*wrapper, "fio", f"{target.name}.fio"])
     files = {f"{target.name}.fio": "\n".join(jobs)}
     return Side(target.name, target, command, len(served), Ending.STOP, files)
 

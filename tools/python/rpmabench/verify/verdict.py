@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from rpmabench.model.terms import Memory
 from rpmabench.verify.cases import Case, Phase
 
 COUNTS = ["acknowledged", "checked", "lost", "torn", "cut_short"]
@@ -15,6 +16,7 @@ class Proof(StrEnum):
     FLUSH = "the flush"
     ARRIVAL = "arrival"
     SURVIVAL = "survival"
+    COPIES = "the copies"
     FAULT = "a fault"
     CUT_LOSES = "a cut loses data"
     NOTHING = "nothing"
@@ -30,12 +32,17 @@ EXPLANATIONS = {
         "Survival: the records survived these cuts. A reset or a clean shutdown lets caches drain "
         "and proves less; --control tells whether a cut here can lose anything."
     ),
+    Proof.COPIES: (
+        "The copies: each acknowledged record was found on a target that kept its power. DRAM "
+        "does not survive a cut of all targets."
+    ),
     Proof.NOTHING: (
         "A control lost nothing, so the test proved little here. The cut may have been a reset or "
         "a clean shutdown, the platform may save its caches (eADR), DDIO may be off, or the cache "
         "may have been written back in time."
     ),
 }
+NO_LAG = "The control lost nothing, so no target lagged, and the test proved little here."
 NO_NUMBER_OF_CUTS = "No number of cuts proves that a rare loss cannot happen."
 
 
@@ -62,6 +69,8 @@ def results_of(
             return Proof.CUT_LOSES if has_lost(counts[case]) else Proof.NOTHING
         if has_lost(counts[case]):
             return Proof.FAULT
+        if case.memory is Memory.DRAM:
+            return Proof.COPIES
         if can_lose:
             return Proof.FLUSH
         return Proof.ARRIVAL if emulated else Proof.SURVIVAL
@@ -71,4 +80,6 @@ def results_of(
 
 def explanation(results: Sequence[Result]) -> list[str]:
     proofs = {result.proof for result in results}
-    return [*(text for proof, text in EXPLANATIONS.items() if proof in proofs), NO_NUMBER_OF_CUTS]
+    is_dram = any(result.case.memory is Memory.DRAM for result in results)
+    texts = EXPLANATIONS | ({Proof.NOTHING: NO_LAG} if is_dram else {})
+    return [*(text for proof, text in texts.items() if proof in proofs), NO_NUMBER_OF_CUTS]
