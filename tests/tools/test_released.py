@@ -16,9 +16,9 @@ from rpmabench.drivers.base import Unavailable
 from rpmabench.model import workload
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import Skip
-from rpmabench.results import any_folder, migration
 from rpmabench.model.rig import Rig
 from rpmabench.plan import pair_file, steps, suite_file
+from rpmabench.results import any_folder, migration
 
 PINNED = sorted(path.name.partition(".")[0] for path in (FORMAT_1 / "suites").iterdir())
 # Facts that the release did not gather, as on a host where it could run all points.
@@ -70,6 +70,8 @@ def test_a_shipped_suite_keeps_its_ids_and_job_files(name):
 def comparable(row, columns):
     """perftest's highest latency was none, and is gone. Its median has come."""
     changed = ("lat_max_us", "lat_p50_us") if row["tool"].endswith("_lat") else ()
+    if row["tool"] == "mem":  # none of its I/O crosses the link
+        changed = ("retransmits", "rdma_errors", "packets")
     return {key: cell for key, cell in row.items() if key in columns and not key.endswith(changed)}
 
 

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from product import rpmabench
-from stand_in import StandInPair
 from rpmabench.model.terms import AppendMode, Memory, Method
 from rpmabench.verify import cases, lost_hosts, verdict
+from stand_in import StandInPair
 
 
 def proofs(control_loses, emulated=False):
