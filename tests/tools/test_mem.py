@@ -105,6 +105,12 @@ def test_more_than_the_free_memory_is_refused():
     assert "is free" in rpmabench("mem", "store", "--size", "100T", status=2).stderr
 
 
+def test_more_than_the_free_space_is_refused_before_any_is_taken(tmp_path):
+    store = ["mem", "store", "--size", "1000T", "--path", tmp_path / "file"]
+    assert "has room for" in rpmabench(*store, status=2).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_the_c_compiles_for_arm64(tmp_path):
     """With this host's headers for the libraries, so it is compiled and not linked."""
     flags = [

@@ -12,6 +12,8 @@ from product import LIB, RPMABENCH, rpmabench, run
 from rpmabench.bench import memory as bench
 from rpmabench.drivers import mem
 from rpmabench.inputs import InputError
+from rpmabench.model.terms import Memory
+from rpmabench.plan import pair_file
 from rpmabench.results import any_folder, export, mem_json
 
 BRIEF = ["--time", "0.01"]
@@ -132,6 +134,16 @@ def test_the_suite_runs_on_this_host_with_no_pair(tmp_path):
     assert (idle["working_set_bytes"], persist["persist_bytes"]) == (65536, 64)
     assert idle["latency_ns"] > 0
     assert persist["persist_ns"] > 0
+
+
+def test_dram_comes_from_the_points_node_or_else_the_targets(tmp_path):
+    (tmp_path / "pair.toml").write_text(
+        '[target]\nssh = "local"\nmemory_node = 2\nfsdax = "/mnt"\n'
+    )
+    target = pair_file.read(tmp_path / "pair.toml", needs_link=False).target
+    assert "--memory-node=2" in mem.command([], Memory.DRAM, target)
+    assert "--memory-node=0" in mem.command([], Memory.DRAM, target, 0)
+    assert "--memory-node=2" not in mem.command([], Memory.FSDAX, target)
 
 
 @pytest.mark.parametrize(

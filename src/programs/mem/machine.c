@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -128,11 +130,33 @@ static struct rb_region *map_region(const struct options *options,
 	return region;
 }
 
+/* An allocation that cannot succeed would still fill the file system before it failed. */
+static void check_free_space(const struct options *options, uint64_t bytes)
+{
+	struct stat file;
+	struct statvfs system;
+	char cause[96];
+
+	if (stat(options->path, &file) || !S_ISREG(file.st_mode) || statvfs(options->path, &system))
+		return;
+	uint64_t room = system.f_bavail * system.f_frsize + (uint64_t)file.st_blocks * 512;
+
+	/* One with no limit, such as ramfs, gives no size. */
+	if (bytes <= room || !system.f_blocks)
+		return;
+	snprintf(cause, sizeof(cause),
+		 "the file system has room for %.0f MiB of %.0f; lower --size", RB_MIB(room),
+		 RB_MIB(bytes));
+	quit_for_lack(options, cause);
+}
+
 static struct rb_region *map_path(const struct options *options, uint64_t bytes)
 {
 	struct rb_region_config config = {
 		.path = options->path, .offset_bytes = options->offset_bytes, .size_bytes = bytes};
 	bool is_pmem;
+
+	check_free_space(options, bytes);
 	struct rb_region *region = map_region(options, &config, &is_pmem);
 
 	if (!is_pmem)

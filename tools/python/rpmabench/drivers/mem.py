@@ -103,12 +103,18 @@ SPELT_OUT: dict[MemTest, tuple[AnySetting, ...]] = {
 OF_TESTS = tuple({setting: None for test in TESTS.values() for setting in test.flags})
 
 
-def command(arguments: list[str], kind: Memory, target: Target) -> list[str]:
-    """On File System DAX it has a file of its own, so that it can run beside a server."""
+def command(
+    arguments: list[str], kind: Memory, target: Target, node: int | None = None
+) -> list[str]:
+    """On File System DAX it has a file of its own, so that it can run beside a server.
+    DRAM comes from the given node, or else from the one that the pair file gives the target."""
     path = target.path_of(kind)
     if kind is Memory.FSDAX:
         path += ".local"
     where = [f"--path={path}", "--overwrite"] if path else []
+    node = target.memory_node if node is None else node
+    if kind is Memory.DRAM and node is not None:
+        where = [f"--memory-node={node}"]
     return ["rpmabench-mem", *arguments, *where, "--json"]
 
 
@@ -162,8 +168,6 @@ def flags_of(point: Point, target: Target) -> list[str]:
             found.append(f"{flag}={value}")
         elif value:
             found.append(flag)
-    if point.memory_node is not None:
-        found.append(f"--memory-node={point.memory_node}")
     return [*found, f"--time={point.runtime_s}", "--skip-if-short"]
 
 
@@ -195,7 +199,8 @@ class Mem(Driver):
         kind = base.memory_kind(point.memory, target, needs_file=bool(point.pool))
         if point.pool and kind is Memory.DRAM:
             raise Unavailable("a pool needs a file, and cannot be in DRAM")
-        line = command([*TESTS[point.test].arguments, *flags_of(point, target)], kind, target)
+        arguments = [*TESTS[point.test].arguments, *flags_of(point, target)]
+        line = command(arguments, kind, target, point.memory_node)
         # It pins its own threads.
         side = base.job_side(rig, "client", target, line, {"node": None})
         size = point.known(Point.size_bytes) or point.known(WORKING_SET) or 0
