@@ -17,6 +17,7 @@ from network import captured_tos, crowded_vlan
 from product import FULL, ROOT, RPMABENCH, rpmabench
 from rpmabench import places
 from rpmabench.model import workload
+from rpmabench.results.folder import read_run
 
 SHORT = ["--quick", "--set", "runtime=500ms"]
 ODD = "/mnt/pmem/a b 'c' \"d\" $(touch x);#:$pagesize"
@@ -133,7 +134,46 @@ def test_perftest_and_the_loads_run(lab, needs_paging, tmp_path):
     assert (busy["target_cpu_pct"] > 90, busy["store_gb_s"] > 0) == (True, True)
     log = tmp_path / f"out/points/{busy['point']}/1/all_lat.1.log"
     assert len(log.read_text().splitlines()) == busy["ios"]
+    assert (busy["wire_ios"] > 0, 0 < busy["initiator_wait_pct"] <= 100) == (True, True)
+    run = read_run(tmp_path / "out")
+    for row in (busy, file):
+        (measured,) = run.done(row["point"])
+        assert sum(sum(second.histogram.counts) for second in measured.seconds) == row["ios"]
     assert (file["memory_kind"], file["ios"] > 100) == ("fsdax", True)
+
+
+@pytest.mark.full
+def test_a_tool_of_one_file_runs_and_is_described(lab, tmp_path):
+    sweep = ["--sweep", "bs=64,4k", "--set", "tool=ib_send_lat", "--set", "runtime=2"]
+    rpmabench("run", *sweep, "--out", tmp_path / "out")
+    found = rows(tmp_path / "out")
+    assert [(row["block_size_bytes"], row["lat_mean_us"] > 0) for row in found] == [
+        (64, True),
+        (4096, True),
+    ]
+    assert not {"read_ios", "write_ios"} & found[0].keys()
+    page = Path(rpmabench("report", tmp_path / "out").stdout.strip()).read_text()
+    assert "SEND ping-pongs of 64" in page
+    assert "half a round trip" in page
+
+
+@pytest.mark.full
+def test_each_tier_that_the_pair_has_and_a_suite_on_dram(tmp_path):
+    with other_lab("--cpuless-node") as lab:
+        pair = pair_file(lab, tmp_path)
+        rpmabench("run", "tiers", "--only", "read", *SHORT, *pair, "--out", tmp_path / "tiers")
+        log = ["log", "--only", "hw-batch", *SHORT, *pair, "--out", tmp_path / "log"]
+        assert "The pair has no PMem" in rpmabench("run", *log).stderr
+    tiers = rows(tmp_path / "tiers")
+    assert [(row.get("tier"), row["state"], row.get("server_region_node")) for row in tiers] == [
+        ("local", "done", "0"),
+        ("other-socket", "skipped", None),
+        ("no-cpu", "done", "1"),
+        (None, "skipped", None),
+    ]
+    assert {
+        (r["state"], r["memory"], r["survives_lost_hosts"]) for r in rows(tmp_path / "log")
+    } == {("done", "dram", 0)}
 
 
 def test_the_users_own_job_files(lab, tmp_path):
@@ -159,7 +199,9 @@ def test_doctor_and_a_run_on_a_crowded_vlan_with_a_tos(lab, tmp_path):
         assert [f["level"] for f in found["findings"] if f["check"] == "connection"] == ["ok"] * 2
         for tool in ("fio", "ib_write_bw"):
             with captured_tos(lab) as seen:
-                rpmabench("run", "--sweep", f"tool={tool}", *SHORT, *pair, "--out", tmp_path / tool)
+                rpmabench(
+                    "run", "--sweep", f"tool={tool}", "--quick", *pair, "--out", tmp_path / tool
+                )
             assert (set(seen), rows(tmp_path / tool)[0]["tos"]) == ({104}, 104)
 
 

@@ -29,8 +29,9 @@ SMALL_JOB = (
 )
 
 
-def sides_of(settings, facts=ROUTES, ignore=(), as_published=False):
+def sides_of(settings, facts=ROUTES, ignore=(), as_published=False, memory_node=None):
     pair = replace(pair_file.load(str(FORMAT_1 / "pair.toml")), ignore=ignore)
+    pair = replace(pair, targets=(replace(pair.target, memory_node=memory_node),))
     host = HostFacts.of({key: value for key, value in (FACTS | MODULES | facts).items() if value})
     rig = Rig(pair, {each.name: host for each in pair.hosts})
     (point,) = suite_file.from_sweeps({"threads": "1"}, Choices(settings=settings)).points.values()
@@ -206,3 +207,50 @@ def test_only_the_drivers_ask_which_tool_a_point_has():
         and any(map(asks_for_the_tool, ast.walk(ast.parse(path.read_text()))))
     }
     assert asking == {"model/point.py"}
+
+
+TWO_SOCKETS = ROUTES | {"node_sockets": "0:0 1:0 2:1 3:1", "nodes_without_cpu": "4 5"}
+TWO_SOCKETS |= {"has.numactl": "yes", "nic_numa_node": "0"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "node"),
+    [
+        ({}, []),
+        ({"tier": "local"}, ["0"]),
+        ({"tier": "other-socket"}, ["2"]),
+        ({"tier": "no-cpu"}, ["4"]),
+        ({"memory_node": "5"}, ["5"]),
+    ],
+)
+def test_a_region_moves_to_its_node_and_the_threads_stay_by_the_nic(settings, node):
+    server = sides_of({"memory": "dram", **settings}, TWO_SOCKETS)["server"]
+    assert re.findall(r"memory_node=(\d+)", server.files["server.fio"]) == node
+    assert " node=0 " in server.command
+
+
+def test_the_pairs_memory_node_holds_for_dram_alone_and_chooses_among_nodes_without_cpu():
+    def node(**settings):
+        server = sides_of(settings, TWO_SOCKETS, memory_node=5)["server"]
+        return re.findall(r"memory_node=(\d+)", server.files["server.fio"])
+
+    assert node(memory="dram") == node(memory="dram", tier="no-cpu") == ["5"]
+    assert (node(memory="dram", tier="local"), node()) == (["0"], [])
+
+
+@pytest.mark.parametrize("tier", ["other-socket", "no-cpu"])
+def test_a_tier_that_the_target_lacks_is_skipped(tier):
+    with pytest.raises(Unavailable, match="the target has no"):
+        sides_of({"memory": "dram", "tier": tier}, ROUTES | {"node_sockets": "0:0 1:0"})
+
+
+@pytest.mark.parametrize("name", ["ci", "capacity", "log", "replicate"])
+def test_a_suite_falls_back_on_dram_and_says_so(name):
+    def expanded(has_pmem, **settings):
+        suite = suite_file.load(name, Choices(True, settings=settings, has_pmem=has_pmem))
+        said = {suite_file.ON_DRAM in figure.note for figure in suite.figures}
+        return {point.memory for point in suite.points.values()}, said
+
+    assert expanded(True) == ({"pmem"}, {False})
+    assert expanded(False) == ({"dram"}, {True})
+    assert expanded(False, memory="fsdax") == ({"fsdax"}, {False})

@@ -43,6 +43,7 @@ def test_each_target_gets_its_server_and_only_the_last_the_load(tmp_path):
         assert ("ioengine=cpuio" in lines) == (number == 3)
     (row,) = pair.rows()
     assert (row["targets"], row["quorum"], row["commit"]) == (3, 2, "tail")
+    assert row["survives_lost_hosts"] == 1
     assert (row["durability"], row["promise"]) == (
         "established",
         "an append completes when recovery would find it",

@@ -12,7 +12,6 @@ from rpmabench.inputs import InputError
 from rpmabench.model.plan import Side
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Job
 from rpmabench.model.terms import Memory
 
 MEMORY_OPTIONS = ("filename", "filename_format", "directory")
@@ -51,14 +50,18 @@ def adopt(point: Point, path: Path, pair_variables: Sequence[str]) -> Point:
 
 
 def side(
-    point: Point, rig: Rig, template: str, variables: Options, given: Mapping[str, object]
+    point: Point,
+    rig: Rig,
+    template: str,
+    variables: Options,
+    options: Options,
+    given: Mapping[str, object],
 ) -> Side:
     """Intel's files leave to the framework the memory, and when their CPU load runs and ends."""
     text = jobfile.render(template, variables, {})
     jobs = jobfile.parse(text)
     servers = [job for job in jobs if job.engine in fio_claims.SERVER_ENGINES]
-    admitting, gate = fio.admission(point, rig)
-    options = fio.options_for(point, Job.SERVER) | admitting
+    options = dict(options)
     if all(fio_claims.polling_of(job) is point.busy_wait_polling for job in servers):
         options.pop(Point.busy_wait_polling.name, None)
     if all(fio_claims.choice_of(job, "mode", Point.mode.default) is point.mode for job in servers):
@@ -76,7 +79,7 @@ def side(
     ready = sum(job.whole("numjobs", 1) or 1 for job in servers)
     if point.fio:
         ready, given = 1, {**given, "listeners": ready}
-    given = {**given, **gate, **fio.log_arguments(text)}
+    given = {**given, **fio.log_arguments(text)}
     command = fio.command(point, *sections, "server.fio")
     return base.job_side(
         rig, "server", rig.pair.target, command, given, {"server.fio": text}, ready

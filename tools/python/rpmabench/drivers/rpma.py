@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rpmabench import inputs
-from rpmabench.drivers import base, fio, fio_claims, jobfile, logs, mem, own_server
+from rpmabench.drivers import base, fio, fio_claims, jobfile, logs, mem, own_server, tiers
 from rpmabench.drivers.base import HUGE_PAGE_BYTES, Output, Reading, Unavailable, Work
 from rpmabench.drivers.fio import FioDriver, Options
 from rpmabench.drivers.fio_claims import JobFiles
@@ -85,10 +85,15 @@ def server(
     name = base.side_name(target)
     given: dict[str, object] = {"memory": target.path_of(kind) if kind else ""}
     variables = variables | {"numjobs": jobs}
-    if point.server_template_text:
-        return own_server.side(point, rig, point.server_template_text, variables, given)
     admitting, gate = fio.admission(point, rig)
-    options = fio.options_for(point, Job.SERVER) | admitting
+    given |= gate
+    options = {
+        **tiers.server_options(point, rig, target, kind),
+        **fio.options_for(point, Job.SERVER),
+    }
+    options |= admitting
+    if point.server_template_text:
+        return own_server.side(point, rig, point.server_template_text, variables, options, given)
     # Our client waits for its server, but several would then not start together.
     ready = jobs if len(rig.pair.initiators) > 1 else 0
     if point.fio:
@@ -100,7 +105,7 @@ def server(
     if point.cpu_load_pct and target in logs.busy_targets(point, rig):
         text += "\n" + jobfile.render(jobfile.shipped("cpu-load"), variables, {})
         given["count_cpus"] = 1
-    given |= gate | fio.log_arguments(text)
+    given |= fio.log_arguments(text)
     command = fio.command(point, f"{name}.fio")
     return base.job_side(rig, name, target, command, given, {f"{name}.fio": text}, ready)
 
@@ -162,7 +167,7 @@ class Rpma(FioDriver):
         *(Point.flush, Point.busy_wait_polling, Point.transport, Point.tos),
         *(Point.split, Point.native_flush, Point.huge_pages),
         *(Point.mode, Point.commit, Point.targets, Point.quorum, Point.busy_targets),
-        *(Point.server_template, Point.server_template_text),
+        *(Point.server_template, Point.server_template_text, Point.memory_node, Point.tier),
     )
     template = "client"
     pair_variables = PAIR_VARIABLES
@@ -175,7 +180,7 @@ class Rpma(FioDriver):
             point = own_server.adopt(point, Path(point.server_template), PAIR_VARIABLES)
         if point.memory is Memory.BLOCK or point.threads > MAX_THREADS:
             raise InputError(f"{where}: APM and GPSPM take DRAM or PMem, and 1 to 64 threads")
-        point = logs.complete(point)
+        point = tiers.complete(logs.complete(point))
         if point.persistency is Method.GPSPM:
             return point.with_defaults(GPSPM_DEFAULTS)
         defaults = APM_DRAM_DEFAULTS if point.memory is Memory.DRAM else APM_DEFAULTS

@@ -34,6 +34,7 @@ from rpmabench.model.terms import (
     MemTest,
     Method,
     Polling,
+    Tier,
     Transport,
 )
 
@@ -102,6 +103,7 @@ class Point:
     tos = Setting(between(0, 255), None, int, job=Job.BOTH)
     split = Setting(fio_value, None, None, job=Job.CLIENT)
     native_flush = Setting(fio_value, None, None, job=Job.CLIENT)
+    tier = Setting(member_of(Tier), None, Tier)
     huge_pages = Setting(fio_value, None, None, job=Job.SERVER)
     peer_timeout = Setting(fio_value, None, None, job=Job.BOTH)
     spin_us = Setting(fio_value, None, None, job=Job.BOTH)

@@ -82,7 +82,10 @@ class Setting(Generic[T, Default]):
 def own_setting(
     name: str, read: Reader[T], default: Default, aliases: tuple[str, ...] = ()
 ) -> Setting[T, Default]:
-    """A setting that one driver declares in its own file, and reads with `SETTING.of(point)`."""
+    """A setting that a tool's driver declares in its own file, and reads with `SETTING.of(point)`.
+
+    fio's drivers have theirs in Point, as they give fio each key that Point does not know.
+    """
     setting = Setting(read, default, None, aliases)
     setting.name = name
     return setting

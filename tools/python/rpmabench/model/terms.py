@@ -47,6 +47,14 @@ DAX = (Memory.DEVDAX, Memory.FSDAX)
 DEVICES = (*DAX, Memory.BLOCK)
 
 
+class Tier(StrEnum):
+    """Where a region in the target's RAM lies."""
+
+    LOCAL = "local"  # on the node of the server's threads, which is the NIC's
+    OTHER_SOCKET = "other-socket"
+    NO_CPU = "no-cpu"  # such as CXL memory
+
+
 class Flush(StrEnum):
     BATCH = "batch"
     EACH = "each"

@@ -17,17 +17,20 @@ from rpmabench.model.metrics import CAPACITY, METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind, Series, Suite, X
+from rpmabench.model.terms import Memory
 from rpmabench.plan.dropped import Untaken
 from rpmabench.plan.settings import Given, SettingsReader, without_question
 from rpmabench.results.steady import MAX_ROUNDS
 
 MAX_POINTS = 100_000
 QUICK_STEPS = 4
-SUITE_KEYS = ["title", "reference", "defaults", "quick", "axes", "series", "figure"]
+SUITE_KEYS = ["title", "reference", "dram_without_pmem"]
+SUITE_KEYS += ["defaults", "quick", "axes", "series", "figure"]
 FIGURE_KEYS = ["id", "title", "note", "kind", "metrics", "axis", "by", "series", "set", "quick"]
 BUILT_IN_AXES = ["round", "step", "stream"]
 POINT_METRICS = [name for name in METRICS if name != CAPACITY]
 QUICK_SWEEP = {"runtime": 1, "ramp_time": 0, "size": "8M", "iterations": 500}
+ON_DRAM = "The pair has no PMem, so this runs on the target's DRAM, which a power cut empties."
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Choices:
     quick: bool = False
     only: Sequence[str] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
+    # Of the pair's first target.
+    has_pmem: bool = True
 
 
 def thinned(ticks: list[Tick]) -> list[Tick]:
@@ -90,6 +95,9 @@ class Expansion:
         self.defaults = self.with_quick(tables, "defaults", source)
         overrides = without_question(dict(choices.settings), "--set")
         self.overrides = self.reader.read(overrides, "--set", Path())
+        self.is_on_dram = self.falls_back_on_dram()
+        if self.is_on_dram:
+            self.defaults[Point.memory.name] = Memory.DRAM
         self.untaken = Untaken()
         self.untaken.expect_each("--set", self.overrides)
         self.series = {
@@ -102,6 +110,14 @@ class Expansion:
             name: self.read_axis(name, value, f"{source}: axes.{name}")
             for name, value in user_files.table(document.get("axes", {}), f"{source}: axes").items()
         }
+
+    def falls_back_on_dram(self) -> bool:
+        """Never in the place of a memory that someone has named."""
+        allowed = self.document.get("dram_without_pmem", False)
+        if not isinstance(allowed, bool):
+            raise InputError(f"{self.source}: dram_without_pmem: write true or false")
+        is_named = Point.memory.name in self.defaults | self.overrides
+        return allowed and not self.choices.has_pmem and not is_named
 
     def expect_axes(self, option: str) -> None:
         for axis in self.axes.values():
@@ -210,11 +226,12 @@ class Expansion:
         for family in chosen("series", list(self.series), list(self.series)) or [""]:
             base = self.defaults | self.series.get(family, {}) | own | self.overrides
             series += self.lines(self.series_name(family), base, axis, by, where)
+        note = inputs.text(figure.get("note", ""), f"{where}: note")
         kind = inputs.choose(figure.get("kind", FigureKind.LINES), FigureKind, f"{where}: kind")
         return Figure(
             id=name,
             title=inputs.text(figure.get("title", ""), f"{where}: title"),
-            note=inputs.text(figure.get("note", ""), f"{where}: note"),
+            note=f"{note} {ON_DRAM}".strip() if self.is_on_dram else note,
             kind=FigureKind(kind),
             metrics=tuple(chosen("metrics", ["lat_mean_us", "bw_gbit_s"], POINT_METRICS)),
             axis=self.axes[axis].key if axis in self.axes else axis,
@@ -245,8 +262,9 @@ def suite_of(expansion: Expansion) -> Suite:
     figures = expansion.figures()
     expansion.reader.check_fio_options()
     expansion.untaken.refuse()
+    title = inputs.text(document.get("title", Path(source).stem), f"{source}: title")
     suite = Suite(
-        title=inputs.text(document.get("title", Path(source).stem), f"{source}: title"),
+        title=f"{title}, on DRAM" if expansion.is_on_dram else title,
         reference=inputs.text(document.get("reference", ""), f"{source}: reference"),
         quick=choices.quick,
         figures=figures,
