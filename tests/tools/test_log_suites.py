@@ -72,7 +72,8 @@ def test_the_weakest_target_decides_and_one_that_is_not_used_does_not(tmp_path):
     ],
 )
 def test_a_point_that_cannot_be_is_skipped_with_the_cause(tmp_path, settings, cause):
-    done = ThreeTargets(tmp_path).run("--sweep", "bs=4k", *(f"--set={one}" for one in settings))
+    given = [f"--set={one}" for one in settings]
+    done = ThreeTargets(tmp_path).run("--sweep", "bs=4k", *given, status=1)
     assert cause in done.stderr
 
 
@@ -88,11 +89,14 @@ def test_a_clients_own_file_gets_the_server_that_it_needs(tmp_path):
     assert [(row["method"], row["commit"]) for row in pair.rows()] == [("aof", "checksum")]
 
 
-def test_settings_that_change_nothing_make_no_other_point():
+def test_settings_that_change_nothing_make_no_other_point(tmp_path):
+    """In a suite file, that is. The command line refuses them."""
+
     def ids(*settings):
-        plan = rpmabench("run", "--sweep", "bs=4k", *settings, "--dry-run", "--json")
+        head = ['axes.bs.values = ["4k"]', 'figure = [{ axis = "bs" }]', "[defaults]"]
+        (tmp_path / "suite.toml").write_text("\n".join([*head, *settings]))
+        plan = rpmabench("run", tmp_path / "suite.toml", "--dry-run", "--json")
         return list(json.loads(plan.stdout)["suite"]["points"])
 
-    idle = ["--set=targets=1", "--set=quorum=1", "--set=busy_targets=1", "--set=commit=checksum"]
-    assert ids(*idle) == ids()
-    assert ids("--set=method=aof") == ids("--set=commit=tail", "--set=mode=sw", "--set=method=aof")
+    assert ids("targets=1", "quorum=1", "busy_targets=1", "commit='checksum'") == ids()
+    assert ids("method='aof'") == ids("commit='tail'", "mode='sw'", "method='aof'")

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Preloaded into a server that cannot choose its clients, such as perftest's. A request to connect
- * from an address that RPMABENCH_ALLOW does not list is rejected here, and the server never sees it.
+ * from an address that RPMABENCH_ALLOW does not list is rejected here, and the server never sees
+ * it.
  */
 #include <dlfcn.h>
 #include <netdb.h>

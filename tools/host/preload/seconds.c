@@ -77,7 +77,8 @@ static uint64_t elapsed_ms(void)
 	       (now.tv_nsec - watch.start.tv_nsec) / 1000000;
 }
 
-/* Prints what is new. While a job runs, a second with nothing new is a stall, and is printed too. */
+/* Prints what is new. While a job runs, a second with nothing new is a stall, and is printed too.
+ */
 static void print_span(void)
 {
 	static char line[(SLOTS + 4) * NUMBER_CHARS];
