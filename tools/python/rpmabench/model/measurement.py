@@ -49,6 +49,7 @@ class Caveat(Enum):
     STREAM_RULES = "the arrays are too small for STREAM's rules, so caches inflate this"
     CUT_SHORT = "the job was cut short of its runtime"
     MISSED_RATE = "it delivered less than the rate that was asked of it"
+    LOST_TARGET = "a target was lost that was not meant to be"
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,37 @@ class CpuSpan:
     length_s: float
     # Of one core.
     busy_pct: float
+
+
+class Happening(StrEnum):
+    """What can befall one of several targets. Each value is how a result stores it."""
+
+    FAULT = "fault"  # the run applied the point's fault
+    LOST = "lost"  # the client set it aside
+    BACK = "back"  # its server runs again
+    JOINING = "joining"  # the client began to bring it up to date
+    LIVE = "live"  # it counts for the quorum again
+
+    @property
+    def words(self) -> str:
+        return HAPPENING_WORDS[self]
+
+
+HAPPENING_WORDS = {
+    Happening.FAULT: "the fault begins",
+    Happening.LOST: "set aside",
+    Happening.BACK: "its server is back",
+    Happening.JOINING: "catching up",
+    Happening.LIVE: "counts again",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Event:
+    # On the same clock as a Second.
+    time_s: float
+    target: str
+    kind: Happening
 
 
 @dataclass(frozen=True)
@@ -133,6 +165,8 @@ class Measurement:
     seconds: Sequence[Second] = ()
     # By the target's name.
     target_cpu: Mapping[str, Sequence[CpuSpan]] = field(default_factory=dict)
+    # In order of time.
+    events: Sequence[Event] = ()
 
     @property
     def is_needless(self) -> bool:

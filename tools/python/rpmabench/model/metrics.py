@@ -12,6 +12,7 @@ Values = dict[str, float]
 PERCENTILES = (50, 99, 99.9, 99.99, 99.999)
 # Of the single loads that `mem latency` samples.
 LOAD_PERCENTILES = (50, 99, 99.9, 99.99)
+FAULT_PHASES = ("before", "during", "after")
 STREAM_KERNELS = ("copy", "scale", "add", "triad")
 # fio's names. Total latency runs from when an I/O is made, or due; completion latency from when
 # it is submitted.
@@ -98,6 +99,14 @@ METRICS = {
     "target_wait_pct": Metric(
         "target's waiting", "% of its time", True, noisy=True, may_be_zero=True
     ),
+    # Of a point with several targets, one of which may have a fault.
+    "longest_pause_us": Metric("longest pause in commits", "µs", False, noisy=True),
+    **{
+        f"lat_p99_{phase}_us": Metric(f"p99 latency {phase} the fault", "µs", False, noisy=True)
+        for phase in FAULT_PHASES
+    },
+    "catch_up_us": Metric("time to catch up", "µs", False, noisy=True),
+    "log_open_us": Metric("time to open the log", "µs", False, noisy=True),
     "offered_iops": Metric("offered IOPS", "", True),
     CAPACITY: Metric("capacity", "IOPS", True, noisy=True, may_be_zero=True),
     "target_cpu_pct": side_effect("target CPU", "% of a core"),

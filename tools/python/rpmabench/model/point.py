@@ -29,6 +29,7 @@ from rpmabench.model.terms import (
     AppendMode,
     Commit,
     Ddio,
+    Fault,
     Flush,
     Memory,
     MemTest,
@@ -114,6 +115,14 @@ class Point:
     # For these two, None is all of the point's targets.
     quorum = Setting(between(1, MAX_TARGETS), None, int, job=Job.CLIENT)
     busy_targets = Setting(between(1, MAX_TARGETS), None, int)
+
+    fault = Setting(member_of(Fault), None, Fault)
+    # None is the last target, a third of the runtime, and for good.
+    fault_target = Setting(between(1, MAX_TARGETS), None, int)
+    fault_at_s = Setting(inputs.seconds, None, float, ("fault_at",))
+    fault_for_s = Setting(inputs.seconds, None, float, ("fault_for",))
+    # The point continues a log that it has filled beforehand.
+    reopen = Setting(between(0, 1), 0, int)
 
     workload = Setting(inputs.text, None, str, folder="workloads", shown=Shown.NEVER)
     replay = Setting(inputs.text, None, str, folder="replays", shown=Shown.NEVER)

@@ -47,6 +47,14 @@ DAX = (Memory.DEVDAX, Memory.FSDAX)
 DEVICES = (*DAX, Memory.BLOCK)
 
 
+class Fault(StrEnum):
+    """What a point does to one of its targets."""
+
+    END = "end"  # its server is killed
+    SILENCE = "silence"  # its server is stopped, and its connection stays
+    POWER = "power"  # the pair file's command cuts its power
+
+
 class Tier(StrEnum):
     """Where a region in the target's RAM lies."""
 
