@@ -310,7 +310,7 @@ def test_wire_latency_the_parts_of_a_write_and_each_second(browser, tmp_path):
     assert "APM 3.00 µs 1.00 µs – 0.250 µs 4.25 µs" in text
     assert "GPSPM 3.00 µs 4.00 µs 6.00 µs 0.250 µs 13.2 µs" in text
     assert re.search(r"\nib_read_lat 2.90 µs –.*\nrpma_read\(\) 3.00 µs 3.25 µs", text)
-    assert re.findall(r"(\S+): a stall of about 5\.\d+ ms comes every 3 s \(8 times", text) == [
+    assert re.findall(r"(\S+): a stall of about 5.1 ms comes every 3 s \(8 times", text) == [
         "GPSPM"
     ]
     drawing = svg_texts((folder / "figures/figure-1-seconds.svg").read_bytes())

@@ -40,6 +40,7 @@ SHORT_CAVEATS = {
     Caveat.MISSED_RATE: "missed its rate",
     Caveat.STREAM_RULES: "too small for STREAM's rules",
     Caveat.CUT_SHORT: "cut short",
+    Caveat.LOST_TARGET: "lost a target",
 }
 # The source of a line that was published, and not measured.
 PUBLISHED = -1

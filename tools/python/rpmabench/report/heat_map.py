@@ -20,6 +20,7 @@ from rpmabench.report.plots import CAVEAT_COLOUR, COLOURS, NAMED
 MOST_MAPS = 2
 MOST_SENTENCES = 5
 MOST_ROWS = 48
+EVEN_SHARE = 0.1
 # A row spans at least this ratio, so that none falls between two of the histogram's buckets.
 LEAST_ROW_RATIO = 1.14
 SHADES = colors.LinearSegmentedColormap.from_list("shades", ["#b5d3ea", "#3f8fc5", "#08306b"])
@@ -59,7 +60,7 @@ def name_of(figure: Figure, timed: Timed) -> str:
 def events(found: Course) -> Iterator[str]:
     if stalls := found.stalls:
         yield (
-            f"a stall of about {units.latency(stalls.length_us)} comes every "
+            f"a stall of about {units.rough_latency(stalls.length_us)} comes every "
             f"{stalls.period_s:.3g} s ({len(stalls.starts_s)} times)"
         )
     if silent_s := found.silent_s:
@@ -73,15 +74,22 @@ def events(found: Course) -> Iterator[str]:
         )
 
 
+def worst_second(figure: Figure, points: Sequence[Timed]) -> Iterator[str]:
+    if not (worsts := [(own.course.worst, own) for own in points if own.course.worst]):
+        return
+    worst, timed = max(worsts, key=lambda pair: pair[0].excess)
+    if worst.excess < 1 + EVEN_SHARE:
+        yield f"Even the worst second has a p99 within {EVEN_SHARE:.0%} of a usual second's."
+        return
+    yield (
+        f"The worst second began {worst.start_s:.0f} s into {name_of(figure, timed)}: its p99 was "
+        f"{units.rough_latency(worst.p99_us)}, against {units.rough_latency(worst.usual_p99_us)} "
+        "in a usual second."
+    )
+
+
 def sentences(figure: Figure, points: Sequence[Timed]) -> list[str]:
-    found = []
-    if worsts := [(own.course.worst, own) for own in points if own.course.worst]:
-        worst, timed = max(worsts, key=lambda pair: pair[0].excess)
-        found.append(
-            f"The worst second began {worst.start_s:.0f} s into {name_of(figure, timed)}: its p99 "
-            f"was {units.latency(worst.p99_us)}, against {units.latency(worst.usual_p99_us)} in a "
-            "usual second."
-        )
+    found = list(worst_second(figure, points))
     notable = [(own, text) for own in points if (text := "; ".join(events(own.course)))]
     found += [f"{name_of(figure, own)}: {text}." for own, text in notable[:MOST_SENTENCES]]
     if more := notable[MOST_SENTENCES:]:
@@ -96,7 +104,7 @@ def draw_latency(axes: Axes, timed: Timed) -> QuadMesh:
     seconds = timed.repeat.seconds
     histograms = [second.histogram for second in seconds]
     ends_us = [max(h.latency_ns[end], 1) / 1000 for h in histograms if h.counts for end in (0, -1)]
-    low_us, high_us = min(ends_us) / 1.3, max(ends_us) * 1.3
+    low_us, high_us = min(ends_us) / 1.5, max(ends_us) * 1.3
     rows = min(MOST_ROWS, int(np.log(high_us / low_us) / np.log(LEAST_ROW_RATIO)))
     edges_us = np.geomspace(low_us, high_us, rows + 1)
     columns = [np.histogram(h.latency_ns, edges_us * 1000, weights=h.counts)[0] for h in histograms]

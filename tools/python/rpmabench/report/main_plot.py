@@ -20,7 +20,12 @@ from rpmabench.report.plots import CAVEAT_COLOUR, LIMIT_COLOUR, NAMED, ON_TOP, S
 from rpmabench.results import steady
 
 CEILINGS = {Memory.DRAM: ("local writes to DRAM", ":"), Memory.PMEM: ("local writes to PMem", "-.")}
-CAVEAT_MARKERS = {Caveat.MISSED_RATE: "o", Caveat.STREAM_RULES: "s", Caveat.CUT_SHORT: "D"}
+CAVEAT_MARKERS = {
+    Caveat.MISSED_RATE: "o",
+    Caveat.STREAM_RULES: "s",
+    Caveat.CUT_SHORT: "D",
+    Caveat.LOST_TARGET: "v",
+}
 # How many characters of labels fit along an axis.
 AXIS_CHARACTERS = 56
 

@@ -21,6 +21,7 @@ from matplotlib.transforms import Bbox
 
 from rpmabench.limits import Limit
 from rpmabench.model.metrics import METRICS
+from rpmabench.model.point import Point
 from rpmabench.model.sizing import rate_text
 from rpmabench.report import units
 from rpmabench.report.data import PUBLISHED, Cell, Figure, Line
@@ -40,6 +41,7 @@ WIDE_RATIO = 20
 # Narrow enough for its text to be read on a phone.
 WIDTH_IN = 5.8
 MARGIN_IN = 0.06
+DPI = 150
 # The group of the artists that the legend lists.
 NAMED = "named"
 HEADING = "heading"
@@ -70,17 +72,24 @@ def paler(colour: str, share: float) -> str:
     return colors.to_hex((red, green, blue))
 
 
+def write_path(line: Line) -> Path | None:
+    point = line.first_point
+    only_reads = point and point.known(Point.readwrite) in ("read", "randread")
+    return path_of(point) if point and not only_reads else None
+
+
 class Styles:
     """Gives a series the same colour in every figure, and not that of one drawn beside it."""
 
     def __init__(self, figures: list[Figure]) -> None:
         self.indices: dict[str, int] = {}
         groups = [{line.family or line.variant for line in figure.lines} for figure in figures]
-        for line in (line for figure in figures for line in figure.lines):
+        lines = [line for figure in figures for line in figure.lines]
+        for line in sorted(lines, key=lambda line: write_path(line) is None):
             if (key := line.family or line.variant) in self.indices:
                 continue
             taken = {self.indices.get(other) for group in groups if key in group for other in group}
-            path = path_of(line.first_point) if line.first_point else None
+            path = write_path(line)
             wanted = [PATH_COLOURS[path]] if path else range(len(PATH_COLOURS), len(COLOURS))
             free = (n for n in itertools.chain(wanted, itertools.count()) if n not in taken)
             self.indices[key] = next(free)
@@ -149,7 +158,7 @@ def draw_ceilings(
     axes: Axes, marks: Iterable[tuple[float, Cell]], across: bool = False
 ) -> list[float]:
     """A dash at each place. Returns those drawn: one far above all values would flatten them."""
-    cells = list(marks)
+    cells = [(at, cell) for at, cell in marks if cell.mean is not None]
     most = CEILING_ROOM * max((cell.mean or 0 for _, cell in cells), default=0)
     near = [(at, cell.ceiling) for at, cell in cells if cell.ceiling and cell.ceiling.value <= most]
     for limit in dict.fromkeys(ceiling.limit for _, ceiling in near):
@@ -250,14 +259,15 @@ def finish(drawing: canvas.Figure, title: str, emulated: bool, sentence: str = "
 
 def svg_of(drawing: canvas.Figure, box: Bbox | None = None) -> bytes:
     svg = io.BytesIO()
-    drawing.savefig(svg, format="svg", bbox_inches=box, metadata={"Date": None, "Creator": None})
+    unstamped = {"Date": None, "Creator": None}
+    drawing.savefig(svg, format="svg", dpi=DPI, bbox_inches=box, metadata=unstamped)
     return svg.getvalue()
 
 
 def render(drawing: canvas.Figure) -> dict[str, bytes]:
     """The layout is worked out once, for both formats."""
     png = io.BytesIO()
-    drawing.savefig(png, format="png", dpi=150)
+    drawing.savefig(png, format="png", dpi=DPI)
     drawing.set_layout_engine(None)
     return {"png": png.getvalue(), "svg": svg_of(drawing)}
 

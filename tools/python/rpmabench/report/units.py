@@ -20,7 +20,7 @@ THOUSANDS = Unit("thousands", 1e3)
 # Each is used from its own size up.
 SCALES = {
     "µs": [MICROSECONDS, Unit("ms", 1e3), Unit("s", 1e6)],
-    "ns": [Unit("ns", 1), Unit("µs", 1e3), Unit("ms", 1e6)],
+    "ns": [Unit("ns", 1)],
     "Gb/s": [Unit("Mb/s", 1e-3), Unit("Gb/s", 1)],
     "GB/s": [Unit("MB/s", 1e-3), Unit("GB/s", 1)],
 }
@@ -55,6 +55,11 @@ def quantity(value: float, own: str) -> str:
 
 def latency(us: float) -> str:
     return quantity(us, MICROSECONDS.name)
+
+
+def rough_latency(us: float) -> str:
+    """Of a value from a coarse histogram."""
+    return exact_latency(float(f"{us:.2g}"))
 
 
 def exact_latency(us: float) -> str:
