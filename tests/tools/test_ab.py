@@ -56,7 +56,8 @@ def test_a_slower_setting_is_found_and_leaves_two_results(pair):
     assert row["base"] == pytest.approx([4.097, 4.098, 4.099, 4.1, 4.101, 4.102])
     assert [call.split()[1] for call in calls(pair)] == list("112233445566")
     assert "round 6  apm pmem randwrite 4K 1x1 -> apm pmem randwrite 8K 1x1: lat" in done.stderr
-    assert len(ElementTree.parse(pair.folder / "r.xml").findall("testcase/failure")) == 1
+    failure = ElementTree.parse(pair.folder / "r.xml").find("testcase/failure")
+    assert "lat_mean_us" in failure.get("message")
     assert "| regression |" in (pair.folder / "r.md").read_text()
     rows = json.loads(rpmabench("export", pair.out / "b", "--json").stdout)
     assert [(r["state"], r["block_size_bytes"], r["runtime_s"]) for r in rows] == [
@@ -140,12 +141,12 @@ def test_bisect_skips_what_it_cannot_tell(pair):
     assert "failed" in ab(pair, "--bisect", status=125).stdout
 
 
-@pytest.mark.default_cases("an axis replaces it")
+@pytest.mark.default_cases("the default")
 @pytest.mark.parametrize(
     ("words", "cause", "status"),
     [
         pytest.param(["--a", "bs=4k", "--b", "bs=4096"], "same points", 2, id="equal values"),
-        pytest.param(["ci", "--b", "bs=1m", "--bisect"], "", 128, id="an axis replaces it"),
+        pytest.param(["--b", "bs=4k", "--bisect"], "same points", 128, id="the default"),
         pytest.param(["--a-switch", "true"], "give both", 2, id="one switch"),
         pytest.param(["--no-such", "--bisect"], "unrecognized", 128, id="no such option"),
         pytest.param(["--sweep", "bs=4k,8k", "--b", "bs=1m"], "other lines", 2, id="other shape"),
@@ -154,6 +155,15 @@ def test_bisect_skips_what_it_cannot_tell(pair):
 def test_a_trial_that_makes_no_sense_is_refused(pair, words, cause, status):
     assert cause in ab(pair, *words, status=status).stderr
     assert not os.path.lexists(pair.out)
+
+
+@pytest.mark.full
+def test_a_point_that_the_settings_do_not_reach_says_so(pair):
+    """Some figures of the suite have the size on their axis."""
+    done = ab(pair, "ci", "--b", "bs=1m", "--max-time", "1ms", "--json")
+    row = latency_row(done)
+    assert "->" not in row["point"]
+    assert row["caveats"] == ["--a and --b do not change this point"]
 
 
 @pytest.mark.full

@@ -54,11 +54,12 @@ def test_a_shipped_suite_keeps_its_ids_and_job_files(name):
     for form, then in pinned.items():
         suite = suite_file.load(name, suite_file.Choices(quick=form != "full"))
         now = json.loads(json.dumps(suite.to_json()))
-        # A suite may have gained figures, and their points.
+        # A suite may have gained figures, and an axis values at its end.
         points, figures = then["suite"]["points"], {f["id"]: f["series"] for f in now["figures"]}
         assert json.dumps({name: now["points"].get(name) for name in points}) == json.dumps(points)
         for figure in then["suite"]["figures"]:
-            assert figures[figure["id"]] == figure["series"]
+            for series, before in zip(figures[figure["id"]], figure["series"], strict=True):
+                assert series | {"points": series["points"][: len(before["points"])]} == before
         rig = rig_of("two-initiators.toml" if form == "two-initiators" else "pair.toml")
         for point_id, point in suite.points.items():
             # perftest now lasts as long as fio, where a suite gives it no iterations.

@@ -84,6 +84,7 @@ def test_where_no_setting_helps_the_suites_are_named(pair):
     assert "These suites have points that would run: capacity, ci," in error
 
 
+@pytest.mark.full
 def test_what_only_the_bios_knows_is_kept_as_declared(tmp_path):
     pair = StandInPair(tmp_path, '[target.bios]\n"Snoop mode" = "home"\nprefetch = false')
     pair.run(*ONE)
@@ -100,3 +101,10 @@ def test_one_host_is_enough_for_points_without_a_link(tmp_path):
     (row,) = json.loads(rpmabench("export", tmp_path / "out", "--json").stdout)
     assert row["store_gb_s"] > 0
     assert "needs two" in rpmabench("run", *ONE, "--pair", "local", "--dry-run", status=2).stderr
+
+
+def test_a_pair_without_pmem_runs_the_usual_suites_on_dram_and_says_so(pair):
+    pair.file.write_text(pair.file.read_text().replace('devdax = "/dev/dax9.9"', ""))
+    done = pair.run("ci", "--dry-run", "--json")
+    assert {p["memory"] for p in json.loads(done.stdout)["suite"]["points"].values()} == {"dram"}
+    assert "DRAM" in done.stderr

@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 
-from product import FORMAT_1, rpmabench
+from product import FORMAT_1, FULL, rpmabench
 from rpmabench.model import fingerprint
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
@@ -89,12 +89,11 @@ def all_that_is_shown(nights, folder, *more):
     commands = [
         ["report", *both, "--out", folder / "report"],
         ["compare", *both, *gate],
-        ["compare", *both, "--json"],
         ["history", nights, "--out", folder / "history"],
-        ["history", nights, "--json"],
         ["export", *both],
-        ["export", *both, "--json"],
     ]
+    if FULL:
+        commands += [[*words, "--json"] for words in commands[1:]]
     ended = [rpmabench(*command, *more, status=None) for command in commands]
     assert all(done.returncode in (0, 1) for done in ended), [done.stderr for done in ended]
     return "".join(done.stdout + done.stderr for done in ended) + text_under(folder)

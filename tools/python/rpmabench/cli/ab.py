@@ -100,10 +100,13 @@ def label_of(options: argparse.Namespace, side: str, pair_label: str) -> str:
     return f"{side.upper()} ({', '.join(words)})" if words else side.upper()
 
 
+def settings_differ(options: argparse.Namespace) -> bool:
+    return sorted(options.a) != sorted(options.b)
+
+
 def check_settings_matter(options: argparse.Namespace, suites: Sequence[Suite]) -> None:
     """A trial of a point against itself would say "no change" of a setting that it never tried."""
-    is_meant_to_differ = sorted(options.a) != sorted(options.b)
-    if is_meant_to_differ and list(suites[0].points) == list(suites[1].points):
+    if settings_differ(options) and list(suites[0].points) == list(suites[1].points):
         raise InputError(
             "--a and --b give both sides the same points: the values are equal, or the suite's "
             "axes replace them; name the points with --sweep, or leave both options out"
@@ -113,10 +116,14 @@ def check_settings_matter(options: argparse.Namespace, suites: Sequence[Suite]) 
 def contenders_of(options: argparse.Namespace) -> list[Contender]:
     own_options = [options_of(options, side) for side in SIDES]
     suites = [suite_options.suite_of(own) for own in own_options]
+    pairs = [suite_options.pair_for(own, *suites) for own in own_options]
+    if not all(pair.has_pmem for pair in pairs):
+        options.has_pmem = False
+        suites = list(map(suite_options.without_pmem, own_options, suites))
     check_settings_matter(options, suites)
     contenders, tags = [], suite_options.tags_of(options)
-    for side, own, suite in zip(SIDES, own_options, suites, strict=True):
-        pair, command = suite_options.pair_for(own, *suites), suite_options.command_line(own)
+    for side, own, suite, pair in zip(SIDES, own_options, suites, pairs, strict=True):
+        command = suite_options.command_line(own)
         wanted = resume.new_run(label_of(options, side, pair.label), suite, pair, command, tags)
         contenders.append(Contender(side, wanted, pair, getattr(options, f"{side}_switch") or ""))
     return contenders
@@ -125,7 +132,12 @@ def contenders_of(options: argparse.Namespace) -> list[Contender]:
 def outcome_of(options: argparse.Namespace, trial: Trial, following: Following) -> Outcome:
     a, b = (any_folder.read(own.out, show_hosts=options.show_hosts) for own in following.sittings)
     rows = trial.rows()
+    unchanged = {
+        own.a.key for bout in trial.bouts for own in bout.matches if own.a.key == own.b.key
+    }
     for row in rows:
+        if settings_differ(options) and row.group in unchanged:
+            row.caveats.append("--a and --b do not change this point")
         row.detail = privacy.text(b, privacy.text(a, row.detail))
     advice = []
     if following.left_undone or any(map(trial.is_open, trial.bouts)):

@@ -3,7 +3,9 @@
 
 import argparse
 import re
+import sys
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from rpmabench import inputs, places
@@ -24,6 +26,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("suite", nargs="?", metavar="SUITE", help=f"a suite file, or one of: {shipped_suites()}")
     add_pair_options(parser)
+    # Until the pair is known.
+    parser.set_defaults(has_pmem=True)
     add("--out", type=Path, metavar="DIR", help="the result folder")
     add("--quick", action="store_true", help="shorter times and thinner axes")
     add("--only", action="append", default=[], metavar="FIGURES", help="such as 1,4-6")
@@ -61,7 +65,9 @@ def suite_of(options: argparse.Namespace, more: Mapping[str, str] | None = None)
         settings[Point.server_template.name] = options.server
     if options.client and options.sweep:
         settings[Point.template.name] = options.client
-    choices = suite_file.Choices(options.quick, figure_names(",".join(options.only)), settings)
+    choices = suite_file.Choices(
+        options.quick, figure_names(",".join(options.only)), settings, has_pmem=options.has_pmem
+    )
     if options.suite:
         return suite_file.load(options.suite, choices)
     if options.sweep:
@@ -91,6 +97,21 @@ def command_line(options: argparse.Namespace) -> tuple[str, ...]:
 def pair_for(options: argparse.Namespace, *suites: Suite) -> Pair:
     targets = max(point.targets for suite in suites for point in suite.points.values())
     return pair_of(options, targets, any(map(pair_file.uses_the_link, suites)))
+
+
+def without_pmem(options: argparse.Namespace, suite: Suite) -> Suite:
+    """The suite for a pair that has none. From here on, the options stand for that."""
+    options.has_pmem = False
+    on_dram = suite_of(options)
+    if on_dram.points.keys() != suite.points.keys():
+        say_on_dram()
+    return on_dram
+
+
+@cache
+def say_on_dram() -> None:
+    """Once, though `ab` has two suites."""
+    print(suite_file.ON_DRAM, file=sys.stderr)
 
 
 def tags_of(options: argparse.Namespace) -> dict[str, str]:

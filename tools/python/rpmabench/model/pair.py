@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from rpmabench.document import Node
 from rpmabench.model import fingerprint
-from rpmabench.model.terms import Ddio, Memory
+from rpmabench.model.terms import DAX, Ddio, Memory
 
 LOCAL = "local"
 REGION_FILE = "rpmabench.region"
@@ -89,6 +89,10 @@ class Pair:
     @property
     def hosts(self) -> tuple[Host, ...]:
         return (*self.targets, *self.initiators)
+
+    @property
+    def has_pmem(self) -> bool:
+        return any(kind in self.target.memory for kind in DAX)
 
     def to_json(self) -> dict[str, object]:
         """Format 1 knew one target, and has its fields at the top."""

@@ -48,9 +48,12 @@ def with_changes(expand: Expand, rig: Rig) -> Iterator[str]:
 
 
 def other_suites(rig: Rig) -> list[str]:
-    names = sorted(path.stem for path in (places.JOBS / "suites").glob("*.toml"))
-    quick = suite_file.Choices(quick=True)
-    return [name for name in names if runnable(suite_file.load(name, quick), rig)]
+    names, choices = [], suite_file.Choices(quick=True, has_pmem=rig.pair.has_pmem)
+    for path in sorted((places.JOBS / "suites").glob("*.toml")):
+        with suppress(InputError):  # this machine has no fio to check its options
+            if runnable(suite_file.load(str(path), choices), rig):
+                names.append(path.stem)
+    return names
 
 
 def advice(expand: Expand, rig: Rig, has_prepared: bool) -> str:
