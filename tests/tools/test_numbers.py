@@ -62,7 +62,8 @@ def test_a_mix_has_pooled_figures_and_those_of_each_direction(row):
 
 def test_perftest(row):
     latency, bandwidth = row("ib-read-lat"), row("ib-read-bw")
-    expected = {"ios": 300, "lat_mean_us": 4989, "lat_p99_us": 13378.29, "lat_max_us": 16515.73}
+    expected = {"ios": 300, "lat_mean_us": 4989, "lat_p99_us": 13378.29}
+    assert "lat_max_us" not in latency
     assert {key: latency[key] for key in expected} == expected
     # It printed 0.018651 Gb/s and 0.000569 Mpps, for 150 iterations on each of two queue pairs.
     assert (bandwidth["ios"], bandwidth["iops"], bandwidth["read_iops"]) == (300, 569, 569)

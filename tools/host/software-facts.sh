@@ -42,9 +42,10 @@ perftest_facts() {
 	match_fact perftest.tos_flag '(--tos)[= ]' "$help"
 }
 
-# RHEL has fio's engines in packages of their own, which fio loads when a job names one.
+# has_engine NAME BUILT_IN: RHEL has engines in packages of their own, which fio loads on demand.
 has_engine() {
-	fio --parse-only --name=probe --size=1m --ioengine="$1" >/dev/null
+	contains "$2"$'\n' $'\t'"$1"$'\n' ||
+		fio --parse-only --name=probe --size=1m --ioengine="$1" >/dev/null
 }
 
 has_module() {
@@ -71,7 +72,7 @@ firewall() {
 
 # software_facts PROGRAM,... FIO_ENGINE,...: those that the drivers need.
 software_facts() {
-	local programs=$1 engines=$2 name library
+	local programs=$1 engines=$2 built_in name library
 	fact rpmabench "$RPMABENCH_VERSION"
 	engine_facts
 	build_facts
@@ -80,7 +81,7 @@ software_facts() {
 		if command -v "$name" >/dev/null; then fact "has.$name" yes; fi
 	done
 	for name in ${engines//,/ }; do
-		flag_fact "has.engine.$name" has_engine "$name"
+		flag_fact "has.engine.$name" has_engine "$name" "${built_in:=$(fio --enghelp 2>/dev/null)}"
 	done
 	for name in nvme_rdma nvmet_rdma; do
 		if has_module "$name"; then fact "has.$name" yes; fi

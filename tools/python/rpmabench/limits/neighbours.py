@@ -24,6 +24,7 @@ class Step(NamedTuple):
 
     in_flight: float
     iops: float
+    threads: int
 
 
 def kind_of(case: Case) -> Hashable:
