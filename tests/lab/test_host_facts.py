@@ -24,7 +24,9 @@ def on_the_device(lab, statement):
     return lab.sh("target", f'/usr/bin/python3 -SI -c "{MAP}; {statement}"')
 
 
-def test_a_file_system_on_the_device_dax_stays(lab, tmp_path):
+@pytest.mark.default_cases("refused")
+@pytest.mark.parametrize("then_ignored", [False, True], ids=["refused", "ignored"])
+def test_a_file_system_on_the_device_dax_stays(lab, tmp_path, then_ignored):
     digest = "print(hashlib.md5(dax).hexdigest())"
     lab.sh("target", "mkfs.ext4 -q /tmp/image 2M")
     on_the_device(lab, "dax.write(open('/tmp/image', 'rb').read())")
@@ -34,9 +36,10 @@ def test_a_file_system_on_the_device_dax_stays(lab, tmp_path):
         refusal = rpmabench(*run, "--out", tmp_path / "refused", status=2).stderr
         assert "/dev/dax0.0 holds data of the kind ext4" in refusal
         assert on_the_device(lab, digest) == before
-        rpmabench(*run, "--out", tmp_path / "allowed", "--ignore", "pool")
-        assert on_the_device(lab, digest) != before
-        assert "devdax.holds" not in facts_of(lab, "target", devdax="/dev/dax0.0")
+        if then_ignored:
+            rpmabench(*run, "--out", tmp_path / "allowed", "--ignore", "pool")
+            assert on_the_device(lab, digest) != before
+            assert "devdax.holds" not in facts_of(lab, "target", devdax="/dev/dax0.0")
     finally:
         on_the_device(lab, "dax.write(bytes(2 << 20))")
 

@@ -200,6 +200,17 @@ def test_only_the_same_targets_saturated_memory_is_a_ceiling():
         assert Judge(run, [memory]).of_point("").limited_by == limit
 
 
+def test_busy_threads_are_no_limit_where_a_deeper_queue_gives_much_more():
+    """As measured on Soft-RoCE, where posting is so slow that the thread never waits."""
+    measured = {1: (52, 79), 4: (136, 0), 32: (544, 0)}
+    points = {
+        depth: (point_of(4096, depth), rates(iops, 4096) | {"initiator_wait_pct": waiting})
+        for depth, (iops, waiting) in measured.items()
+    }
+    named = [Judge(run_of(points, {})).of_point(depth).limited_by for depth in measured]
+    assert named == ["depth", "unknown", "initiator_cpu"]
+
+
 def test_an_offered_load_has_a_limit_only_if_it_is_not_delivered():
     run = run_of({"": (point_of(), rates(185_000, 65536) | {"offered_iops": 185_000})}, ROCE_100)
     (delivered,) = run.done("")

@@ -43,7 +43,7 @@ def doubted(check: Check, doubt: Doubt | None, text: str, otherwise: str = "") -
 
 def domain_finding(kind: Memory, facts: HostFacts) -> Finding:
     memory = facts.memory(kind)
-    text = f"{kind}: {memory.domain or 'unknown'}"
+    text = f"{kind} has {memory.domain}" if memory.domain else str(kind)
     if memory.dirty_shutdowns:
         text += f"; {memory.dirty_shutdowns} shutdowns may have lost data"
     return doubted(Check.DOMAIN, durability.memory_doubt(kind, facts), text)

@@ -45,6 +45,7 @@ class Case:
     is_paced: bool
     # What the run's other points, and a result of the suite memory, have shown.
     unloaded_us: float | None = None
+    best_iops: float = 0
     memory_gbit_s: float | None = None
 
     @property

@@ -12,6 +12,9 @@ from rpmabench.model.pcie import PACKET_OVERHEAD_BYTES
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Method, Polling
 
+# A CPU's ceiling is void if the same threads reached more than this many times it elsewhere.
+MOST_SAVED_BY_DEPTH = 1.5
+
 
 def link(case: Case) -> Iterator[Ceiling]:
     if len({port.identity for port in case.ports}) == 1:
@@ -44,8 +47,14 @@ def memory(case: Case) -> Iterator[Ceiling]:
         yield case.ceiling(Limit.MEMORY, written / case.memory_gbit_s, basis, advice)
 
 
+def cpu_ceiling_holds(case: Case, busy: float) -> bool:
+    """A deeper queue makes each I/O cheaper, so threads that never wait may still do much more."""
+    return busy > 0 and case.best_iops <= MOST_SAVED_BY_DEPTH * case.iops / busy
+
+
 def initiator_cpu(case: Case) -> Iterator[Ceiling]:
-    if (busy := 1 - case.values.get("initiator_wait_pct", 100) / 100) > 0:
+    busy = 1 - case.values.get("initiator_wait_pct", 100) / 100
+    if cpu_ceiling_holds(case, busy):
         basis = "the initiator's threads, if they never waited,"
         yield case.ceiling(Limit.INITIATOR_CPU, busy, basis, "raise threads, or batch")
 
@@ -65,7 +74,7 @@ def target_busy_share(case: Case) -> float:
 
 def target_cpu(case: Case) -> Iterator[Ceiling]:
     is_served = case.point.persistency is Method.GPSPM and case.write_share and case.ports
-    if is_served and (busy := target_busy_share(case)) > 0:
+    if is_served and cpu_ceiling_holds(case, busy := target_busy_share(case)):
         basis = "the target's threads, if they never waited,"
         advice = "raise threads or batch, or use APM, which needs no CPU on the target"
         yield case.ceiling(Limit.TARGET_CPU, busy, basis, advice)

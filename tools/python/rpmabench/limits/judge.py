@@ -165,6 +165,7 @@ class Judge:
         case = replace(
             case,
             unloaded_us=self.neighbours.unloaded_us(case),
+            best_iops=self.neighbours.best_iops(case),
             memory_gbit_s=self.memory_gbit_s.get(kind),
         )
         return judge(case, self.neighbours.more_depth_gives_nothing(case))

@@ -51,9 +51,8 @@ class Neighbours:
         self.steps: dict[Hashable, list[Step]] = defaultdict(list)
         for cases in points:
             if cases and all(in_flight := [mean_in_flight(case) for case in cases]):
-                step = Step(
-                    statistics.median(in_flight), statistics.median(case.iops for case in cases)
-                )
+                iops = statistics.median(case.iops for case in cases)
+                step = Step(statistics.median(in_flight), iops, cases[0].point.threads)
                 for kind in {kind_of(cases[0]), kind_of_read(cases[0])} - {None}:
                     self.steps[kind].append(step)
 
@@ -68,6 +67,11 @@ class Neighbours:
             if lighter:
                 return min(1e6 * step.in_flight / step.iops for step in lighter)
         return None
+
+    def best_iops(self, case: Case) -> float:
+        """What the same threads have done, at any depth."""
+        steps = self.steps[kind_of(case)]
+        return max((step.iops for step in steps if step.threads == case.point.threads), default=0)
 
     def more_depth_gives_nothing(self, case: Case) -> bool:
         own = case.in_flight or 0
