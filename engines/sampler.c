@@ -2,7 +2,8 @@
 #include "sampler.h"
 
 #define SUB_BUCKETS (1U << RB_BUCKET_BITS)
-#define LINE_BYTES 900 /* one write to a pipe keeps a line whole, and fio's log takes this much */
+#define FEWEST_SPANS 30 /* for a waiting share that means something */
+#define LINE_BYTES 900	/* one write to a pipe keeps a line whole, and fio's log takes this much */
 
 /*
  * The gaps are random, so that no rhythm of the job's can hide from the sample. A deep queue has
@@ -48,6 +49,7 @@ static void close_span(struct rb_sampler *sampler)
 {
 	sampler->total_ns += (rb_now_ns() - sampler->span_start_ns) / sampler->span_ios;
 	sampler->wait_ns += sampler->span_wait_ns / sampler->span_ios;
+	sampler->spans++;
 	sampler->span_ios = 0;
 	sampler->is_active = sampler->watched;
 }
@@ -70,20 +72,22 @@ static bool open_span(struct rb_sampler *sampler, unsigned ios)
 	return true;
 }
 
+/* The first of two I/Os gives the span, and warms this path for the second, which is the sample. */
 RB_OUT_OF_LINE RB_FLAT int rb_sampler_execute(struct rb_sampler *sampler, struct rb_client *client,
 					      struct io_u *io_u)
 {
-	bool is_timed = open_span(sampler, 1);
-	uint64_t start_ns = is_timed ? rb_now_ns() : 0;
+	bool is_second = sampler->span_ios, is_first = open_span(sampler, 1);
+	uint64_t start_ns = rb_now_ns();
 	int result = rb_client_execute(client, (enum rb_io)io_u->ddir, io_u->xfer_buf, io_u->offset,
 				       io_u->xfer_buflen);
+	uint64_t latency_ns = rb_now_ns() - start_ns;
 
-	if (is_timed) {
-		sampler->span_wait_ns = rb_now_ns() - start_ns;
+	if (is_first) {
 		sampler->span_start_ns = start_ns;
-		if (!result)
-			record(sampler, sampler->span_wait_ns);
+		sampler->span_wait_ns = latency_ns;
 	}
+	if (is_second && !result)
+		record(sampler, latency_ns);
 	return result;
 }
 
@@ -167,7 +171,7 @@ int rb_sampler_await(struct rb_sampler *sampler, struct rb_client *client, uint6
 /* Where fio itself pauses a job, the engine cannot tell those pauses from work. */
 static bool knows_waiting(const struct rb_sampler *sampler)
 {
-	return sampler->total_ns && !rb_engine_is_paced_by_fio(sampler->td);
+	return sampler->spans >= FEWEST_SPANS && !rb_engine_is_paced_by_fio(sampler->td);
 }
 
 static void mark(const struct rb_sampler *sampler)

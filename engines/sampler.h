@@ -22,7 +22,7 @@ struct rb_sampler {
 	unsigned span_ios; /* those of the open span's doorbell, or 0 if none is open */
 	uint64_t span_start_ns, span_wait_ns;
 
-	uint64_t wait_ns, total_ns;
+	uint64_t spans, wait_ns, total_ns;
 	uint64_t ios, sum_ns, counts[RB_BUCKETS];
 };
 

@@ -42,9 +42,9 @@ def said(done):
     ],
 )
 def test_the_sample_has_the_nics_latency_and_the_client_waits(method, shape):
-    done = client(method, TIMED, number_ios=4000, counters=1, **shape)
+    done = client(method, TIMED, number_ios=9000, counters=1, **shape)
     sums, histogram = marked(done)
-    assert 10 <= histogram.total() <= 40
+    assert 30 <= histogram.total() <= 90
     assert 20_000 <= min(histogram) <= max(histogram) < 21_000
     assert sums["sum_ns"] == pytest.approx(sum(histogram.elements()), rel=0.004)
     assert 0.7 < sums["wait_ns"] / sums["total_ns"] < 1
@@ -53,7 +53,7 @@ def test_the_sample_has_the_nics_latency_and_the_client_waits(method, shape):
 
 
 def test_a_client_that_cannot_keep_up_does_not_wait():
-    sums, _ = marked(client(nic={"latency_ns": 500, "clock_step_ns": 500}, iodepth=16, size="20m"))
+    sums, _ = marked(client(nic={"latency_ns": 500, "clock_step_ns": 500}, iodepth=16, size="50m"))
     assert sums["total_ns"] > 0
     assert sums["wait_ns"] == 0
 
@@ -86,14 +86,16 @@ def test_the_ramp_is_left_out():
 
 def test_what_was_not_measured_is_not_reported():
     assert "wire" not in client(number_ios=10, counters=1).stderr
-    paced = client(nic=TIMED, sync=1, number_ios=500, thinktime=1, counters=1)
-    assert set(marked(paced)[0]) == {"sum_ns"}
-    assert "wait_pct" not in said(paced)
+    for job in ({"number_ios": 500}, {"number_ios": 6000, "rate_iops": 10**6}):
+        done = client(nic=TIMED, sync=1, counters=1, **job)
+        assert set(marked(done)[0]) == {"sum_ns"}
+        assert "wait_pct" not in said(done)
 
 
 @pytest.mark.parametrize("direction", ["read", "write"])
-def test_the_bare_loop_waits_for_the_nic(direction):
+@pytest.mark.parametrize("program", ["bare_verbs", "bare_librpma"])
+def test_the_bare_loop_waits_for_the_nic(program, direction):
     nic = {"LD_PRELOAD": str(TEST_PROGRAMS / "libnic.so"), "NIC_LATENCY_NS": "50000"}
-    latencies_ns = run(TEST_PROGRAMS / "bare_loop", direction, 20, env=nic).stdout.split()
+    latencies_ns = run(TEST_PROGRAMS / program, direction, 20, env=nic).stdout.split()
     assert len(latencies_ns) == 20
     assert min(map(int, latencies_ns)) >= 50_000
