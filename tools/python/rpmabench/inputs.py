@@ -1,18 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What people type and save: TOML files, sizes, times, and the words for their mistakes."""
+"""The values that people type, such as sizes and times, and the errors for their mistakes."""
 
-import argparse
 import difflib
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-HOME = Path(__file__).resolve().parents[3]
-JOBS = HOME / "jobs"
 FORMAT = 1
-MAX_FILE_BYTES = 16 << 20
 NUMBER = r"(\d+(?:\.\d+)?|\.\d+)\s*"
 
 SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
@@ -24,16 +18,6 @@ class InputError(Exception):
 
 class CheckFailed(Exception):
     """The measurement or a check failed: exit status 1."""
-
-
-def command_parser(name: str, description: str, example: str) -> argparse.ArgumentParser:
-    return argparse.ArgumentParser(
-        prog=f"rpmabench {name}",
-        description=description,
-        epilog=f"Example:\n  rpmabench {name} {example}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
@@ -51,55 +35,6 @@ def choose(value: object, valid: Iterable[str], where: str) -> str:
     return words[text.lower()]
 
 
-def assignments(items: Iterable[str], flag: str) -> dict[str, str]:
-    found = {}
-    for item in items:
-        key, equals, value = item.partition("=")
-        if not equals:
-            raise InputError(f"{flag}: '{item}' is not KEY=VALUE")
-        found[key] = value
-    return found
-
-
-def read_text(path: Path) -> str:
-    from rpmabench import user_files
-
-    return user_files.read_text(path)
-
-
-def find_file(name: str, folder: str, base: Path, where: str) -> Path:
-    """A file of the user's, or else the one of that name that comes with the product."""
-    suffix = ".fio" if folder == "templates" else ".toml"
-    shipped = {path.stem: path for path in sorted((JOBS / folder).glob(f"*{suffix}"))}
-    if (base / name).is_file():
-        return base / name
-    if "/" in name or name.endswith(suffix):
-        raise InputError(f"{where}: there is no file {base / name}")
-    return shipped[choose(name, shipped, where)]
-
-
-def table(value: object, where: str, keys: Iterable[str] | None = None) -> dict[str, Any]:
-    """A TOML table; with keys given, it holds no others."""
-    if not isinstance(value, dict):
-        raise InputError(f"{where}: must be a table of keys and values")
-    if keys is None:
-        return value
-    keys = list(keys)
-    result = {choose(key, keys, where): item for key, item in value.items()}
-    if len(result) < len(value):
-        raise InputError(f"{where}: a key is given twice, in different letter case; remove one")
-    return result
-
-
-def read_toml(path: Path, keys: Iterable[str]) -> dict[str, Any]:
-    try:
-        document = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f'{path}: {error}; in TOML, text needs quotes, as in "4k"') from error
-    check_format(document.get("format", FORMAT), path)
-    return table(document, str(path), ["format", *keys])
-
-
 def check_format(version: object, path: Path) -> None:
     if str(version) != str(FORMAT):
         raise InputError(
@@ -111,10 +46,6 @@ def text(value: object, where: str) -> str:
     if isinstance(value, dict | list) or "\0" in str(value):
         raise InputError(f"{where}: must be one value, such as a word in quotes")
     return str(int(value) if isinstance(value, bool) else value)
-
-
-def as_list(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
 
 
 def whole(value: object, where: str, least: int, most: int) -> int:
