@@ -260,6 +260,13 @@ const char *rb_server_transport_name(const struct rb_server *server);
  */
 int rb_server_run(struct rb_server *server, struct rb_error *error);
 
+/*
+ * After a run: the time from the first requests to the last, and how much of that the server had
+ * nothing to do. That is estimated from a sample, so after few requests, or by APM, it returns
+ * false.
+ */
+bool rb_server_times(const struct rb_server *server, uint64_t *wait_ns, uint64_t *total_ns);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,13 +9,16 @@
 #include "channel.h"
 
 /* Then the next completion can only be that of the next work. */
-static inline bool rb_channel_is_quiet(const struct rb_channel *channel)
+static inline bool rb_channel_is_quiet(struct rb_channel *channel)
 {
-	return !channel->error.code && channel->send_done == channel->send_taken &&
-	       rb_channel_is_idle(channel);
+	if (!RB_UNLIKELY(channel->error.code | channel->is_stirred))
+		return true;
+	channel->is_stirred =
+		channel->send_done != channel->send_taken || !rb_channel_is_idle(channel);
+	return !channel->error.code && !channel->is_stirred;
 }
 
-/* The rest of rb_channel_finish_alone(), after a poll that gave count completions. */
+/* The slow side of rb_channel_finish_alone(). */
 int rb_channel_await_alone(struct rb_channel *channel, int count);
 
 static inline bool rb_channel_alone_is_done(const struct rb_channel *channel, int count)
@@ -24,18 +27,16 @@ static inline bool rb_channel_alone_is_done(const struct rb_channel *channel, in
 	       channel->completions->id == RB_ALONE_ID;
 }
 
-/* Waits for the work that was posted with RB_ALONE_ID. */
-static inline int rb_channel_finish_alone(struct rb_channel *channel)
+/* Waits for the work that was posted with RB_ALONE_ID, after a first poll that gave count. */
+static inline int rb_channel_finish_alone(struct rb_channel *channel, int count)
 {
-	int count = channel->link->poll(channel->link, channel->completions);
-
 	return RB_UNLIKELY(!rb_channel_alone_is_done(channel, count))
 		       ? rb_channel_await_alone(channel, count)
 		       : 0;
 }
 
-/* The flush completes before the call returns, or the channel fails for good. */
-static inline void rb_channel_count_flush(struct rb_channel *channel)
+/* Gives a lone flush a number. It completes before the call returns, or the channel fails. */
+static inline void rb_channel_number_flush(struct rb_channel *channel)
 {
 	channel->flushes_done = ++channel->flushes_sent;
 }
@@ -43,21 +44,21 @@ static inline void rb_channel_count_flush(struct rb_channel *channel)
 static inline int rb_channel_read_alone(struct rb_channel *channel, uint64_t local, uint64_t offset,
 					uint64_t bytes)
 {
-	if (channel->link->transport->post_read(channel->link, local, offset, bytes))
-		return -1;
-	return rb_channel_finish_alone(channel);
+	struct rb_link *link = channel->link;
+
+	return rb_channel_finish_alone(channel,
+				       link->transport->read_alone(link, local, offset, bytes));
 }
 
-/* A write and the NIC's flush. */
+/* A write and the NIC's flush, which the caller numbers or adds to lone_flushes. */
 static inline int rb_channel_write_alone(struct rb_channel *channel, uint64_t local,
 					 uint64_t offset, uint64_t bytes)
 {
-	rb_channel_count_flush(channel);
-	if (channel->link->transport->post_flushed_write(channel->link, local, offset, bytes,
-							 rb_channel_flush_start(channel, offset),
-							 RB_ALONE_ID))
-		return -1;
-	return rb_channel_finish_alone(channel);
+	struct rb_link *link = channel->link;
+	uint64_t flush_start = rb_channel_flush_start(channel, offset);
+	int count = link->transport->write_alone(link, local, offset, bytes, flush_start);
+
+	return rb_channel_finish_alone(channel, count);
 }
 
 #endif

@@ -252,6 +252,7 @@ static inline void join(struct rb_channel *channel, struct rb_lane *lane, void *
 {
 	lane->contexts[lane->queued++ % RB_MAX_DEPTH] = context;
 	channel->in_flight++;
+	channel->is_stirred = true;
 }
 
 static inline int queue_sent(struct rb_channel *channel, enum rb_op op, uint64_t local,
@@ -327,6 +328,7 @@ int rb_channel_write_now(struct rb_channel *channel, uint64_t local, uint64_t of
 		return 0;
 	channel->send_signalled = channel->send_taken += WORK;
 	channel->in_flight++;
+	channel->is_stirred = true;
 	channel->covers[++channel->flushes_sent % RB_MAX_SLOTS] = ++channel->durable.queued;
 	if (link->transport->post_flushed_write(link, local, offset, bytes,
 						rb_channel_flush_start(channel, offset),

@@ -54,9 +54,11 @@ struct rb_channel {
 	struct rb_endpoint endpoint;
 	struct rb_welcome server;
 	struct rb_buffers buffers;
-	struct rb_counters final_counters; /* the link's, when it closed */
+	struct rb_counters final_counters; /* as they stood when it closed */
+	uint64_t lone_flushes;		   /* those that have no number */
 	uint64_t waiting_since_us; /* when a wait began that nothing has ended since, or 0 */
 	unsigned in_flight;
+	int is_stirred; /* an I/O was queued since the channel was last seen to be quiet */
 
 	/* The send queue. Staged work counts as taken, and goes out at the next post. */
 	struct rb_work *staged;

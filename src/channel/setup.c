@@ -39,6 +39,7 @@ static int make_rings(struct rb_channel *channel)
 	struct rb_link *link = channel->link;
 	struct rb_error *error = &channel->error;
 
+	link->alone = channel->completions;
 	channel->dirty_limit = plan->dirty_limit;
 	channel->slot_bytes = rb_round_up(rb_slot_bytes(plan->ranges), RB_CACHE_LINE_BYTES);
 	channel->slots = (unsigned)RB_MIN(RB_MIN(plan->flushes, link->max_work),
@@ -131,7 +132,7 @@ void rb_channel_close(struct rb_channel *channel)
 {
 	if (!channel->link)
 		return;
-	channel->final_counters = channel->link->counters;
+	channel->final_counters = rb_channel_counters(channel);
 	say_goodbye(channel);
 	rb_link_delete(channel->link);
 	channel->link = NULL;
@@ -142,9 +143,15 @@ void rb_channel_close(struct rb_channel *channel)
 
 struct rb_counters rb_channel_counters(const struct rb_channel *channel)
 {
-	struct rb_counters counters =
-		channel->link ? channel->link->counters : channel->final_counters;
+	const struct rb_link *link = channel->link;
 
-	counters.flushes = channel->flushes_sent;
+	if (!link)
+		return channel->final_counters;
+	struct rb_counters counters = {
+		.work_requests = link->lone_requests + link->chained_requests,
+		.doorbells = link->lone_requests + link->chains,
+		.flushes = channel->flushes_sent + channel->lone_flushes,
+	};
+
 	return counters;
 }

@@ -32,6 +32,7 @@ int rb_client_execute(struct rb_client *client, enum rb_io io, void *buffer, uin
 		return client->kind->execute(client, io, buffer, offset, bytes);
 	if (io == RB_READ)
 		return rb_channel_read_alone(channel, local, offset, bytes);
+	channel->lone_flushes++;
 	return rb_channel_write_alone(channel, local, offset, bytes);
 }
 

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define FROM_ALL UINT64_MAX /* as the I/Os that are wanted: hear every member */
+
 static struct rb_group_io *io_at(struct rb_group *group, uint64_t number)
 {
 	return &group->backlog[number % RB_BACKLOG];
@@ -81,8 +83,18 @@ static inline void count_answers(struct rb_group *group, struct rb_member *membe
 	}
 }
 
-/* Takes in what has completed, without waiting. Returns 1 if there was anything, and else 0. */
-static inline int poll_members(struct rb_group *group)
+/* It has been given everything, and has room for the next write too. */
+static bool can_wait(const struct rb_group *group, const struct rb_member *member)
+{
+	return member->given == group->submitted &&
+	       member->given - member->answered < RB_SPARE_FLUSHES;
+}
+
+/*
+ * Takes in what has completed, without waiting. Returns 1 if there was anything, and else 0. Once
+ * the wanted I/Os are complete, the caller is not kept for members that can wait.
+ */
+static inline int poll_members(struct rb_group *group, uint64_t wanted)
 {
 	int heard = 0, failed = 0;
 
@@ -90,6 +102,8 @@ static inline int poll_members(struct rb_group *group)
 		struct rb_member *member = *each;
 		uint64_t answered = member->answered;
 
+		if (group->completed >= wanted && can_wait(group, member))
+			continue;
 		heard |= rb_channel_poll(member->channel);
 		count_answers(group, member);
 		heard |= member->answered != answered; /* a sync may need no completion */
@@ -103,9 +117,9 @@ static inline int poll_members(struct rb_group *group)
 }
 
 /* One step of a wait. The caller looks at its own condition after each, as a loss may meet it. */
-static inline int step(struct rb_group *group, struct rb_patience *patience)
+static inline int step(struct rb_group *group, uint64_t wanted, struct rb_patience *patience)
 {
-	int heard = poll_members(group);
+	int heard = poll_members(group, wanted);
 
 	if (heard) {
 		*patience = (struct rb_patience){0};
@@ -135,7 +149,7 @@ static RB_OUT_OF_LINE int await_retired(struct rb_group *group, uint64_t number)
 	if (retire(group) < number && rb_group_submit(group))
 		return -1;
 	while (retire(group) < number)
-		if (step(group, &patience))
+		if (step(group, FROM_ALL, &patience))
 			return -1;
 	return 0;
 }
@@ -212,12 +226,12 @@ int rb_group_reap(struct rb_group *group, void **contexts, unsigned min, unsigne
 
 	if (RB_UNLIKELY(group->error.code))
 		return -1;
-	if (!min && group->completed == group->reaped && poll_members(group) < 0)
+	if (!min && group->completed == group->reaped && poll_members(group, FROM_ALL) < 0)
 		return -1;
 	uint64_t wanted = RB_MIN(group->reaped + min, group->queued);
 
 	while (group->completed < wanted)
-		if (step(group, &patience))
+		if (step(group, wanted, &patience))
 			return -1;
 	return take(group, group->completed, contexts, max);
 }
@@ -227,7 +241,7 @@ int rb_group_await(struct rb_group *group, uint64_t timeout_ns)
 	struct rb_timed_wait wait = {timeout_ns, group->config.endpoint.spin_us, 0};
 
 	for (;;) {
-		int heard = group->error.code ? -1 : poll_members(group);
+		int heard = group->error.code ? -1 : poll_members(group, FROM_ALL);
 		int ready = (int)(group->completed - group->reaped);
 
 		if (heard || !rb_group_in_flight(group))

@@ -102,7 +102,8 @@ int rb_log_append_alone(struct rb_log *log, uint64_t local, uint64_t bytes)
 	struct rb_range record = {log->end, bytes};
 
 	log->end += bytes;
-	if (log->commit == RB_COMMIT_CHECKSUM)
-		return rb_channel_write_alone(log->channel, local, record.offset, bytes);
-	return log->method->commit_alone(log->channel, local, record, next_tail(log));
+	if (log->commit != RB_COMMIT_CHECKSUM)
+		return log->method->commit_alone(log->channel, local, record, next_tail(log));
+	rb_channel_number_flush(log->channel);
+	return rb_channel_write_alone(log->channel, local, record.offset, bytes);
 }

@@ -77,10 +77,11 @@ static RB_FLAT int commit_alone(struct rb_channel *channel, uint64_t local, stru
 	work[0] = (struct rb_work){0, local, record.offset, record.bytes, RB_OP_WRITE, 0};
 	list_commit(channel, record, tail, work + 1);
 	work[COMMIT_STEPS].id = RB_ALONE_ID;
-	rb_channel_count_flush(channel);
+	rb_channel_number_flush(channel);
 	if (channel->link->post(channel->link, work, 1 + COMMIT_STEPS))
 		return -1;
-	return rb_channel_finish_alone(channel);
+	return rb_channel_finish_alone(channel,
+				       channel->link->poll(channel->link, channel->completions));
 }
 
 static uint8_t usage(const struct rb_region *region)

@@ -4,7 +4,6 @@
 
 #define FEWEST_RANGES 31 /* what the smallest slot holds anyway */
 #define PARTS_IN_FLIGHT 8
-#define SPARE_FLUSHES 4 /* so that a target just outside the quorum gets each write at once */
 
 const struct rb_persistency *rb_method_of(enum rb_method method)
 {
@@ -28,7 +27,7 @@ static struct rb_channel_plan make_plan(const struct rb_persistency *method,
 	if (may_lag) {
 		flushes = config->flush == RB_FLUSH_EACH || split
 				  ? RB_MAX_SLOTS
-				  : RB_MIN(flushes + SPARE_FLUSHES, RB_MAX_SLOTS);
+				  : RB_MIN(flushes + RB_SPARE_FLUSHES, RB_MAX_SLOTS);
 		batch = RB_MAX(batch, RB_MAX_DEPTH / flushes);
 		work = RB_MAX(work, 2 * RB_MAX_DEPTH);
 	}

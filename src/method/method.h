@@ -6,6 +6,8 @@
 #include "../channel/channel.h"
 #include "../channel/responder.h"
 
+#define RB_SPARE_FLUSHES 4 /* so that a target just outside the quorum gets each write at once */
+
 struct rb_persistency {
 	const char *name;
 	const char *engine; /* fio's, less "_client" or "_server" */

@@ -4,7 +4,8 @@
 
 #include "../base/ticker.h"
 
-#define STEPS_PER_CLOCK_READ 256
+#define STEPS_PER_CLOCK_READ 251 /* a prime, so that no rhythm of the client's hides from it */
+#define FEWEST_TIMED_WORKS 16
 #define CHORES_EVERY_US (RB_WAIT_SLICE_MS * UINT64_C(1000) / 2)
 #define LINGER_US 1000000
 
@@ -74,13 +75,38 @@ static int note_disconnect(struct rb_server *server)
 		       endpoint->port);
 }
 
+/* It stands for all the steps since the last such one. */
+static RB_OUT_OF_LINE int timed_step(struct rb_server *server)
+{
+	uint64_t start_ns = rb_now_ns();
+	int count = rb_server_step(server);
+
+	if (count <= 0)
+		return count;
+	server->last_work_ns = rb_now_ns();
+	if (!server->timed_works++)
+		server->first_work_ns = server->last_work_ns;
+	else
+		server->timed_work_ns += server->last_work_ns - start_ns;
+	return count;
+}
+
+bool rb_server_times(const struct rb_server *server, uint64_t *wait_ns, uint64_t *total_ns)
+{
+	*total_ns = server->last_work_ns - server->first_work_ns;
+	*wait_ns = *total_ns - RB_MIN(server->timed_work_ns * STEPS_PER_CLOCK_READ, *total_ns);
+	return server->method->takes_requests && server->timed_works >= FEWEST_TIMED_WORKS;
+}
+
 static int serve_until_goodbye(struct rb_server *server, struct watch watch)
 {
 	struct rb_link *link = server->responder.link;
-	for (unsigned steps = 1;; steps++) {
-		int count = rb_server_step(server);
-		bool reads_clock = steps % STEPS_PER_CLOCK_READ == 0;
+	for (unsigned steps_left = STEPS_PER_CLOCK_READ;;) {
+		bool reads_clock = !--steps_left;
+		int count = RB_UNLIKELY(reads_clock) ? timed_step(server) : rb_server_step(server);
 
+		if (reads_clock)
+			steps_left = STEPS_PER_CLOCK_READ;
 		if (count < 0 || server->responder.said_goodbye)
 			return count < 0 ? -1 : 0;
 		if (count) {

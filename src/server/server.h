@@ -12,6 +12,10 @@ struct rb_server {
 	struct rb_gate gate;
 	struct rb_descriptor region;
 	struct rb_private_data busy; /* the welcome for later clients */
+
+	/* The timed steps that had work: when the first and the last ended, and the time between
+ that they took. */
+	uint64_t first_work_ns, last_work_ns, timed_work_ns, timed_works;
 };
 
 /* setup.c: waits for a client that is allowed in, and welcomes it. */

@@ -403,29 +403,60 @@ static inline int start_work(struct link *link, enum rb_op op, uint64_t local, u
 	return start_probe(link, id);
 }
 
-static inline int count_posted(struct rb_link *base, unsigned count, bool failed)
+static __attribute__((cold, noinline)) int fail_post(struct rb_link *base)
 {
-	base->counters.work_requests += count;
-	base->counters.doorbells += count;
-	return RB_UNLIKELY(failed) ? rb_fail_call(base, "post work", cause()) : 0;
+	return rb_fail_call(base, "post work", cause());
 }
 
-static int link_post_read(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes)
+static RB_OUT_OF_LINE int fail_poll(struct rb_link *base)
 {
-	return count_posted(base, 1,
-			    start_work(own(base), RB_OP_READ, local, remote, bytes, RB_ALONE_ID));
+	return rb_fail_call(base, "poll completions", cause());
+}
+
+static inline int explain_empty_poll(struct rb_link *base, int result)
+{
+	return result == RPMA_E_NO_COMPLETION ? 0 : fail_poll(base);
+}
+
+static inline bool start_flushed_write(struct link *link, uint64_t local, uint64_t remote,
+				       uint64_t bytes, uint64_t flush_start, uint64_t id)
+{
+	return start_work(link, RB_OP_WRITE, local, remote, bytes, 0) ||
+	       start_work(link, RB_OP_FLUSH, 0, flush_start, remote + bytes - flush_start, id);
 }
 
 static int link_post_flushed_write(struct rb_link *base, uint64_t local, uint64_t remote,
 				   uint64_t bytes, uint64_t flush_start, uint64_t id)
 {
-	uint64_t flush_bytes = remote + bytes - flush_start;
-
 	RB_ASSUME(id);
-	return count_posted(
-		base, 2,
-		start_work(own(base), RB_OP_WRITE, local, remote, bytes, 0) ||
-			start_work(own(base), RB_OP_FLUSH, 0, flush_start, flush_bytes, id));
+	base->lone_requests += 2;
+	return start_flushed_write(own(base), local, remote, bytes, flush_start, id)
+		       ? fail_post(base)
+		       : 0;
+}
+
+static inline int poll_for_one(struct rb_link *base)
+{
+	int result = rpma_cq_get_wc(own(base)->cq, 1, rb_as_wc(base->alone), NULL);
+
+	return RB_UNLIKELY(result) ? explain_empty_poll(base, result) : 1;
+}
+
+static int link_read_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes)
+{
+	base->lone_requests++;
+	if (start_work(own(base), RB_OP_READ, local, remote, bytes, RB_ALONE_ID))
+		return fail_post(base);
+	return poll_for_one(base);
+}
+
+static int link_write_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes,
+			    uint64_t flush_start)
+{
+	base->lone_requests += 2;
+	if (start_flushed_write(own(base), local, remote, bytes, flush_start, RB_ALONE_ID))
+		return fail_post(base);
+	return poll_for_one(base);
 }
 
 static int link_post(struct rb_link *base, const struct rb_work *work, unsigned count)
@@ -435,7 +466,8 @@ static int link_post(struct rb_link *base, const struct rb_work *work, unsigned 
 	while (work != end &&
 	       !start_work(own(base), work->op, work->local, work->remote, work->bytes, work->id))
 		work++;
-	return count_posted(base, count, work != end);
+	base->lone_requests += count;
+	return work == end ? 0 : fail_post(base);
 }
 
 static int link_post_receive(struct rb_link *base, uint64_t offset, size_t bytes)
@@ -455,9 +487,7 @@ static int link_poll(struct rb_link *base, struct rb_completion *completions)
 	int count;
 	int result = rpma_cq_get_wc(own(base)->cq, RB_POLL_BATCH, rb_as_wc(completions), &count);
 
-	if (!result)
-		return count;
-	return result == RPMA_E_NO_COMPLETION ? 0 : rb_fail_call(base, "poll completions", cause());
+	return result ? explain_empty_poll(base, result) : count;
 }
 
 /* The queue is always armed or has an event waiting, so no completion is slept through. */
@@ -498,7 +528,8 @@ const struct rb_transport rb_librpma_transport = {
 	.connect = link_connect,
 	.use_region = link_use_region,
 	.post = link_post,
-	.post_read = link_post_read,
+	.read_alone = link_read_alone,
+	.write_alone = link_write_alone,
 	.post_flushed_write = link_post_flushed_write,
 	.post_receive = link_post_receive,
 	.poll = link_poll,

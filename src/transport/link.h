@@ -71,13 +71,15 @@ struct rb_link {
 	int (*post)(struct rb_link *link, const struct rb_work *work, unsigned count);
 	int (*poll)(struct rb_link *link, struct rb_completion *completions);
 	struct rb_fence *fence;
+	struct rb_completion *alone; /* an initiator's, which it sets before any I/O */
 	const struct rb_transport
 		*transport; /* the one in use, where the endpoint leaves a choice */
 	const struct rb_endpoint *endpoint;
 	struct rb_error *error;
-	struct rb_gate *gate; /* a server's, which it sets before it listens */
-	struct rb_counters counters;
-	unsigned max_work; /* the most that the device takes in one queue */
+	struct rb_gate *gate;		   /* a server's, which it sets before it listens */
+	uint64_t lone_requests;		   /* each had a doorbell of its own */
+	uint64_t chains, chained_requests; /* a chain had one */
+	unsigned max_work;		   /* the most that the device takes in one queue */
 	bool native_flush; /* a flush covers only its range; otherwise, every earlier write */
 	bool has_fence;	   /* the device is known to hold RB_OP_FENCED_WORD back */
 	bool immediates;   /* RB_OP_WRITE_IMMEDIATE may be posted */
@@ -121,13 +123,16 @@ struct rb_transport {
 
 	/* Starts work in order. */
 	int (*post)(struct rb_link *link, const struct rb_work *work, unsigned count);
-	/*
-	 * Short cuts that complete once: a read, as RB_ALONE_ID; and a write, then a flush from
-	 * flush_start to the write's end, as an id that is not 0.
-	 */
-	int (*post_read)(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes);
+	/* A write, then a flush from flush_start to the write's end. Its id is not 0. */
 	int (*post_flushed_write)(struct rb_link *link, uint64_t local, uint64_t remote,
 				  uint64_t bytes, uint64_t flush_start, uint64_t id);
+	/*
+	 * Short cuts for a lone I/O: a read, or a flushed write, as RB_ALONE_ID, and then one poll
+	 * for one completion, into link->alone. They return what that poll does.
+	 */
+	int (*read_alone)(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes);
+	int (*write_alone)(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes,
+			   uint64_t flush_start);
 	int (*post_receive)(struct rb_link *link, uint64_t offset, size_t bytes);
 	/* Returns up to RB_POLL_BATCH completions. */
 	int (*poll)(struct rb_link *link, struct rb_completion *completions);

@@ -50,7 +50,9 @@ void rb_verbs_destroy_queues(struct rb_verbs_link *link);
 
 /* verbs_io.c. Fill the forms again whenever the queues, an area or the remote region change. */
 void rb_verbs_fill_forms(struct rb_verbs_link *link);
-int rb_verbs_post_read(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes);
+int rb_verbs_read_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes);
+int rb_verbs_write_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes,
+			 uint64_t flush_start);
 int rb_verbs_post_flushed_write(struct rb_link *base, uint64_t local, uint64_t remote,
 				uint64_t bytes, uint64_t flush_start, uint64_t id);
 int rb_verbs_post(struct rb_link *base, const struct rb_work *work, unsigned count);

@@ -130,8 +130,8 @@ static RB_OUT_OF_LINE int post_together(struct rb_link *base, const struct rb_wo
 {
 	int code = post_any(rb_verbs(base), work, count);
 
-	base->counters.work_requests += count;
-	base->counters.doorbells++;
+	base->chained_requests += count;
+	base->chains++;
 	return code ? fail_post(base, code) : 0;
 }
 
@@ -145,20 +145,13 @@ static inline __attribute__((always_inline)) int post_alone(struct rb_link *base
 	if (RB_UNLIKELY(base->native_flush))
 		return post_together(base, work, 1);
 #endif
-	base->counters.work_requests++;
-	base->counters.doorbells++;
+	base->lone_requests++;
 	fill(link, form, work, &form->request, &form->piece);
 	if (work->op == RB_OP_WRITE_IMMEDIATE)
 		form->request.imm_data = htobe32(work->immediate);
 	int code = ibv_post_send(link->qp, &form->request, &link->refused);
 
 	return RB_UNLIKELY(code) ? fail_post(base, code) : 0;
-}
-
-int rb_verbs_post_read(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes)
-{
-	return post_alone(base,
-			  &(struct rb_work){RB_ALONE_ID, local, remote, bytes, RB_OP_READ, 0});
 }
 
 int rb_verbs_post_flushed_write(struct rb_link *base, uint64_t local, uint64_t remote,
@@ -197,11 +190,31 @@ int rb_verbs_post_receive(struct rb_link *base, uint64_t offset, size_t bytes)
 	return code ? rb_fail_call(base, "post a receive", code) : 0;
 }
 
-int rb_verbs_poll(struct rb_link *base, struct rb_completion *completions)
+static inline int poll_for(struct rb_link *base, int most, struct rb_completion *completions)
 {
-	int count = ibv_poll_cq(rb_verbs(base)->cq, RB_POLL_BATCH, rb_as_wc(completions));
+	int count = ibv_poll_cq(rb_verbs(base)->cq, most, rb_as_wc(completions));
 
 	return RB_UNLIKELY(count < 0) ? rb_fail_call(base, "poll completions", EIO) : count;
+}
+
+int rb_verbs_poll(struct rb_link *base, struct rb_completion *completions)
+{
+	return poll_for(base, RB_POLL_BATCH, completions);
+}
+
+int rb_verbs_read_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes)
+{
+	if (post_alone(base, &(struct rb_work){RB_ALONE_ID, local, remote, bytes, RB_OP_READ, 0}))
+		return -1;
+	return poll_for(base, 1, base->alone);
+}
+
+RB_FLAT int rb_verbs_write_alone(struct rb_link *base, uint64_t local, uint64_t remote,
+				 uint64_t bytes, uint64_t flush_start)
+{
+	if (rb_verbs_post_flushed_write(base, local, remote, bytes, flush_start, RB_ALONE_ID))
+		return -1;
+	return poll_for(base, 1, base->alone);
 }
 
 /* The queue is always armed or has an event waiting, so no completion is slept through. */

@@ -164,8 +164,8 @@ static int link_post(struct rb_link *link, const struct rb_work *work, unsigned 
 	struct world *world = world_of(link);
 	struct end *end = end_of(link);
 
-	link->counters.work_requests += count;
-	link->counters.doorbells++;
+	link->chained_requests += count;
+	link->chains++;
 	for (unsigned i = 0; i < count; i++) {
 		uint64_t bytes = RB_MAX(work[i].bytes, work[i].op == RB_OP_FLUSH ? 8U : 0U);
 
@@ -181,12 +181,6 @@ static int link_post(struct rb_link *link, const struct rb_work *work, unsigned 
 			end->released++;
 	}
 	return 0;
-}
-
-static int link_post_read(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes)
-{
-	return link_post(link, &(struct rb_work){RB_ALONE_ID, local, remote, bytes, RB_OP_READ, 0},
-			 1);
 }
 
 static int link_post_flushed_write(struct rb_link *link, uint64_t local, uint64_t remote,
@@ -228,6 +222,19 @@ static int link_poll(struct rb_link *link, struct rb_completion *completions)
 	return count;
 }
 
+static int link_read_alone(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes)
+{
+	link_post(link, &(struct rb_work){RB_ALONE_ID, local, remote, bytes, RB_OP_READ, 0}, 1);
+	return link_poll(link, link->alone);
+}
+
+static int link_write_alone(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes,
+			    uint64_t flush_start)
+{
+	link_post_flushed_write(link, local, remote, bytes, flush_start, RB_ALONE_ID);
+	return link_poll(link, link->alone);
+}
+
 static int link_wait(struct rb_link *link, int timeout_ms)
 {
 	const struct sim_target *host = world_of(link)->host;
@@ -250,7 +257,8 @@ static const struct rb_transport transport = {
 	.connect = link_connect,
 	.use_region = link_use_region,
 	.post = link_post,
-	.post_read = link_post_read,
+	.read_alone = link_read_alone,
+	.write_alone = link_write_alone,
 	.post_flushed_write = link_post_flushed_write,
 	.post_receive = link_post_receive,
 	.poll = link_poll,

@@ -30,8 +30,8 @@ BUGS = {
     "a lone write completes when it is posted": (
         "apm",
         "channel/alone.h",
-        "RB_ALONE_ID))\n\t\treturn -1;\n\treturn rb_channel_finish_alone(channel);",
-        "RB_ALONE_ID)) return -1; return 0;",
+        "return rb_channel_finish_alone(channel, count);",
+        "return 0;",
     ),
     "the short way into a batch marks nothing dirty": (
         "gpspm",
@@ -100,8 +100,8 @@ LOG_BUGS = {
         "hw",
         LOST,
         APM,
-        "return rb_channel_finish_alone(channel);",
-        "return 0;",
+        "return rb_channel_finish_alone(",
+        "return 0 && rb_channel_finish_alone(",
     ),
     "no second flush by the CPU": ("sw", LOST, GPSPM, "region->flush(word, sizeof(*word));", ""),
     "a quorum counted one short": (
