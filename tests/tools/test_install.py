@@ -49,6 +49,16 @@ def test_missing_libraries_are_named_with_the_fix(tmp_path):
     assert "apt-get install" in error
 
 
+@pytest.mark.parametrize(("machine", "named"), [("x86_64", True), ("aarch64", False)])
+def test_pmdk_is_asked_of_rhel_only_where_it_has_it(tmp_path, machine, named):
+    MadeUpHost(tmp_path).program("uname", f"echo {machine}")
+    environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    ask = "source tools/host/packages.sh; host_install_command dnf"
+    words = run("bash", "-c", ask, cwd=ROOT, env=environment).stdout.split()
+    assert "rdma-core-devel" in words
+    assert ("libpmem-devel" in words) == named
+
+
 @pytest.mark.parametrize("missing", ["libaio", "dev-dax", None])
 def test_a_fio_that_lacks_a_local_engine_is_not_used(tmp_path, missing):
     script = f'case "$*" in *ioengine={missing}*) exit 1 ;; esac; exec {shutil.which("fio")} "$@"'

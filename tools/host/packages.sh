@@ -16,13 +16,16 @@ package_manager() {
 # host_install_command MANAGER: prints the command that installs all that builds and runs need.
 host_install_command() {
 	local common='gcc make cmake numactl perftest pciutils nvme-cli dmidecode ethtool mstflint'
+	local pmdk=' libpmem-devel libpmemobj-devel'
 	case $1 in
 	dnf)
-		echo "dnf install $common pkgconf rdma-core-devel libpmem-devel libpmemobj-devel" \
+		# RHEL builds PMDK for no other machines.
+		[[ $(uname -m) == @(x86_64|ppc64le) ]] || pmdk=''
+		echo "dnf install $common pkgconf rdma-core-devel$pmdk" \
 			"libblkid-devel numactl-devel jansson-devel libaio-devel zlib-devel libibverbs-utils iproute"
 		;;
 	zypper)
-		echo "zypper install $common pkg-config rdma-core-devel libpmem-devel libpmemobj-devel" \
+		echo "zypper install $common pkg-config rdma-core-devel$pmdk" \
 			"libblkid-devel libnuma-devel libjansson-devel libaio-devel zlib-devel" \
 			"libibverbs-utils iproute2"
 		;;
@@ -40,11 +43,14 @@ need_build_packages() {
 	for name in cc make cmake pkg-config; do
 		command -v "$name" >/dev/null || missing+=("$name")
 	done
-	for name in libibverbs librdmacm libpmem libpmemobj blkid jansson; do
+	for name in libibverbs librdmacm blkid jansson; do
 		pkg-config --exists "$name" 2>/dev/null || missing+=("$name")
 	done
 	cc -E -include numa.h - </dev/null &>/dev/null || missing+=(libnuma)
 	if ((${#missing[@]})); then
 		die "the build lacks ${missing[*]}; as root, run: $(host_install_command "$(package_manager /)")"
 	fi
+	pkg-config --exists libpmem libpmemobj ||
+		say "Building without PMDK, which is enough for DRAM and CXL targets. For PMem, install" \
+			"the development packages of libpmem and libpmemobj, and build again."
 }
