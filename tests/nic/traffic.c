@@ -84,10 +84,9 @@ static uint64_t due_time(struct nic_qp *qp)
 
 	if (!qp->is_odd)
 		return after_any_stall(qp, due_ns);
-	if (qp->posted <= nic.odd_life)
+	if (!qp->is_mortal || qp->posted <= nic.odd_life)
 		return due_ns + nic.odd_delay_ns;
-	if (nic.odd_hangs_up)
-		nic_hang_up(qp);
+	nic_lose_server(qp);
 	return NIC_NEVER;
 }
 
@@ -251,17 +250,18 @@ int nic_inspect_and_post(struct ibv_qp *base, struct ibv_send_wr *work,
 			 struct ibv_send_wr **refused)
 {
 	struct nic_qp *qp = (struct nic_qp *)base;
+	const struct ibv_send_wr *each = work;
 	unsigned number = qp->posted;
 	uint64_t all_bytes = 0;
 
-	for (const struct ibv_send_wr *each = work; each; each = each->next) {
+	do {
 		uint64_t bytes = each->num_sge ? each->sg_list->length : 0;
 
 		all_bytes += bytes;
 		number++;
 		if (each->opcode != IBV_WR_SEND)
 			inspect_tagged(qp, each, bytes, number);
-	}
+	} while ((each = each->next));
 	if (nic.mbit_per_s)
 		occupy_link(qp, all_bytes);
 	return nic_post_send(base, work, refused);
