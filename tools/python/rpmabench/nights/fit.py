@@ -79,7 +79,7 @@ class Stretch:
     def flattened(self, series: Series, night: float) -> Floats:
         """The values that these nights would have had on that one, given its drift."""
         ahead = self.shape(series.nights) - self.shape(np.array([night]))
-        return series.means - self.rise * ahead
+        return np.subtract(series.means, self.rise * ahead, dtype=np.float64)
 
     def around(self, night: float) -> Floats:
         """Its nearest nights, flattened to that one."""
