@@ -58,6 +58,13 @@ class Group:
     def has_any(self, metric: str) -> bool:
         return any(metric in m.values for m in self.having(State.DONE))
 
+    def caveats_of(self, metric: str) -> list[str]:
+        """A target that never catches up, for one, gives no time for it."""
+        found, done = [caveat.value for caveat in self.caveats], self.having(State.DONE)
+        if 0 < (lacking := sum(metric not in m.values for m in done)) < len(done):
+            found.append(f"{lacking} of {len(done)} measurements have no value for it")
+        return found
+
     def undrawn_metrics(self) -> list[str]:
         """Those that are compared though no figure names them."""
         syncs = [
@@ -137,7 +144,9 @@ def metric_rows(before: Group, after: Group, limits: Mapping[str, float]) -> Ite
             before.name, metric, limits[metric], before.samples(metric), after.samples(metric)
         )
         row.group = before.key
-        row.caveats = [f"{name}: {c.value}" for name, group in sides.items() for c in group.caveats]
+        row.caveats = [
+            f"{name}: {c}" for name, own in sides.items() for c in own.caveats_of(metric)
+        ]
         thin = [name for name, group in sides.items() if not group.samples(metric)]
         if lacking:
             row.verdict, row.detail = Verdict.MISSING, f"{lacking[0]} did not measure it"
@@ -182,12 +191,11 @@ def rows_of(base: Run, new: Run, limits: Mapping[str, float]) -> list[Comparison
 def latest_groups(
     nights: Sequence[Mapping[str, Group]], new: Mapping[str, Group]
 ) -> dict[str, Group]:
-    """For the points of the last night and of NEW, the latest night that measured each."""
+    """For each point of the last night or of NEW, the latest night that has all that NEW has."""
     found = dict(nights[-1])
-    for groups in nights:
-        found |= {
-            key: group
-            for key, group in groups.items()
-            if (key in found or key in new) and group.having(State.DONE)
-        }
+    for key in {**found, **new}:
+        done = [own[key] for own in nights if key in own and own[key].having(State.DONE)]
+        wanted = [name for name in new[key].metrics if new[key].has_any(name)] if key in new else []
+        if done:
+            found[key] = max(reversed(done), key=lambda group: sum(map(group.has_any, wanted)))
     return found

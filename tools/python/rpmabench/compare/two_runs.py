@@ -32,8 +32,8 @@ FEWEST_TO_TEST = 2
 MOST_REPEATS = 1000
 # With too few points to show how far runs differ, a regression must pass its threshold by this.
 UNSEEN_SHIFT_PCT = 5
-# A steady metric that is this many times worse needs no repeats to fail.
-GROSS_FACTOR = 3
+# A metric that is this many times worse needs no repeats to fail.
+GROSS_FACTOR, GROSS_NOISY_FACTOR = 3, 100
 
 
 @dataclass
@@ -147,13 +147,14 @@ def decide(item: Evidence, pooled_p: float, base_alone_p: float, points: int, ro
 
 def decide_if_gross(item: Evidence) -> None:
     """With one or two repeats, the t-test can pass any change."""
-    row = item.row
-    is_gross = not METRICS[row.metric].noisy and row.sign * item.change > math.log(GROSS_FACTOR)
+    row, metric = item.row, METRICS[item.row.metric]
+    factor = GROSS_NOISY_FACTOR if metric.noisy else GROSS_FACTOR
+    is_gross = not metric.may_be_zero and row.sign * item.change > math.log(factor)
     has_few = min(len(row.base), len(row.new)) < FEWEST_REPEATS
     is_open = row.verdict is Verdict.INCONCLUSIVE
     if is_open and has_few and is_gross and row.worse_pct > row.threshold_pct:
         row.verdict, row.repeats_needed = Verdict.REGRESSION, None
-        row.detail = f"over {GROSS_FACTOR} times worse, which fails with any number of repeats"
+        row.detail = f"over {factor} times worse, which fails with any number of repeats"
 
 
 def judge(comparisons: Sequence[Comparison]) -> None:

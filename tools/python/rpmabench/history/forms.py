@@ -2,6 +2,7 @@
 """A history in words, for a terminal and for the page, and as JSON."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from rpmabench.report import units
 
 MOST_DIFFERENCES = 4
 MOST_POINTS = 6
+MOST_NAMED_NIGHTS = 3
 MOST_CHARACTERS = 200
 # After so many nights, a metric that has ended is no news.
 NIGHTS_MISSED = 7
@@ -78,6 +80,26 @@ def values(history: History, change: Change) -> str:
     return f"from {before} to {after} ({', '.join(remarks)})"
 
 
+def caveats(history: History, point_id: str, first_night: int = 0) -> list[str]:
+    """Those of a point from that night on, each with its nights."""
+    nights = defaultdict(list)
+    for name, night in zip(
+        history.night_names[first_night:], history.nights[first_night:], strict=True
+    ):
+        for caveat in night.caveats.get(point_id, ()):
+            nights[caveat].append(name)
+    return [
+        f"On {units.listed(names)}, {caveat.value}."
+        if len(names) <= MOST_NAMED_NIGHTS
+        else f"On {len(names)} nights from {names[0]} to {names[-1]}, {caveat.value}."
+        for caveat, names in nights.items()
+    ]
+
+
+def caveats_of(history: History, change: Change) -> list[str]:
+    return caveats(history, change.subject.point_id, change.from_night)
+
+
 def limit_words(change: LimitChange) -> str:
     return f"{change.name}: {limits.changed(change.before, change.after)}"
 
@@ -116,6 +138,9 @@ def cautions(history: History) -> list[str]:
         found.append(f"Not judged yet: {few} with under {fit.FEWEST_NIGHTS} nights.")
     if history.nights[-1].lacking:
         found.append(f"Measurements of the last night: {history.nights[-1].lacking_text}.")
+    counts = Counter(caveat for own in history.nights[-1].caveats.values() for caveat in own)
+    for caveat, count in counts.items():
+        found.append(f"For {units.counted(count, 'point')} of the last night, {caveat.value}.")
     latest = len(history.nights) - 1
     if ended := sum(0 < latest - own.measured[-1] <= NIGHTS_MISSED for own in history.series):
         found.append(f"No value in the last night: {units.counted(ended, 'metric')}.")
@@ -130,10 +155,10 @@ def problems(history: History) -> list[str]:
 def lines_of(history: History, event: Event) -> list[str]:
     """Each point with the metric that moved most."""
     points = [own for is_worse in (True, False) for own in event.by_point(is_worse).values()]
-    lines = [
-        f"{largest.name}: {largest.metric.title} {values(history, largest)}"
-        for largest, *_ in points[:MOST_POINTS]
-    ]
+    lines = []
+    for largest, *_ in points[:MOST_POINTS]:
+        lines.append(f"{largest.name}: {largest.metric.title} {values(history, largest)}")
+        lines += caveats_of(history, largest)
     if points[MOST_POINTS:]:
         lines.append(f"and {units.counted(len(points[MOST_POINTS:]), 'more point')}")
     lines += map(limit_words, event.limits)
@@ -181,6 +206,7 @@ def change_json(history: History, change: Change) -> dict[str, object]:
         "from": night_json(history, change.from_night),
         "to": night_json(history, change.to_night),
         "differences": list(map(str, change.differences)),
+        "caveats": caveats_of(history, change),
     }
     if change.kind is Kind.DRIFT:
         stored["pct_a_night"] = change.pct_a_night

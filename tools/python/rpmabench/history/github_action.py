@@ -22,17 +22,18 @@ def entries_of(run: Run, higher_is_better: bool, prefix: str = "") -> list[Entry
     measured = tracked.samples_of(run)
     names = tracked.distinct_names(measured)
     tags = [f"{key}={value}" for key, value in run.about.tags.items()]
-    entries = []
+    caveats, entries = tracked.caveats_of(run), []
     for subject, samples in measured.items():
         metric = METRICS[subject.metric]
         if not samples or metric.higher_is_better != higher_is_better:
             continue
         name = f"{prefix}{names[subject]}: {metric.title}"
+        notes = [caveat.value for caveat in caveats.get(subject.point_id, [])]
         entry = Entry(
             name=f"{name} (emulated)" if run.emulated else name,
             unit=metric.unit or metric.title,
             value=statistics.fmean(samples),
-            extra="\n".join([f"repeats: {len(samples)}", *tags]),
+            extra="\n".join([f"repeats: {len(samples)}", *notes, *tags]),
         )
         if len(samples) > 1:
             entry["range"] = f"± {statistics.stdev(samples):.3g}"

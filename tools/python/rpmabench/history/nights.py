@@ -18,7 +18,7 @@ from rpmabench.history.common import Traits
 from rpmabench.history.tracked import Subject
 from rpmabench.inputs import InputError
 from rpmabench.limits import Limit
-from rpmabench.model.measurement import Run, State
+from rpmabench.model.measurement import Caveat, Run, State
 from rpmabench.model.point import Point
 from rpmabench.nights import folders
 from rpmabench.results import any_folder, differences
@@ -44,6 +44,7 @@ class Night:
     # By the point's id.
     traits: Mapping[str, Traits] = field(default_factory=dict)
     limits: Mapping[str, Limit] = field(default_factory=dict)
+    caveats: Mapping[str, Sequence[Caveat]] = field(default_factory=dict)
 
     def set_up_of(self, point_id: str) -> dict[str, str]:
         return {**self.set_up, **self.circumstances.get(point_id, {})}
@@ -119,6 +120,7 @@ def read_night(folder: Path, ignored_options: Sequence[str], show_hosts: bool) -
         damage=[*run.damage(), *run.left_out],
         traits=traits_of(run),
         limits=limits_of(run),
+        caveats=tracked.caveats_of(run),
     )
 
 

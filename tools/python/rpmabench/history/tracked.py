@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from rpmabench.compare import capacities, match
-from rpmabench.model.measurement import Run, State
+from rpmabench.model.measurement import Caveat, Run, State
 from rpmabench.model.metrics import CAPACITY
 from rpmabench.model.point import Point
 
@@ -31,6 +31,15 @@ def of_points(run: Run) -> Iterator[tuple[Subject, list[float]]]:
             continue
         for metric in group.compared:
             yield Subject(ids[key], group.name, metric), group.samples(metric)
+
+
+def caveats_of(run: Run) -> dict[str, list[Caveat]]:
+    """By the point's id. The top rungs of a ladder are meant to miss their rates."""
+    ids = ids_of_groups(run)
+    return {
+        ids[key]: [c for c in group.caveats if not (group.is_rung and c is Caveat.MISSED_RATE)]
+        for key, group in match.groups_of(run).items()
+    }
 
 
 def of_ladders(run: Run) -> Iterator[tuple[Subject, list[float]]]:

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from rpmabench import intervals
 from rpmabench.nights import drifts, noise, steps, usual_levels
@@ -158,7 +159,10 @@ def unconfirmed(stretch: Stretch, chance: float) -> Iterator[Shift]:
     if last.night > stretch.series.nights[-1]:
         usual, doubt = stretch.around(last.night), 1 + stretch.doubt_at(last.night)
         expected = Place(int(stretch.series.nights[-1]), float(usual.mean()))
-        if abs(last.value - expected.value) > margin_of([usual], doubt, 1 - chance):
+        by_repeats = -special.ndtri(chance / 2) * math.sqrt(stretch.whole.explained[-1] * doubt)
+        if abs(last.value - expected.value) > max(
+            margin_of([usual], doubt, 1 - chance), by_repeats
+        ):
             yield Shift(Kind.UNCONFIRMED, expected, last, margin_of([usual], doubt))
 
 

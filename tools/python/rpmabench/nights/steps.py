@@ -30,6 +30,8 @@ STEP_PRICE, RETURN_PRICE = 9, 8
 # In the logarithm of the likelihood, for a series with several usual levels.
 SHIFT_PRICE = 13
 VISIT_CHANCE = 1e-4
+# Those with a slope or a wander, each of which gives luck another try.
+OTHER_FITS = 2 * len(wander.STRENGTHS) - 1
 
 
 class Found(NamedTuple):
@@ -102,7 +104,7 @@ def in_window(whole: Window, bar: Bar) -> Iterator[Found]:
         inside = (np.arange(count) >= start) & (np.arange(count) < end)
         is_pair = end < count
         weight = wander.weigh(series, inside.astype(float), or_a_slope=True)
-        tries = count / 2 if is_pair else 1
+        tries = (count if is_pair else 1) * (1 if weight.is_plain else OTHER_FITS)
         surplus = weight.deviance - STEP_PRICE - RETURN_PRICE * is_pair - bar.surcharge
         if surplus < 0 or 2 * special.stdtr(count - 2, -weight.t) * tries > bar.chance:
             continue

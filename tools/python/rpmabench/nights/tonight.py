@@ -19,7 +19,7 @@ ENOUGH_NIGHTS = 14
 FEWEST_TO_MODERATE = 4
 ODD_CONFIDENCE = 0.998
 # An earlier stray is like tonight's if it is within these factors of it.
-ALIKE = (1 / 1.8, 3)
+ALIKE = (0.5, 3)
 COMMON_SHARE = 0.25
 
 

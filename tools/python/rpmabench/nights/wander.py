@@ -41,6 +41,8 @@ class Weight(NamedTuple):
     t: float
     # How much better it explains the series than any wander does.
     deviance: float
+    # It fits best with no wander and no slope beside it.
+    is_plain: bool
 
 
 @cache
@@ -69,4 +71,4 @@ def weigh(series: Series, shape: Floats, or_a_slope: bool) -> Weight:
     centred = shape - shape.mean()
     if by_repeats := math.sqrt(centred**2 @ series.explained):
         t = min(t, abs(centred @ series.means) / by_repeats)
-    return Weight(t, float(without.min() - with_it[best]))
+    return Weight(t, float(without.min() - with_it[best]), bool(best == 0))
