@@ -80,7 +80,7 @@ class Stretch:
     def flattened(self, series: Series, night: float) -> Floats:
         """The values that these nights would have had on that one, given its drift."""
         ahead = self.shape(series.nights) - self.shape(np.array([night]))
-        return np.subtract(series.means, self.rise * ahead, dtype=np.float64)
+        return series.means - self.rise * ahead
 
     def around(self, night: float) -> Floats:
         """Its nearest nights, flattened to that one."""
@@ -96,7 +96,7 @@ class Stretch:
     @property
     def latest_residuals(self) -> Floats:
         values = self.around(self.whole.nights[-1])
-        return values - values.mean()
+        return values - float(values.mean())
 
     def corners(self) -> list[Place]:
         """Of the line that draws it."""
