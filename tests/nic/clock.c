@@ -8,12 +8,12 @@
 #include <time.h>
 
 #define NS_PER_S UINT64_C(1000000000)
-#define MOST_QUEUES 64
+#define MOST_DESCRIPTORS 4096
 
 _Thread_local unsigned nic_poll_calls;
-static _Thread_local uint64_t simulated_ns;		  /* 0 in a thread that keeps real time */
-static _Thread_local struct nic_cq *own_cqs[MOST_QUEUES]; /* NULL once destroyed */
-static _Thread_local unsigned own_count;
+static _Thread_local uint64_t simulated_ns; /* 0 in a thread that keeps real time */
+/* One thread may make a connection, and another use it. */
+static struct nic_cq *_Atomic queues[MOST_DESCRIPTORS];
 
 uint64_t nic_now_ns(void)
 {
@@ -23,22 +23,18 @@ uint64_t nic_now_ns(void)
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
-unsigned nic_adopt_thread(struct nic_cq *cq)
+void nic_adopt_thread(void)
 {
-	if (own_count == MOST_QUEUES)
-		nic_abort("a thread has made too many connections");
-	own_cqs[own_count++] = cq;
 	nic_poll_calls = 0;
 	if (nic.clock_step_ns)
 		simulated_ns = nic_now_ns();
-	return own_count;
 }
 
-void nic_forget_queue(const struct nic_cq *cq)
+void nic_set_queue_of(int fd, struct nic_cq *cq)
 {
-	for (unsigned i = 0; i < own_count; i++)
-		if (own_cqs[i] == cq)
-			own_cqs[i] = NULL;
+	if (fd >= MOST_DESCRIPTORS)
+		nic_abort("too many descriptors are open");
+	queues[fd] = cq;
 }
 
 int clock_gettime(clockid_t clock, struct timespec *now)
@@ -56,24 +52,17 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 	return real(clock, now);
 }
 
-/* When the descriptor, if it is a completion channel, has something to say. */
-static uint64_t due_time(int fd)
+static bool is_channel(int fd)
 {
-	for (unsigned i = 0; i < own_count; i++) {
-		const struct nic_cq *cq = own_cqs[i];
-
-		if (cq && cq->base.channel->fd == fd && cq->polled != cq->made)
-			return cq->ring[cq->polled % NIC_RING].due_ns;
-	}
-	return NIC_NEVER;
+	return fd >= 0 && fd < MOST_DESCRIPTORS && queues[fd];
 }
 
-static bool is_own_channel(int fd)
+/* When a completion channel has something to say. */
+static uint64_t due_time(int fd)
 {
-	for (unsigned i = 0; i < own_count; i++)
-		if (own_cqs[i] && own_cqs[i]->base.channel->fd == fd)
-			return true;
-	return false;
+	const struct nic_cq *cq = queues[fd];
+
+	return cq->polled == cq->made ? NIC_NEVER : cq->ring[cq->polled % NIC_RING].due_ns;
 }
 
 /* A sleep on completion channels lasts until the next completion, another event, or its limit. */
@@ -84,15 +73,15 @@ static int sleep_simulated(struct pollfd *fds, nfds_t count, int timeout_ms)
 
 	ppoll(fds, count, &(struct timespec){0, 0}, NULL);
 	for (nfds_t i = 0; i < count; i++) {
-		uint64_t due_ns = is_own_channel(fds[i].fd) ? due_time(fds[i].fd)
-				  : fds[i].revents	    ? 0
-							    : NIC_NEVER;
+		uint64_t due_ns = is_channel(fds[i].fd) ? due_time(fds[i].fd)
+				  : fds[i].revents	? 0
+							: NIC_NEVER;
 
 		end_ns = MIN(end_ns, due_ns);
 	}
 	simulated_ns = MAX(simulated_ns, end_ns);
 	for (nfds_t i = 0; i < count; i++) {
-		if (is_own_channel(fds[i].fd))
+		if (is_channel(fds[i].fd))
 			fds[i].revents = due_time(fds[i].fd) <= simulated_ns ? POLLIN : 0;
 		ready += fds[i].revents != 0;
 	}
@@ -107,7 +96,7 @@ int nic_poll(struct pollfd *fds, nfds_t count, int timeout_ms)
 	struct timespec limit = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
 
 	nic_poll_calls++;
-	if (simulated_ns && count && is_own_channel(fds->fd))
+	if (simulated_ns && count && is_channel(fds->fd))
 		return sleep_simulated(fds, count, timeout_ms);
 	return ppoll(fds, count, timeout_ms < 0 ? NULL : &limit, NULL);
 }

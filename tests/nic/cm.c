@@ -6,7 +6,10 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
+
+#define SILENCE_BLOCKS_US 200000
 
 /* Events are pointers in a pipe. */
 struct channel {
@@ -87,16 +90,23 @@ int rdma_ack_cm_event(struct rdma_cm_event *event)
 int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
 		     struct rdma_addrinfo **result)
 {
-	static struct rdma_addrinfo anywhere;
+	struct {
+		struct rdma_addrinfo base;
+		struct sockaddr_in address;
+	} *found = calloc(1, sizeof(*found));
 
-	(void)node, (void)service, (void)hints;
-	*result = &anywhere;
+	(void)service, (void)hints;
+	if (!found)
+		nic_abort("out of memory");
+	inet_pton(AF_INET, node, &found->address.sin_addr);
+	found->base.ai_dst_addr = (struct sockaddr *)&found->address;
+	*result = &found->base;
 	return 0;
 }
 
 void rdma_freeaddrinfo(struct rdma_addrinfo *result)
 {
-	(void)result;
+	free(result);
 }
 
 int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **result, void *context,
@@ -164,7 +174,8 @@ int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *address)
 int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *from, struct sockaddr *to,
 		      int timeout_ms)
 {
-	(void)to, (void)timeout_ms;
+	(void)timeout_ms;
+	id->route.addr.dst_sin = *(struct sockaddr_in *)to;
 	rdma_bind_addr(id, from);
 	return deliver(new_event(id, RDMA_CM_EVENT_ADDR_RESOLVED));
 }
@@ -176,17 +187,57 @@ int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 	return deliver(new_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED));
 }
 
+/* When the odd server was lost, or 0. No thread's simulated clock is this one. */
+static _Atomic uint64_t lost_at_ns;
+
+static uint64_t real_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void nic_lose_server(struct nic_qp *qp)
+{
+	if (qp->is_lost)
+		return;
+	qp->is_lost = true;
+	lost_at_ns = real_ns();
+	if (nic.odd_hangs_up)
+		nic_hang_up(qp);
+}
+
+static bool is_odd(const struct rdma_cm_id *id)
+{
+	uint32_t address = ntohl(id->route.addr.dst_sin.sin_addr.s_addr);
+
+	return nic.odd_server && address == INADDR_LOOPBACK - 1 + nic.odd_server;
+}
+
+static int fail_to_connect(struct rdma_cm_id *id)
+{
+	if (nic.odd_hangs_up)
+		return deliver(new_event(id, RDMA_CM_EVENT_REJECTED));
+	usleep(SILENCE_BLOCKS_US);
+	return deliver(new_event(id, RDMA_CM_EVENT_UNREACHABLE));
+}
+
 static struct nic_qp *establish(struct rdma_cm_id *id)
 {
 	struct nic_qp *qp = (struct nic_qp *)id->qp;
 
 	qp->tos = ((struct id *)id)->tos;
-	qp->is_odd = nic_adopt_thread(qp->cq) == nic.odd_server;
+	qp->is_odd = is_odd(id);
+	qp->is_mortal = !lost_at_ns;
+	nic_adopt_thread();
 	return qp;
 }
 
 int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *hello)
 {
+	if (is_odd(id) && lost_at_ns && real_ns() - lost_at_ns < nic.odd_away_ns)
+		return fail_to_connect(id);
 	struct event *event = new_event(id, RDMA_CM_EVENT_ESTABLISHED);
 	size_t bytes = nic_welcome(establish(id), hello, event->data);
 
@@ -279,7 +330,11 @@ void nic_hang_up(struct nic_qp *qp)
 
 int rdma_disconnect(struct rdma_cm_id *id)
 {
+	struct nic_qp *qp = (struct nic_qp *)id->qp;
+
 	nic_stop_counting();
-	nic_hang_up((struct nic_qp *)id->qp);
+	if (qp->is_lost && !nic.odd_hangs_up)
+		usleep(SILENCE_BLOCKS_US);
+	nic_hang_up(qp);
 	return 0;
 }

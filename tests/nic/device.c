@@ -149,8 +149,10 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int size, void *cq_con
 	struct nic_cq *cq = zeroed(sizeof(*cq));
 
 	cq->base = (struct ibv_cq_ex){.context = context, .channel = channel, .cqe = size};
-	if (channel)
+	if (channel) {
 		((struct nic_channel *)channel)->cq = cq;
+		nic_set_queue_of(channel->fd, cq);
+	}
 	return (struct ibv_cq *)cq;
 }
 
@@ -172,7 +174,8 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 {
 	if (cq->comp_events_completed)
 		nic_abort("destroying a queue with unacknowledged events would hang");
-	nic_forget_queue((struct nic_cq *)cq);
+	if (cq->channel)
+		nic_set_queue_of(cq->channel->fd, NULL);
 	return release(cq);
 }
 

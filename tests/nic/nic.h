@@ -9,14 +9,17 @@
  *   NIC_LATENCY_NS      from a doorbell to its completion, or from an answer to the next request
  *   NIC_STALL_AT_NS, NIC_STALL_NS   nothing completes for a while, this long after the first work
  *   NIC_STALL_EVERY_NS  that stall comes again with this period
- *   NIC_MBIT_PER_S      the payload that the link carries, for all threads together; needs a
- * latency NIC_CLOCK_STEP_NS   a job's thread gets a simulated clock, which each reading moves this
- * far NIC_REGION_BYTES    the size of the server that it plays; 1 GiB by default NIC_OLD_SERVER 1:
- * that server speaks only the old protocol NIC_ODD_SERVER      N: the Nth server that a thread
- * connects to differs, by these three: NIC_ODD_DELAY_NS    its latency is this much longer
- *   NIC_ODD_LIFE        it falls silent after this many work requests; needs a latency
- *   NIC_ODD_HANGS_UP    1: and then disconnects
- *   NIC_CLIENTS         the addresses, A,B,C, of the clients that it plays; the next one connects
+ *   NIC_MBIT_PER_S      the payload that the link carries, for all threads; needs a latency
+ *   NIC_CLOCK_STEP_NS   a job's thread gets a simulated clock, which each reading moves this far
+ *   NIC_REGION_BYTES    the size of the server that it plays; 1 GiB by default
+ *   NIC_OLD_SERVER      1: that server speaks only the old protocol
+ *   NIC_ODD_SERVER      N: the server at 127.0.0.N differs, by these four:
+ *   NIC_ODD_DELAY_NS    its latency is this much longer
+ *   NIC_ODD_LIFE        it falls silent after this many work requests; needs a latency. While it
+ *                       is silent, a call that connects or disconnects blocks for 0.2 s
+ *   NIC_ODD_HANGS_UP    1: it disconnects in place of falling silent, and refuses connections
+ *   NIC_ODD_AWAY_NS     after this long in real time, it takes connections again, and stays well
+ *   NIC_CLIENTS         the addresses, A,B,C, of the clients that it plays; the next connects
  *                       when one is rejected. 127.0.0.1 by default
  *   NIC_IDLE_CLIENT     1: an APM client stays until the server has probed it; needs NIC_REPORT
  *   NIC_REQUESTS        how many flush requests the old client that it plays sends
@@ -54,7 +57,7 @@ struct nic_settings {
 	const struct nic_provider *provider;
 	uint64_t latency_ns, stall_at_ns, stall_ns, clock_step_ns, region_bytes, requests;
 	uint64_t stall_every_ns, mbit_per_s;
-	uint64_t odd_server, odd_delay_ns, odd_life;
+	uint64_t odd_server, odd_delay_ns, odd_life, odd_away_ns;
 	const char *clients;
 	bool idle_client, odd_hangs_up, old_server, must_sleep, librpma_1_3, report;
 };
@@ -85,7 +88,7 @@ struct nic_qp {
 	struct ibv_qp base;
 	struct ibv_qp_cap cap;
 	struct nic_cq *cq;
-	bool in_thread_domain, plays_client, is_odd, extended, request_is_held;
+	bool in_thread_domain, plays_client, is_odd, is_mortal, is_lost, extended, request_is_held;
 	int tos, min_rnr_timer;
 	uint64_t first_work_ns, last_context, requests_sent;
 	unsigned posted, retired, doorbells, chains, inline_sends, fences, sleeps;
@@ -118,12 +121,14 @@ void nic_stop_counting(void);
 /* What the played peer says in the handshake, and when it hangs up. */
 size_t nic_welcome(struct nic_qp *qp, const struct rdma_conn_param *hello, uint8_t *out);
 void nic_hang_up(struct nic_qp *qp);
+void nic_lose_server(struct nic_qp *qp);
 
 uint64_t nic_now_ns(void);
 
-/* The calling thread is a job's, and this is one of its queues. Returns how many it has had. */
-unsigned nic_adopt_thread(struct nic_cq *cq);
-void nic_forget_queue(const struct nic_cq *cq);
+/* The calling thread has made a connection, and so is a job's. */
+void nic_adopt_thread(void);
+/* Whose completion channel a descriptor is; NULL once that queue is destroyed. */
+void nic_set_queue_of(int fd, struct nic_cq *cq);
 extern _Thread_local unsigned nic_poll_calls;
 
 #endif

@@ -57,6 +57,7 @@ __attribute__((constructor)) static void read_settings(void)
 		.odd_server = number("NIC_ODD_SERVER", 0),
 		.odd_delay_ns = number("NIC_ODD_DELAY_NS", 0),
 		.odd_life = number("NIC_ODD_LIFE", NIC_NEVER),
+		.odd_away_ns = number("NIC_ODD_AWAY_NS", NIC_NEVER),
 		.odd_hangs_up = number("NIC_ODD_HANGS_UP", 0),
 		.old_server = number("NIC_OLD_SERVER", 0),
 		.must_sleep = number("NIC_MUST_SLEEP", 0),
