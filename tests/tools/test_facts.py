@@ -182,7 +182,7 @@ def test_problems_have_codes(host):
 
 @pytest.mark.parametrize(
     ("start", "kind"),
-    [(b"PMEMBLK\0", "pmemblk"), (b"PMEMLOG\0", "pmemlog"), (b"PMEMOBJECT", ""), (b"", "")],
+    [(b"PMEMBLK\0", "pmemblk"), (b"PMEMLOG\0", "pmemlog"), (b"PMEM", ""), (b"", "")],
 )
 def test_a_pools_signature(tmp_path, start, kind):
     (tmp_path / "device").write_bytes(start.ljust(4096, b"\0"))

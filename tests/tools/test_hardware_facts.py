@@ -15,6 +15,7 @@ from rpmabench.model.facts import HostFacts
 from rpmabench.model.pair import DdioRule
 from rpmabench.model.terms import Ddio, Memory, Method
 from rpmabench.plan import pair_file
+from stand_in import StandInPair
 
 # /dev/zero stands in for a Device DAX.
 DAX = "/dev/zero"
@@ -158,6 +159,12 @@ def test_ram_as_a_device_dax(host, parent):
         "not durable",
         Doubt.VOLATILE,
     )
+
+
+def test_a_result_knows_of_the_hints_that_intels_script_leaves_on(tmp_path):
+    pair = StandInPair(tmp_path, ddio="off", ddio_tph="on")
+    pair.run("--sweep", "bs=4k")
+    assert pair.rows()[0]["durability_cause"] == Doubt.DDIO_HINTS.value
 
 
 def test_doctor_warns_exactly_where_results_doubt():

@@ -103,6 +103,7 @@ def test_other_findings(finding):
     assert "3 shutdowns" in finding("persistence domain", {"devdax.dirty_shutdowns": "3"}).text
     assert finding("block", {"block.volatile": "yes"}).level == "warning"
     assert finding("RoCE version", {"gid_type": "IB/RoCE v1"}).level == "warning"
+    assert "without libpmem" in finding("engines", {"engines_have_libpmem": "no"}).text
     soft = {"firewall": "firewalld", "software_rdma": "yes"}
     assert "--add-port=4791/udp" in finding("firewall", soft).fix
 

@@ -57,6 +57,7 @@ def test_a_build_is_known_by_its_files(tmp_path):
 
     facts = MadeUpHost(tmp_path).facts()
     assert facts["engines_sha256"] == start_of_hash(LIB / "rpmabench-engines.so")
+    assert facts["engines_have_libpmem"] == "yes"
     assert facts["mem_sha256"] == start_of_hash(LIB / "rpmabench-mem")
     assert facts["fio_sha256"] == start_of_hash(shutil.which("fio"))
 

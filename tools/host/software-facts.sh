@@ -26,6 +26,7 @@ build_facts() {
 	fio=$(command -v fio) || true
 	if [[ -x $RPMABENCH_LIB/fio ]]; then engines=$fio; fi
 	hash_fact engines_sha256 "$engines"
+	if [[ -r $engines ]]; then flag_fact engines_have_libpmem grep -qF libpmem.so "$engines"; fi
 	hash_fact fio_sha256 "$fio"
 	hash_fact mem_sha256 "$RPMABENCH_LIB/rpmabench-mem"
 }

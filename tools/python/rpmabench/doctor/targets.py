@@ -144,6 +144,10 @@ def findings(target: Target, facts: HostFacts) -> Iterator[Finding]:
     kinds = [kind for kind in DAX if kind in target.memory and not facts.memory(kind).volatile]
     if not kinds:
         yield no_pmem_finding(facts)
+    elif facts.software.engines_have_libpmem is False:
+        text = "they were built without libpmem, so points on PMem will fail"
+        fix = f"install libpmem and its headers (RHEL has none for Arm: build PMDK); {fixes.DEPLOY}"
+        yield Finding(Level.WARNING, Check.ENGINES, text, fix)
     yield ddio_finding(target, facts, kinds)
     if kinds and facts.link.driver == durability.REORDERING_DRIVER:
         doubt = durability.order_doubt(facts.link)

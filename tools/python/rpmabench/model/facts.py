@@ -217,6 +217,8 @@ class SoftwareFacts:
     engines_load: bool
     # Why they do not.
     engines_message: str
+    # Without it they serve only volatile memory. None if that is not known.
+    engines_have_libpmem: bool | None
     has_numactl: bool
     has_nvme_rdma: bool
     has_nvmet_rdma: bool
@@ -237,6 +239,7 @@ class SoftwareFacts:
             fio_is_private=bool(lines.flag("fio_private")),
             engines_load=bool(lines.flag("engines_ok")),
             engines_message=lines.text("engines"),
+            engines_have_libpmem=lines.flag("engines_have_libpmem"),
             has_numactl=bool(lines.flag("has.numactl")),
             has_nvme_rdma=bool(lines.flag("has.nvme_rdma")),
             has_nvmet_rdma=bool(lines.flag("has.nvmet_rdma")),
