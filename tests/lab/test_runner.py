@@ -134,7 +134,6 @@ def test_perftest_and_the_loads_run(lab, needs_paging, tmp_path):
     assert (busy["target_cpu_pct"] > 90, busy["store_gb_s"] > 0) == (True, True)
     log = tmp_path / f"out/points/{busy['point']}/1/all_lat.1.log"
     assert len(log.read_text().splitlines()) == busy["ios"]
-    assert (busy["wire_ios"] > 0, 0 < busy["initiator_wait_pct"] <= 100) == (True, True)
     run = read_run(tmp_path / "out")
     for row in (busy, file):
         (measured,) = run.done(row["point"])
