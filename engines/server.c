@@ -152,6 +152,19 @@ static int setup(struct thread_data *td)
 	return rb_engine_size_files(td, rb_engine_asked_offset(td) + td->o.size);
 }
 
+static void mark_waiting(const struct thread_data *td, const struct rb_server *server)
+{
+	uint64_t wait_ns, total_ns;
+	char line[128];
+
+	if (!rb_server_times(server, &wait_ns, &total_ns))
+		return;
+	snprintf(line, sizeof(line),
+		 "@sample wire job=%u wait_ns=%" PRIu64 " total_ns=%" PRIu64 "\n",
+		 td->thread_number, wait_ns, total_ns);
+	rb_engine_mark(line);
+}
+
 /* The whole job happens in the first call. FIO_Q_BUSY keeps the io_u out of the statistics. */
 static enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
 {
@@ -165,6 +178,7 @@ static enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
 		else
 			rb_engine_fail(td, &error);
 	}
+	mark_waiting(td, job->server);
 	td->done = 1;
 	return FIO_Q_BUSY;
 }
