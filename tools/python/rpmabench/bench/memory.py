@@ -45,7 +45,7 @@ def lmbench_curve(program: str, most_bytes: int) -> Curve:
     variables time each size for 5 ms, in place of a calibration that takes minutes."""
     variables = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "ENOUGH": "5000"}
     variables |= {"TIMING_O": "0", "LOOP_O": "0"}
-    command = [program, "-t", "-N", "3", str(most_bytes >> 20), "64"]
+    command = [program, "-t", "-N", "1", str(most_bytes >> 20), "64"]
     done = subprocess.run(command, capture_output=True, check=True, env=os.environ | variables)
     rows = (line.split() for line in done.stderr.splitlines() if line[:1].isdigit())
     return {round(float(mib) * 1024) << 10: float(ns) for mib, ns in rows}
@@ -68,7 +68,7 @@ def latency(rpmabench: str, lat_mem_rd: str, rounds: int = ROUNDS) -> bool:
     caches = caches_of(cpu)
     # Well within each cache, and then well past the last.
     levels = {name: power_of_two(size / 4) for name, size in caches.items()}
-    levels["memory"] = power_of_two(8 * max(caches.values()))
+    levels["memory"] = power_of_two(4 * max(caches.values()))
     ours: list[Curve] = []
     theirs: list[Curve] = []
     turns: list[Callable[[], None]] = [
