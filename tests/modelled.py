@@ -6,7 +6,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import made_up
 from product import rpmabench
@@ -132,6 +132,22 @@ def engine_samples(point, load):
     return "\n".join(lines) + "\n"
 
 
+def write_fault(here, point, load):
+    """Commits pause for 0.4 ms at a kill, and 2 ms at a silence. Catching up takes 1.5 s."""
+    start_ms, target = round(1000 * point.fault_at_s), point.targets
+    pause_us = 400 if point.fault == "end" else 2000
+    by_the_run = [f"{start_ms} target{target} fault"]
+    by_the_client = [f"member {start_ms + 20} {target} lost", f"pause {1000 * pause_us}"]
+    if point.fault_for_s:
+        back_ms = start_ms + round(1000 * point.fault_for_s)
+        by_the_run.append(f"{back_ms} target{target} back")
+        by_the_client.append(f"member {back_ms + 300} {target} joining")
+        by_the_client.append(f"member {back_ms + 1800} {target} live")
+    stalled = replace(load, tool_us=0.25, stalls_us={start_ms // 1000: pause_us})
+    (here / "client.samples").write_text(engine_samples(point, stalled) + "\n".join(by_the_client))
+    (here / "events").write_text("\n".join(by_the_run))
+
+
 def mem_latency(point):
     """Caches of 32 KiB, 1 MiB and 8 MiB, before DRAM of 90 ns or PMem of 300 ns."""
     far_ns, most_gb_s = (90, 60) if point.memory == "dram" else (300, 8)
@@ -183,6 +199,10 @@ def write_output(here, point, load):
     if load.tool_us is not None:
         (here / "client.samples").write_text(engine_samples(point, load))
         ticks = round(2 * point.runtime_s) + 1
+    if point.fault:
+        write_fault(here, point, load)
+    if point.reopen:
+        (here / "client.samples").write_text(f"open {1_000_000 + point.size_bytes // 5}\n")
     samples = [f"cpu {n / 2} {load.cpu_pct * n / 2} 0 0 0 0 0 0\n" for n in range(ticks)]
     (here / "server.samples").write_text("".join(samples))
 

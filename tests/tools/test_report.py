@@ -30,6 +30,7 @@ from rpmabench.report import (
     plots,
     promises,
     tables,
+    wire,
 )
 from rpmabench.results.folder import read_run
 
@@ -199,10 +200,10 @@ def test_the_sentence_names_the_workload_and_the_memory_of_each_path(tmp_path):
     assert description.memory_note(paths).endswith("on Device DAX; NVMe-oF on File System DAX.")
     assert description.memory_note(block) == ""
     assert findings.verdicts(paths)[-1].endswith("but on other memory.")
-    direct, apm, *_ = promises.of_figure(paths)
+    direct, apm, *_ = (text for text in promises.of_figure(paths) if "Durability" in text)
     assert direct.endswith("is established. The memory's persistence is read from the hardware.")
     assert "not established: DDIO is declared off" in apm
-    assert all("is claimed by the device" in text for text in promises.of_figure(block))
+    assert promises.of_figure(block)[-1].endswith("is claimed by the device.")
 
 
 def test_the_sentence_follows_the_job_file_and_not_the_plan(tmp_path):
@@ -317,6 +318,15 @@ def test_wire_latency_the_parts_of_a_write_and_each_second(browser, tmp_path):
     assert {"p50", "p99", "periodic stall", "CPU of target"} <= {
         own.strip() for own in drawing if own
     }
+
+
+def test_a_few_timed_ios_give_no_wire_latency(tmp_path):
+    run = read_run(modelled.result(tmp_path / "run", "demo", "--quick", model=timed))
+    assert list(wire.durable_write(run))
+    for point in run.points:
+        run.done(point)[0].values["wire_ios"] = 5
+    assert [*wire.durable_write(run), *wire.beside_fio(data.figures([run])[0])] == []
+    assert "fio's share" not in str(list(findings.overhead(run)))
 
 
 def test_a_missed_rate_is_marked_wherever_it_appears(tmp_path):

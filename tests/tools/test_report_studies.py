@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The figures that are twins of the studies', and their published values."""
 
+import re
+
 import pytest
 
 import modelled
 from modelled import Load
+from product import ROOT, rpmabench
 from rpmabench.inputs import InputError
 from rpmabench.report import data, memory_plots, page, paths, plots, published, replays
 from rpmabench.results.folder import read_run
@@ -17,24 +20,6 @@ streams = { "RND 8K W" = 3, "SEQ 4K W" = 1 }
 [[step]]
 depth = 3
 streams = { "RND 8K W" = 1, "RND 64K W" = 1 }
-"""
-PATHS = """format = 1
-[defaults]
-workload = "sql"
-memory = "block"
-[axes.threads]
-values = [2, 1]
-[axes.iodepth]
-values = [4, 1]
-[series]
-direct = { method = "direct" }
-NVMe-oF = { method = "nvmeof" }
-[[figure]]
-title = "Paths"
-kind = "demand"
-metrics = ["iops", "lat_mean_us"]
-axis = "iodepth"
-by = "threads"
 """
 
 
@@ -64,8 +49,7 @@ def test_a_replay_stacks_its_streams_and_is_summed_for_each_scale(tmp_path):
 
 
 def test_direct_stands_beside_the_fabric_at_each_point(tmp_path):
-    (tmp_path / "suite.toml").write_text(PATHS)
-    (figure,) = figures_of(tmp_path, str(tmp_path / "suite.toml"))
+    (figure,) = figures_of(tmp_path, "fabric", "--quick", "--only=demand")
     both = paths.by_point(figure)
     assert (both.xs, [line.name for line in both.lines]) == (
         ["1×1", "2×1", "1×4", "2×4"],
@@ -110,3 +94,11 @@ def test_stores_have_the_published_peaks(tmp_path):
 def test_reference_is_refused_where_nothing_was_published(tmp_path):
     with pytest.raises(InputError, match="no study has published"):
         page.sections_of([], figures_of(tmp_path, "--sweep=bs=4k"), with_reference=True)
+
+
+def test_each_twin_that_the_manual_names_is_a_figure_of_its_suite():
+    twins = set(re.findall(r"`(\w+) --only ([\w,-]+)`", (ROOT / "docs/studies.md").read_text()))
+    assert len(twins) > 10
+    for suite in {suite for suite, _ in twins}:
+        only = ",".join(figures for own, figures in twins if own == suite)
+        rpmabench("run", suite, "--only", only, "--quick", "--dry-run")

@@ -14,7 +14,7 @@ from rpmabench.report.data import PUBLISHED, SHORT_CAVEATS, Cell, Figure, Line
 from rpmabench.report.plots import CAVEAT_COLOUR, Styles
 
 MOST_BARS = 48
-BAR_IN, FRAME_IN = 0.24, 0.75
+BAR_IN, FRAME_IN = 0.22, 0.85
 # Names longer than this leave no room for two panels side by side.
 SHORT_NAME = 30
 LONGEST_NAME = 44
@@ -57,8 +57,8 @@ def draw_metric(axes: Axes, figure: Figure, metric: str, styles: Styles) -> None
         draw_bar(axes, place, cell, own, plots.paler(colour, 0.7 * (line.source == PUBLISHED)))
         ends.append((cell.mean or 0) + (cell.margin or 0))
         for caveat in cell.caveats:
-            look = {"marker": "s", "mfc": "none", "mec": CAVEAT_COLOUR, "gid": plots.NAMED}
-            axes.plot([], [], ls="", label=SHORT_CAVEATS[caveat])[0].update(look)
+            (key,) = axes.plot([], [], "s", mfc="none", mec=CAVEAT_COLOUR, zorder=plots.ON_TOP)
+            key.set(label=SHORT_CAVEATS[caveat], gid=plots.NAMED)
     axes.set(xlim=(0, 1.4 * max(ends) or 1), ylim=(len(bars) - 0.4, -0.6))
     axes.locator_params(axis="x", nbins=4)
     axes.grid(False, axis="y")
@@ -74,6 +74,7 @@ def draw(figure: Figure, sentence: str, styles: Styles) -> canvas.Figure:
     drawing.set_figheight(math.ceil(len(metrics) / columns) * (FRAME_IN + bar_in * len(names)))
     for number, (axes, metric) in enumerate(zip(panels, metrics, strict=True)):
         draw_metric(axes, figure, metric, styles)
+        axes.set_xlabel(textwrap.fill(axes.get_xlabel(), 44 // columns))
         axes.set_yticks(range(len(names)), names)
         axes.tick_params(axis="y", length=0, labelleft=number % columns == 0)
     return plots.finish(drawing, figure.spec.title, figure.emulated, sentence)

@@ -74,12 +74,14 @@ class Course(NamedTuple):
     start: UnsettledStart | None
     # The start of each second in which no I/O completed, where a usual second has many.
     silent_s: list[float]
+    # The highest p99 of any second, over that of the median second.
+    spread: float
 
     @property
     def rank(self) -> tuple[bool, float]:
         """Higher for a course that is more worth a look."""
         is_notable = bool(self.stalls or self.start or self.silent_s)
-        return is_notable, self.worst.excess if self.worst else 0
+        return is_notable, self.spread
 
 
 class Comb(NamedTuple):
@@ -93,6 +95,10 @@ def percentiles_us(seconds: Sequence[Second], percent: float) -> Numbers:
     """NaN for a second in which no I/O completed."""
     histograms = (second.histogram for second in seconds)
     return np.array([h.percentile_us(percent) if h.counts else math.nan for h in histograms])
+
+
+def edges_s(seconds: Sequence[Second]) -> Numbers:
+    return np.array([*(s.start_s for s in seconds), seconds[-1].start_s + seconds[-1].length_s])
 
 
 def mean_us(histogram: Histogram) -> float:
@@ -209,4 +215,5 @@ def of_seconds(seconds: Sequence[Second]) -> Course | None:
         worst = WorstSecond(seconds[place].start_s, float(p99_us[place]), usual_us)
     is_busy = np.median(ios) >= FEWEST_IOS_TO_MISS
     silent_s = [second.start_s for second in seconds if is_busy and not second.histogram.counts]
-    return Course(worst, periodic_stalls(seconds, usual_us), unsettled_start(seconds), silent_s)
+    stalls, spread = periodic_stalls(seconds, usual_us), float(np.nanmax(p99_us)) / usual_us
+    return Course(worst, stalls, unsettled_start(seconds), silent_s, spread)

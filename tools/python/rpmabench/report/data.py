@@ -29,8 +29,10 @@ AXIS_TITLES = {
     Point.offered_iops.name: "offered I/Os a second",
     Point.iodepth.name: "depth",
     Point.nvm_threads.name: "threads on NVM",
+    Point.template.name: "job",
     Point.scale.name: "depth scale",
     "working_set_bytes": "working set",
+    Point.size_bytes.name: "size",
     "persist_bytes": "size",
     "traffic_pct": "traffic of the other threads, %",
 }
@@ -45,6 +47,7 @@ SHORT_CAVEATS = {
 # The source of a line that was published, and not measured.
 PUBLISHED = -1
 USUAL_SIZE_BYTES = 4096
+LONE_TAILS = ("lat_p50_us", "lat_p99_us", "lat_p99.9_us")
 DURABLE_STORES = ("pmem_memset_nodrain", "pmem_memset-nt")
 
 
@@ -216,13 +219,14 @@ def labels(runs: Sequence[Run]) -> list[str]:
 
 
 def point_warnings(run: Run, point: str) -> list[str]:
-    found = []
+    found, planned = [], run.points[point]
     for m in run.measurements.get(point, []):
         if m.state is not State.DONE and not m.is_needless:
             found.append(f"{m.state}: {m.cause}")
         if m.skip is Skip.SATURATED:
             found.append(f"not run: {m.cause}")
-        if m.ran.describe() != run.points[point].describe():
+        # A job file of one's own is meant to differ from the plan.
+        if m.ran.describe() != planned.describe() and Point.template not in planned:
             found.append(f"it ran as: {m.ran.describe()}")
         if m.values.get("retransmits") or m.values.get("rdma_errors"):
             found.append("packets were sent again, or the NIC counted errors")
@@ -271,10 +275,12 @@ def as_asked(spec: suite.Figure, question: Question) -> suite.Figure:
     return replace(spec, metrics=tuple(dict.fromkeys([question.metric, *metrics])))
 
 
-def with_syncs(spec: suite.Figure, done: Sequence[Measurement]) -> suite.Figure:
-    """A write that waits for an fsync takes its own latency and the sync's, so both are drawn."""
-    wanted = ["sync_lat_mean_us", *(f"sync_{name.removeprefix('write_')}" for name in spec.metrics)]
-    known = [name for name in wanted if "_lat_" in name and any(name in m.values for m in done)]
+def with_more_metrics(spec: suite.Figure, done: Sequence[Measurement], points: int) -> suite.Figure:
+    """A write that waits for an fsync also takes the sync's latency. A lone point gets tails."""
+    syncs = (f"sync_{name.removeprefix('write_')}" for name in spec.metrics if "lat_" in name)
+    tails = LONE_TAILS if points == 1 and "lat_mean_us" in spec.metrics else ()
+    wanted = [*tails, "sync_lat_mean_us", *syncs]
+    known = [name for name in wanted if any(name in m.values for m in done)]
     return replace(spec, metrics=tuple(dict.fromkeys([*spec.metrics, *known])))
 
 
@@ -289,7 +295,8 @@ def figures(runs: list[Run], question: Question | None = None) -> list[Figure]:
     for parts in shared.values():
         series = [(source, own) for source, spec in parts for own in spec.series]
         done = [m for n, own in series for p in own.points.values() for m in runs[n].done(p)]
-        first, spec = parts[0][0], with_syncs(parts[0][1], done)
+        points = sum(len(own.points) for _, own in series)
+        first, spec = parts[0][0], with_more_metrics(parts[0][1], done, points)
         is_taken = any(figure.name == spec.id for figure in found)
         lines = [line_of(runs, source, spec, own) for source, own in series]
         found.append(

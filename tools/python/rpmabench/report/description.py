@@ -204,9 +204,9 @@ def names_by(items: Sequence[Measured], key: Callable[[Measurement], T | None]) 
     """For each value, who had it: whole series where that tells them apart, and else lines."""
     pairs = [(key(m), item.line) for item in items for m in item.run.done(item.point)]
     lines = [(value, line) for value, line in pairs if value is not None]
-    values_of: dict[str, set[T]] = {}
-    for value, line in lines:
-        values_of.setdefault(line.family, set()).add(value)
+    values_of: dict[str, set[T | None]] = {}
+    for own, line in pairs:
+        values_of.setdefault(line.family, set()).add(own)
     found: dict[T, dict[str, None]] = {}
     for value, line in lines:
         is_whole = line.family and len(values_of[line.family]) == 1

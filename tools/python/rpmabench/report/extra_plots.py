@@ -12,7 +12,16 @@ from matplotlib.transforms import Bbox
 from rpmabench.model.measurement import Measurement
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
-from rpmabench.report import log_plot, main_plot, memory_plots, paths, plots, replays, units
+from rpmabench.report import (
+    log_plot,
+    main_plot,
+    memory_plots,
+    paths,
+    plots,
+    replays,
+    timelines,
+    units,
+)
 from rpmabench.report.data import Figure, Measured, caveats_of, marked
 from rpmabench.report.plots import COLOURS, MOST_PANELS, NAMED, Styles, finish, sheet
 
@@ -217,7 +226,7 @@ def ladder_by_series(figure: Figure) -> canvas.Figure | None:
 def draw(figure: Figure, styles: Styles) -> tuple[dict[str, canvas.Figure], list[str]]:
     """The drawings by the ends of their files' names, and what could not be drawn."""
     kind, metrics = figure.spec.kind, figure.spec.metrics
-    found = {}
+    found: dict[str, canvas.Figure | None] = {**timelines.draw(figure)}
     if figure.spec.is_ladder:
         found["series"] = ladder_by_series(figure)
     if kind is FigureKind.DEMAND:

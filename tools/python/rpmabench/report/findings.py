@@ -7,15 +7,17 @@ from enum import StrEnum
 
 from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Measurement, Run
+from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
 from rpmabench.model.terms import Direction, Flush, Memory, Method, Polling
-from rpmabench.report import log_findings, units
+from rpmabench.report import failover, log_findings, units
 from rpmabench.report.data import USUAL_SIZE_BYTES, Figure, marked
 from rpmabench.report.description import memory_name
 from rpmabench.results import steady
 
 SATURATED = 0.95
+FEWEST_ON_THE_WIRE = 500
 SWEPT_AXES = (Point.block_size_bytes.name, Point.threads.name, Point.iodepth.name)
 # A point with one of these does not answer the plain question.
 UNUSUAL = (
@@ -58,9 +60,17 @@ def is_flat_out(run: Run, point: str) -> bool:
     return not any(m.caveats or "offered_iops" in m.values for m in run.done(point))
 
 
+def is_timed(run: Run, point: str) -> bool:
+    """The engine timed enough of its I/Os on the wire for their mean to stand beside fio's."""
+    done = run.done(point)
+    return bool(done) and all(m.values.get("wire_ios", 0) >= FEWEST_ON_THE_WIRE for m in done)
+
+
 def look_up(run: Run, metric: str, fits: Callable[[Point], bool]) -> float | None:
     """Of the first point that does one 4 KiB I/O at a time, and fits."""
     usual = (name for name in run.points if is_one_at_a_time(run.ran(name)))
+    if METRICS[metric].counted_by == "wire_ios":
+        usual = (name for name in list(usual) if is_timed(run, name))
     points = (name for name in usual if fits(run.ran(name)) and is_flat_out(run, name))
     return next(filter(None, (mean(run, name, metric) for name in points)), None)
 
@@ -148,7 +158,7 @@ def answers(run: Run, figures: list[Figure]) -> list[tuple[str, str]]:
         parts = [f"{path} {value:.0f}%" for path, value in cpu.items()]
         text = f"Of one core, for one 4 KiB write at a time: {', '.join(parts)}."
         found.append(("What does the target's CPU pay?", text))
-    return [*found, *log_findings.answers(run, figures)]
+    return [*failover.answers(run, figures), *found, *log_findings.answers(run, figures)]
 
 
 def steady_verdict(name: str, rounds: list[Measurement]) -> str:
@@ -205,4 +215,4 @@ def fabric_verdicts(figure: Figure) -> Iterator[str]:
 def verdicts(figure: Figure) -> list[str]:
     by_kind = {FigureKind.STEADY: steady_verdicts, FigureKind.CONTENTION: contention_verdicts}
     own = by_kind.get(figure.spec.kind, fabric_verdicts)
-    return [*own(figure), *log_findings.verdicts(figure)]
+    return [*failover.unplanned_losses(figure), *own(figure), *log_findings.verdicts(figure)]

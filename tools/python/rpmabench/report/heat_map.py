@@ -47,7 +47,9 @@ class Courses:
             if (item.line.source, item.point) in self.seen:
                 continue
             self.seen.add((item.line.source, item.point))
-            own = [Timed(item, m, c) for m in item.repeats if (c := course.of_seconds(m.seconds))]
+            # Where a target was lost, that explains the course, and the timeline shows it.
+            calm = [m for m in item.repeats if not m.events]
+            own = [Timed(item, m, c) for m in calm if (c := course.of_seconds(m.seconds))]
             found += [max(own, key=lambda timed: timed.course.rank)] if own else []
         return sorted(found, key=lambda timed: timed.course.rank, reverse=True)
 
@@ -109,7 +111,7 @@ def draw_latency(axes: Axes, timed: Timed) -> QuadMesh:
     edges_us = np.geomspace(low_us, high_us, rows + 1)
     columns = [np.histogram(h.latency_ns, edges_us * 1000, weights=h.counts)[0] for h in histograms]
     counts = np.ma.masked_equal(np.transpose(columns), 0)
-    edges_s = np.array([*(s.start_s for s in seconds), seconds[-1].start_s + seconds[-1].length_s])
+    edges_s = course.edges_s(seconds)
     norm = colors.LogNorm(1, max(counts.max(), 10))
     mesh = axes.pcolormesh(edges_s, edges_us, counts, cmap=SHADES, norm=norm, rasterized=True)
     for percent, colour in PERCENTILE_COLOURS.items():

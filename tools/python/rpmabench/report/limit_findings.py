@@ -62,7 +62,11 @@ def sentences(figure: Figure, points: Sequence[Limited]) -> Iterator[str]:
     groups: dict[Limit, list[Limited]] = {}
     for own in sorted(points, key=lambda own: own.judgement.limited_by is Limit.UNKNOWN):
         groups.setdefault(own.judgement.limited_by, []).append(own)
-    if list(groups) == [Limit.DEPTH] and not set(RATES) & set(figure.spec.metrics):
+    draws_rate = set(RATES) & set(figure.spec.metrics)
+    is_suspect = any(own.judgement.is_suspect for own in points)
+    if list(groups) == [Limit.UNKNOWN] and not draws_rate and not is_suspect:
+        return
+    if list(groups) == [Limit.DEPTH] and not draws_rate:
         yield f"The limit is {Limit.DEPTH.title}, so these are the latencies of an unloaded pair."
         return
     parts = [f"{limit.title} {where(figure, own, points)}" for limit, own in groups.items()]

@@ -7,10 +7,11 @@ from datetime import datetime
 from pathlib import Path
 
 from rpmabench import pages
-from rpmabench.drivers import driver_of
 from rpmabench.inputs import InputError
 from rpmabench.model.measurement import About, Run
+from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
+from rpmabench.model.terms import RPMA_METHODS, Method
 from rpmabench.report import (
     changes,
     data,
@@ -135,6 +136,7 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
     sections = sections_of(runs, figures, with_reference)
     named = list(zip(runs, data.labels(runs), strict=True))
     overviews = [overview(run, label, base, figures, question) for run, label in named]
+    done = [m for run in runs for point in run.points for m in run.done(point)]
     html = pages.render(
         "report/page.html",
         mark=MARK,
@@ -144,6 +146,7 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
         judged=judged,
         changes=changes,
         sections=sections,
-        has_link=any(driver_of(point).needs_link for run in runs for point in run.points.values()),
+        has_ios=any("lat_mean_us" in m.values for m in done),
+        has_methods=any(m.ran.known(Point.method) in (*RPMA_METHODS, Method.AOF) for m in done),
     )
     return save(folder, html, {name: own for part in sections for name, own in part.files.items()})

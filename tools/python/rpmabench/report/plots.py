@@ -207,7 +207,7 @@ def add_legend(drawing: canvas.Figure) -> Legend | None:
     entries = {str(artist.get_label()): artist for artist in named}
     # The lines come first, and then the marks and limits that were drawn on them.
     order = sorted(entries, key=lambda name: entries[name].get_zorder())
-    if len(entries) < 2:
+    if len(entries) < 2 and all(artist.get_zorder() < ON_TOP for artist in named):
         return None
     shown, title = order[:MOST_LEGEND_ENTRIES], None
     if len(shown) < len(order):

@@ -63,36 +63,31 @@ def standing(basis: Basis) -> str:
     return text
 
 
-def known(m: Measurement) -> str | None:
-    if not (basis := basis_of(m)):
+def asked(m: Measurement) -> str | None:
+    if not m.verdict:
         return None
-    if not (lost := basis.verdict.survives_lost_hosts):
-        return standing(basis)
-    return (
-        f"{standing(basis)} A completed write survives the loss of "
-        f"{units.counted(lost, 'target')}, as long as the others keep their power."
-    )
-
-
-def promise_text(promise: Promise) -> str:
-    if promise in REQUESTS:
+    if (promise := m.verdict.promise) in REQUESTS:
         return f"The job asks that {REQUESTS[promise]}."
     return f"{promise.value[0].upper()}{promise.value[1:]}."
 
 
+def known(m: Measurement) -> str | None:
+    return standing(basis) if (basis := basis_of(m)) else None
+
+
+def copies(m: Measurement) -> str | None:
+    if not m.verdict or not (lost := m.verdict.survives_lost_hosts):
+        return None
+    targets = units.counted(lost, "target")
+    return f"A completed write survives the loss of {targets}, while the others keep their power."
+
+
 def of_figure(figure: Figure) -> list[str]:
-    """What was asked and what is known. Each part names its lines, unless it holds for all."""
-    items = figure.measured()
-    all_write = all(m.verdict for item in items for m in item.repeats)
-    asked = names_by(items, lambda m: promise_text(m.verdict.promise) if m.verdict else None)
-    states = names_by(items, known)
-    if len(asked) == 1:
-        if len(states) > 1:
-            return [*asked, *(f"{names}: {text}" for text, names in states.items())]
-        ((request, names),), (state,) = asked.items(), states
-        return [f"{request} {state}" if all_write else f"{names}: {request} {state}"]
-
-    def both(m: Measurement) -> str | None:
-        return f"{promise_text(m.verdict.promise)} {known(m)}" if m.verdict else None
-
-    return [f"{names}: {text}" for text, names in names_by(items, both).items()]
+    """What was asked, then what is known. Each names its lines, unless it holds for all writes."""
+    items, found = figure.measured(), []
+    writes = [m for item in items for m in item.repeats if m.verdict]
+    for text_of in (asked, known, copies):
+        is_shared = len(set(map(text_of, writes))) == 1
+        for text, names in names_by(items, text_of).items():
+            found.append(text if is_shared else f"{names}: {text}")
+    return found

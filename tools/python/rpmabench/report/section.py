@@ -107,8 +107,8 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
     rendered |= {f"{anchor}-{key}": plots.render(drawing) for key, drawing in extras.items()}
     drawings = {name: files["svg"] for name, files in rendered.items()}
     drawings[anchor] = plots.without_heading(main, figure.emulated)
-    if len(figure.places_with_values) == 1:
-        del drawings[anchor]  # One bar says less than the table.
+    if len(figure.places_with_values) <= 1:
+        del drawings[anchor]  # One bar, or none, says less than the table.
     summaries = [summary] if (summary := replays.by_scale(figure)) else []
     metric_tables, warnings = tables.of_figures([figure, *summaries])
     listings = [*wire.beside_fio(figure), *tables.initiators(figure)]

@@ -73,7 +73,7 @@ def device(kind: Memory) -> Callable[[Facts], str]:
         return joined(
             facts.say(f"{kind}.model"),
             f"{size} free" if size and kind is Memory.FSDAX else size,
-            facts.say(f"{kind}.interleaved_dimms", "{} modules interleaved"),
+            facts.say(f"{kind}.interleaved_dimms", "modules: {}"),
             facts.choose(f"{kind}.persistence_domain", DOMAINS),
             facts.choose(f"{kind}.volatile", {"yes": "volatile", "no": ""}),
             facts.say(f"{kind}.numa_node", "NUMA node {}"),

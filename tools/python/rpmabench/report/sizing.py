@@ -22,10 +22,6 @@ class Sizing:
     answers: list[tuple[str, str]]
     table: Listing
 
-    @property
-    def rows(self) -> list[list[str]]:
-        return self.table.rows
-
 
 def name_of(ladder: Ladder) -> str:
     return f"{ladder.series.family} {ladder.series.variant}".strip() or (

@@ -113,7 +113,9 @@ def side_by_side(figure: Figure, tables: list[Table]) -> Table:
         found = (next((r for r in own.rows if r.name == line.name), None) for own in tables)
         cells = [row.cells[0] if row else TableCell(NOTHING, "", []) for row in found]
         rows.append(row_of(line.name, cells))
-    return Table(f"At {figure.place(figure.xs[0])}", "", [own.title for own in tables], rows)
+    (x,) = figure.xs
+    title = "The values" if isinstance(x, str) else f"At {figure.place(x)}"
+    return Table(title, "", [own.title for own in tables], rows)
 
 
 def of_figures(figures: Sequence[Figure]) -> tuple[list[Table], list[str]]:

@@ -43,11 +43,13 @@ def beside_fio(figure: Figure) -> Iterator[Listing]:
         return
     x = figure.usual_x
     items = [item for item in figure.measured() if item.x == x and item.mean(TOTAL)]
-    if any(item.mean(WIRE) for item in items):
+    timed = [item for item in items if findings.is_timed(item.run, item.point)]
+    if timed:
+        baselines = [item for item in items if driver_of(item.first.ran).baseline]
         yield Listing(
             "Wire latency beside fio's" + (f", at {figure.place(x)}" if len(figure.xs) > 1 else ""),
             ["", *(f"{name}, {clock}" for name in STATISTICS for clock in ("wire", "fio"))],
-            list(map(row_of, items)),
+            list(map(row_of, [*baselines, *timed])),
         )
 
 
@@ -56,7 +58,7 @@ def split_at(run: Run, size_bytes: int) -> list[Split]:
     points = {
         name: run.ran(name)
         for name in run.points
-        if run.samples(name, WIRE)
+        if findings.is_timed(run, name)
         and findings.is_one_at_a_time(run.ran(name).without(Point.flush), size_bytes)
         and findings.is_flat_out(run, name)
     }
