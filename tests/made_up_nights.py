@@ -5,6 +5,7 @@ import functools
 import json
 from datetime import UTC, datetime, timedelta
 
+import modelled
 from product import FORMAT_1, ROOT, rpmabench
 
 CASES = ROOT / "tests/data/nights"
@@ -19,10 +20,21 @@ def suite_of(*arguments):
     return json.loads(rpmabench("run", *arguments, "--dry-run", "--json").stdout)["suite"]
 
 
-def slot(width):
-    """The facts of a card of 100 Gb/s in a slot of PCIe 3."""
-    facts = {"link_rate": "100 Gb/sec (4X EDR)", "mtu": "4096", "local_address": ""}
-    return facts | {"pcie.speed_gt_s": "8", "pcie.width": str(width)}
+def in_a_slot(folder, width, gbit_s, repeats=1):
+    """A run of large writes on a card of 100 Gb/s, in a slot of PCIe 3 with so many lanes."""
+
+    def model(point, _):
+        return modelled.Load(gbit_s * 1e9 / 8 / point.block_size_bytes, 900, 90)
+
+    facts = {"link_rate": "100 Gb/sec (4X EDR)", "mtu": "4096"}
+    facts |= {"pcie.speed_gt_s": "8", "pcie.width": str(width)}
+    suite = ["--sweep", "bs=256k", "--set", "iodepth=64"]
+    modelled.result(folder, *suite, model=model, repeats=repeats, facts=facts)
+    run = json.loads((folder / "run.json").read_text())
+    # Two hosts of one address would have no link between them.
+    run["hosts"]["initiator"]["local_address"] = "127.0.0.2"
+    (folder / "run.json").write_text(json.dumps(run))
+    return folder
 
 
 def fio_output(latency_us, **more):

@@ -216,15 +216,9 @@ def test_a_sweep_of_mem_is_compared_by_its_own_rates(tmp_path):
 
 
 def test_a_changed_limit_is_named(tmp_path):
-    def limited(name, gbit_s, facts):
-        def model(point, _):
-            return modelled.Load(gbit_s * 1e9 / 8 / point.block_size_bytes, 900, 90)
-
-        suite = ["--sweep", "bs=256k", "--set", "iodepth=64"]
-        return modelled.result(tmp_path / name, *suite, model=model, repeats=3, facts=facts)
-
-    base = limited("base", 96, made_up_nights.slot(16))
-    first = outcome_of(base, limited("new", 27, made_up_nights.slot(4))).worst_first[0]
+    base = made_up_nights.in_a_slot(tmp_path / "base", 16, 96, repeats=3)
+    new = made_up_nights.in_a_slot(tmp_path / "new", 4, 27, repeats=3)
+    first = outcome_of(base, new).worst_first[0]
     assert first.verdict == "regression"
     assert "its limit was the link, and is now PCIe" in first.caveats
 

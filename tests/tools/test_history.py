@@ -128,15 +128,8 @@ def test_points_are_called_all_only_if_no_other_is_like_them():
 
 
 def test_a_limit_that_changes_for_good_is_named(tmp_path):
-    def night(width, gbit_s):
-        def model(point, _):
-            return modelled.Load(gbit_s * 1e9 / 8 / point.block_size_bytes, 900, 90)
-
-        suite, facts = ["--sweep", "bs=256k", "--set", "iodepth=64"], made_up_nights.slot(width)
-        folder = modelled.result(tmp_path / str(width), *suite, model=model, facts=facts)
-        return read_nights([folder]).in_order
-
-    wide, narrow = night(16, 96), night(4, 27)
+    wide = read_nights([made_up_nights.in_a_slot(tmp_path / "wide", 16, 96)]).in_order
+    narrow = read_nights([made_up_nights.in_a_slot(tmp_path / "narrow", 4, 27)]).in_order
     history = changes.history_of(Nights(wide * 4 + narrow + wide * 4 + narrow * 3, []), 2)
     assert [own.to_night for own in history.limit_changes] == [9]
     assert forms.as_text(history, tmp_path).count("its limit was the link, and is now PCIe") == 1
