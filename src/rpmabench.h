@@ -20,6 +20,7 @@ extern "C" {
 #define RB_DEFAULT_PORT 7204
 #define RB_MAX_DEPTH 1024
 #define RB_MAX_TARGETS 8
+#define RB_MAX_BACKLOG 8192
 #define RB_MAX_ALLOWED 64
 #define RB_SIGNATURE_BYTES 32
 #define RB_MAX_IO_BYTES (UINT64_C(1) << 30)
@@ -35,8 +36,8 @@ struct rb_transport;
 
 /*
  * "librpma", "verbs", or NULL for the default. Fails if the build lacks that transport.
- * The default is librpma, but verbs where librpma is not built or cannot make its queue pair, with
- * a type of service, and for a server on File System DAX.
+ * The default is librpma. It is verbs if librpma is not built or does not work on the card, if a
+ * type of service is set, and for a server on File System DAX.
  */
 const struct rb_transport *rb_transport_find(const char *name, struct rb_error *error);
 
@@ -44,7 +45,9 @@ const struct rb_transport *rb_transport_find(const char *name, struct rb_error *
 struct rb_endpoint {
 	const struct rb_transport *transport;
 	enum rb_method method;
-	const char *address; /* the target's, or a client's "A,B,C"; must outlive its user */
+	/* The target's. A client may give several, as "A,B,C". It is not copied, so it must stay.
+	 */
+	const char *address;
 	unsigned port;
 	uint64_t connect_timeout_us; /* how long to wait for the other end; 0 is forever */
 	uint64_t peer_timeout_us;    /* how long the other end may be silent; 0 is forever */
@@ -100,8 +103,8 @@ void rb_region_delete(struct rb_region *region);
 /* The client: queue, submit, reap. */
 
 enum rb_flush {
-	RB_FLUSH_BATCH, /* a write completes durable; one flush for each submit */
-	RB_FLUSH_EACH,	/* a write completes durable; one flush for each write */
+	RB_FLUSH_BATCH, /* a write is durable when it completes; one flush serves each submit */
+	RB_FLUSH_EACH,	/* the same, with one flush for each write */
 	RB_FLUSH_FSYNC, /* a write completes when sent; RB_SYNC makes earlier ones durable */
 	RB_FLUSH_NONE,	/* a write completes when sent; RB_SYNC promises nothing */
 };
@@ -116,14 +119,37 @@ enum rb_commit {
 	RB_COMMIT_CHECKSUM, /* from the first record whose number or checksum is wrong */
 };
 
+/* Only a live target counts for the quorum. A joining one is being brought up to date. */
+enum rb_target_state { RB_TARGET_LOST, RB_TARGET_JOINING, RB_TARGET_LIVE };
+
 struct rb_client_config {
 	struct rb_endpoint endpoint;
 	enum rb_flush flush;
 	unsigned depth;	       /* most I/Os queued and not yet reaped */
-	unsigned batch;	       /* most I/Os in a submit that one flush must serve; 0 is depth */
+	unsigned batch;	       /* the most I/Os of one submit that share a flush; 0 means depth */
 	uint64_t split_bytes;  /* GPSPM: persist longer writes in parts of this size; 0 is off */
 	enum rb_commit commit; /* with a log, each write is an append, and its offset is ignored */
 	unsigned quorum;       /* how many targets must answer a write; 0 is all */
+
+	/*
+	 * A benchmark marks its logs. Unless overwrite is set, it fails with EEXIST to write to a
+	 * range that holds a log with no such mark.
+	 */
+	bool is_benchmark, overwrite;
+
+	/* The rest matters only with a quorum that is less than all targets. */
+
+	/*
+	 * A target is set aside once it lags by this many I/Os; 0 means RB_MAX_BACKLOG. So is one
+	 * that lags by 2 KiB times this, or by twice the attached buffers if that is more.
+	 */
+	unsigned backlog;
+	uint64_t retry_us;	       /* between attempts to reach a lost target; 0 means 100 ms */
+	uint64_t catch_up_bytes_per_s; /* the most that is copied to a returning one; 0 is no limit
+					*/
+	bool tolerates_missing; /* start with any quorum that answers within connect_timeout_us */
+	/* Optional. It is called from within the client's calls, with the endpoint's context. */
+	void (*target_changed)(void *context, unsigned index, enum rb_target_state state);
 };
 
 struct rb_counters {
@@ -134,7 +160,10 @@ struct rb_counters {
 
 struct rb_client;
 
-/* Connects, and keeps trying while nothing listens. Fails with EACCES if it is not allowed in. */
+/*
+ * Connects, and keeps trying until a server listens or connect_timeout_us has passed. Fails with
+ * EACCES if the server does not allow this host.
+ */
 struct rb_client *rb_client_new(const struct rb_client_config *config, struct rb_error *error);
 
 /* Says goodbye and disconnects. I/O that was not reaped may or may not have happened. */
@@ -144,7 +173,7 @@ const char *rb_client_transport_name(const struct rb_client *client);
 uint64_t rb_client_size_bytes(const struct rb_client *client);
 struct rb_counters rb_client_counters(const struct rb_client *client);
 
-/* After any call below has failed, all but rb_client_abandon() fail, and this says why. */
+/* Tells why a call failed. After one failure, every I/O call but rb_client_abandon() fails too. */
 const struct rb_error *rb_client_error(const struct rb_client *client);
 
 /* Fails if the server cannot serve this kind of I/O as the configuration asks. */
@@ -175,19 +204,26 @@ int rb_client_execute(struct rb_client *client, enum rb_io io, void *buffer, uin
 int rb_client_abandon(struct rb_client *client, void **contexts, unsigned max);
 
 /*
- * Replication. A client of several targets sends each write to all, and does not read. Its size is
- * the smallest target's. It goes on while a quorum is left, and gives notice of each loss.
+ * Replication. A client of several targets sends each write to all of them, and cannot read. Its
+ * size is that of the smallest target. It goes on as long as a quorum is live, and calls notice()
+ * for each target that it loses. It reconnects to a lost target from a thread of its own, and
+ * brings it up to date during the calls for I/O, rb_client_await() among them.
  */
 
 unsigned rb_client_targets(const struct rb_client *client);
-unsigned rb_client_targets_lost(const struct rb_client *client);
+unsigned rb_client_targets_lost(const struct rb_client *client); /* those that are not live now */
+enum rb_target_state rb_client_target_state(const struct rb_client *client, unsigned index);
 
-/* Waits until the targets outside the quorum have answered every write too, or are lost. */
+/*
+ * Waits until every target is lost, or is live and has answered every write. Once stop() says so,
+ * it gives up the targets that are joining.
+ */
 int rb_client_catch_up(struct rb_client *client);
 
 /*
- * The client of one target, to read it back, or NULL if that is lost. It stays the whole's. Use it
- * only when all have caught up, and attach the whole's buffers again afterwards.
+ * Returns a client for reading one target, or NULL if that target is not live. It belongs to the
+ * replicated client, so do not delete it. Call rb_client_catch_up() first. If you attach buffers to
+ * it, attach the replicated client's buffers again before you write.
  */
 struct rb_client *rb_client_target(struct rb_client *client, unsigned index);
 
@@ -218,12 +254,29 @@ typedef void rb_record_visitor(void *context, const struct rb_record *record);
 
 /*
  * Visits the records of a region, or of a copy of it, from the oldest that is kept. Fails with
- * ENOENT if there is no log, and after the good records with EBADMSG if they end before the tail.
+ * ENOENT if there is no log, with EINPROGRESS if it was being copied from another target, and with
+ * ENOTSUP if it has a newer format. If the records end before the tail says they should, it visits
+ * the good ones and then fails with EBADMSG.
  */
 int rb_log_recover(const void *region, uint64_t region_bytes, rb_record_visitor *visit,
 		   void *context, struct rb_error *error);
 
-/* The server: one region, one client. */
+/*
+ * In place of rb_client_start_log(): recovers the log, makes its replicas agree, visits its records
+ * if visit is given, and goes on with the next number. If all targets are there and none has a log,
+ * it starts one. It needs DRAM of twice the region's size. It fails with:
+ *   EAGAIN   too few targets answer with a whole log to be sure of every record
+ *   ENOENT   no target that answers has a log, and some do not answer
+ *   EEXIST   the targets hold different logs
+ *   EBADMSG  every replica is damaged
+ *   EINVAL   the log has another way to commit, or the targets differ in size
+ */
+int rb_client_open_log(struct rb_client *client, rb_record_visitor *visit, void *context);
+
+/* The number of the newest record that was queued or recovered, or 0. */
+uint64_t rb_client_log_records(const struct rb_client *client);
+
+/* The server: one region, and one client at a time. */
 
 enum rb_polling { RB_POLL_SLEEP, RB_POLL_SPIN, RB_POLL_ADAPTIVE };
 
@@ -243,9 +296,16 @@ struct rb_server_config {
 	 * rejected, and the server goes on waiting. NULL lets anyone in.
 	 */
 	const char *allow;
-	/* Optional: told of the client, and once of each stranger. It gets the endpoint's context.
+	/*
+	 * Optional: called for the client that is let in, and once for each address that is turned
+	 * away, with the endpoint's context.
 	 */
 	void (*visited)(void *context, const char *address, bool admitted);
+	/*
+	 * Serve one client after another. A client's failure is then only a notice. The run ends by
+	 * stop(), or in good order once no further client has come within connect_timeout_us.
+	 */
+	bool keeps_serving;
 };
 
 struct rb_server;

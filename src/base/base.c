@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 void rb_set_error(struct rb_error *error, int code, const char *format, ...)
 {
@@ -73,14 +72,6 @@ char *rb_next_item(char **rest)
 	for (char *end = item + strlen(item); end > item && strchr(" \t", end[-1]);)
 		*--end = '\0';
 	return item;
-}
-
-uint64_t rb_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 uint64_t rb_now_us(void)

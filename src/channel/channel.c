@@ -324,6 +324,7 @@ int rb_channel_write_now(struct rb_channel *channel, uint64_t local, uint64_t of
 	struct rb_link *link = channel->link;
 
 	if (RB_UNLIKELY(channel->flushes_sent - channel->flushes_done == channel->slots ||
+			channel->in_flight == RB_MAX_DEPTH ||
 			send_queue_used(channel) + WORK > channel->send_size))
 		return 0;
 	channel->send_signalled = channel->send_taken += WORK;
@@ -355,7 +356,7 @@ bool rb_channel_has_room(const struct rb_channel *channel, uint64_t bytes)
 			   rb_channel_dirty_is_full(channel);
 	uint64_t work = channel->dirty_count + flushes * RB_MOST_WORK_FOR_A_WRITE;
 
-	return flushes_out + flushes <= channel->slots &&
+	return channel->in_flight < RB_MAX_DEPTH && flushes_out + flushes <= channel->slots &&
 	       send_queue_used(channel) + work <= channel->send_size;
 }
 
@@ -461,6 +462,13 @@ int rb_channel_settle(struct rb_channel *channel)
 	return 0;
 }
 
+int rb_channel_persist_range(struct rb_channel *channel, struct rb_range range)
+{
+	*channel->dirty = range;
+	channel->dirty_count = 1;
+	return rb_channel_flush(channel) || rb_channel_settle(channel) ? -1 : 0;
+}
+
 int rb_channel_store_words(struct rb_channel *channel, uint64_t offset, uint64_t count,
 			   uint64_t stride, uint64_t value)
 {
@@ -469,7 +477,33 @@ int rb_channel_store_words(struct rb_channel *channel, uint64_t offset, uint64_t
 	for (uint64_t i = 0; i < count; i++)
 		if (rb_channel_stage(channel, RB_OP_WORD, word, offset + i * stride, RB_WORD_BYTES))
 			return -1;
-	channel->dirty[0] = (struct rb_range){offset, (count - 1) * stride + RB_WORD_BYTES};
-	channel->dirty_count = 1;
-	return rb_channel_flush(channel) || rb_channel_settle(channel) ? -1 : 0;
+	return rb_channel_persist_range(
+		channel, (struct rb_range){offset, (count - 1) * stride + RB_WORD_BYTES});
+}
+
+bool rb_channel_can_fetch(const struct rb_channel *channel)
+{
+	return channel->server.region.usage & RB_USAGE_READ && !send_queue_is_full(channel);
+}
+
+int rb_channel_start_fetch(struct rb_channel *channel, uint64_t local, uint64_t offset,
+			   uint64_t bytes)
+{
+	if (rb_channel_stage(channel, RB_OP_READ, local, offset, bytes))
+		return -1;
+	channel->fetch_end = channel->send_taken;
+	channel->must_signal = true;
+	channel->is_stirred = true;
+	return post(channel);
+}
+
+int rb_channel_start_store(struct rb_channel *channel, uint64_t local, uint64_t offset,
+			   uint64_t bytes)
+{
+	channel->is_stirred = true;
+	if (mark_dirty(channel, offset, bytes) ||
+	    rb_channel_stage(channel, RB_OP_WRITE, local, offset, bytes) ||
+	    rb_channel_flush(channel))
+		return -1;
+	return post(channel);
 }

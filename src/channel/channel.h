@@ -65,6 +65,7 @@ struct rb_channel {
 	unsigned staged_count;
 	uint16_t send_size, send_done, send_signalled, send_taken;
 	bool must_signal;
+	uint16_t fetch_end; /* send_taken after the last fetch */
 
 	/* What the next flush has to cover. */
 	struct rb_range *dirty;
@@ -94,6 +95,7 @@ int rb_channel_open(struct rb_channel *channel, const struct rb_endpoint *endpoi
 		    bool needs_fence);
 /* Keeps trying while nothing listens. Sets channel->server. */
 int rb_channel_connect(struct rb_channel *channel, const struct rb_channel_plan *plan);
+/* With no buffers, no I/O may follow. */
 int rb_channel_attach(struct rb_channel *channel, struct rb_buffers buffers);
 /* Says goodbye, unless the channel has failed. It may be called at any stage, and again. */
 void rb_channel_close(struct rb_channel *channel);
@@ -131,6 +133,23 @@ int rb_channel_poll(struct rb_channel *channel);
 /* Takes the oldest I/O of this kind off its lane, if that is complete. */
 bool rb_channel_take(struct rb_channel *channel, enum rb_io io);
 
+/*
+ * channel.c: a read and a durable write that are no I/Os, and so join no lane. All that was queued
+ * must be submitted. Each is posted at once. The store is done with the flush that it stages.
+ */
+
+int rb_channel_start_fetch(struct rb_channel *channel, uint64_t local, uint64_t offset,
+			   uint64_t bytes);
+int rb_channel_start_store(struct rb_channel *channel, uint64_t local, uint64_t offset,
+			   uint64_t bytes);
+/* Whether the server allows a fetch, and it would not wait for room. */
+bool rb_channel_can_fetch(const struct rb_channel *channel);
+
+static inline bool rb_channel_has_fetched(const struct rb_channel *channel)
+{
+	return (int16_t)(channel->send_done - channel->fetch_end) >= 0;
+}
+
 /* channel.c: for those who persist. */
 
 int rb_channel_stage(struct rb_channel *channel, enum rb_op op, uint64_t local, uint64_t remote,
@@ -142,6 +161,8 @@ uint64_t rb_channel_keep_word(struct rb_channel *channel, uint64_t value);
 /* Makes count words durable, stride bytes apart, and waits for that. No write may be dirty. */
 int rb_channel_store_words(struct rb_channel *channel, uint64_t offset, uint64_t count,
 			   uint64_t stride, uint64_t value);
+/* Makes a range durable, and waits for that. No write may be dirty. */
+int rb_channel_persist_range(struct rb_channel *channel, struct rb_range range);
 /* Stages a flush of the dirty ranges. */
 int rb_channel_flush(struct rb_channel *channel);
 /* Waits until the flush of this number is done. The next flush is staged first, if it is that. */
@@ -162,6 +183,13 @@ int rb_channel_pause(struct rb_channel *channel, struct rb_patience *patience);
 static inline int rb_channel_bear_with(struct rb_channel *channel, struct rb_patience *patience)
 {
 	return patience->polls_left-- ? 0 : rb_channel_pause(channel, patience);
+}
+
+static inline void rb_add_counters(struct rb_counters *sum, struct rb_counters more)
+{
+	sum->work_requests += more.work_requests;
+	sum->doorbells += more.doorbells;
+	sum->flushes += more.flushes;
 }
 
 static inline uint64_t rb_channel_size_bytes(const struct rb_channel *channel)

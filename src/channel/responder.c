@@ -15,17 +15,31 @@ int rb_responder_open(struct rb_responder *responder)
 	responder->slot_bytes =
 		rb_round_up(rb_slot_bytes(responder->terms.max_ranges), RB_CACHE_LINE_BYTES);
 	size_t bytes = ANSWER_AREA_BYTES + responder->terms.slots * responder->slot_bytes;
+	uint8_t *earlier = responder->messages;
 
 	responder->messages = rb_allocate_aligned(bytes, &responder->error);
-	if (!responder->messages ||
-	    responder->link->transport->attach(responder->link, RB_AREA_MESSAGES,
-					       responder->messages, bytes))
+	bool failed = !responder->messages ||
+		      responder->link->transport->attach(responder->link, RB_AREA_MESSAGES,
+							 responder->messages, bytes);
+
+	free(earlier);
+	if (failed)
 		return -1;
 	for (size_t at = ANSWER_AREA_BYTES; at < bytes; at += responder->slot_bytes)
 		if (responder->link->transport->post_receive(responder->link, at,
 							     responder->slot_bytes))
 			return -1;
 	return 0;
+}
+
+void rb_responder_hang_up(struct rb_responder *responder)
+{
+	responder->link->transport->hang_up(responder->link);
+	responder->link->closed = false;
+	*responder = (struct rb_responder){.link = responder->link,
+					   .region = responder->region,
+					   .messages = responder->messages,
+					   .takes_commits = responder->takes_commits};
 }
 
 void rb_responder_close(struct rb_responder *responder)

@@ -34,6 +34,8 @@ typedef void rb_serve_request(const struct rb_region *region, const struct rb_re
 
 /* Posts the receives for a client with these terms. */
 int rb_responder_open(struct rb_responder *responder);
+/* Forgets the client and any failure. The link goes on listening. */
+void rb_responder_hang_up(struct rb_responder *responder);
 /* Frees the link too. */
 void rb_responder_close(struct rb_responder *responder);
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define RETRY_PAUSE_NS 100000000
+#define RETRY_PAUSE_US 100000
 #define NOTICE_AFTER_US 2000000
 
 /* A fence waits for a read, but need not wait for a native flush, so its user has none. */
@@ -72,7 +72,8 @@ static int dial(struct rb_channel *channel, struct rb_private_data *welcome)
 	while (!(connected = link->transport->connect(link, sizes, &hello, welcome))) {
 		if (rb_check_stop(endpoint, &channel->error))
 			return -1;
-		if (rb_expired(start_us, endpoint->connect_timeout_us))
+		if (endpoint->connect_timeout_us &&
+		    rb_now_us() - start_us + RETRY_PAUSE_US > endpoint->connect_timeout_us)
 			return RB_FAIL(
 				&channel->error, ECONNREFUSED,
 				"no server listened on %s port %u within %g s; start it with "
@@ -84,7 +85,7 @@ static int dial(struct rb_channel *channel, struct rb_private_data *welcome)
 				  endpoint->port);
 			noticed = true;
 		}
-		nanosleep(&(struct timespec){0, RETRY_PAUSE_NS}, NULL);
+		nanosleep(&(struct timespec){0, RETRY_PAUSE_US * 1000L}, NULL);
 	}
 	return connected < 0 ? -1 : 0;
 }
@@ -111,7 +112,8 @@ int rb_channel_attach(struct rb_channel *channel, struct rb_buffers buffers)
 {
 	struct rb_link *link = channel->link;
 
-	if (link->transport->attach(link, RB_AREA_DATA, buffers.base, buffers.bytes))
+	if (buffers.bytes &&
+	    link->transport->attach(link, RB_AREA_DATA, buffers.base, buffers.bytes))
 		return -1;
 	channel->buffers = buffers;
 	return 0;

@@ -9,7 +9,10 @@
 struct rb_client_kind {
 	int (*require)(struct rb_client *client, enum rb_io io);
 	int (*attach)(struct rb_client *client, struct rb_buffers buffers);
-	int (*start_log)(struct rb_client *client);
+	int (*start_log)(struct rb_client *client, uint32_t id);
+	/* Returns what rb_log_open() does. */
+	int (*open_log)(struct rb_client *client, rb_record_visitor *visit, void *context,
+			struct rb_cursor *end);
 	int (*queue)(struct rb_client *client, enum rb_io io, void *buffer, uint64_t offset,
 		     uint64_t bytes, void *context);
 	int (*execute)(struct rb_client *client, enum rb_io io, void *buffer, uint64_t offset,

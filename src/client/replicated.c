@@ -19,10 +19,17 @@ static int attach(struct rb_client *client, struct rb_buffers buffers)
 	return rb_group_catch_up(client->group) ? -1 : rb_group_attach(client->group, buffers);
 }
 
-static int start_log(struct rb_client *client)
+static int start_log(struct rb_client *client, uint32_t id)
 {
-	return rb_group_catch_up(client->group) ? -1
-						: rb_group_start_log(client->group, &client->stamp);
+	return rb_group_catch_up(client->group) ? -1 : rb_group_start_log(client->group, id);
+}
+
+static int open_log(struct rb_client *client, rb_record_visitor *visit, void *context,
+		    struct rb_cursor *end)
+{
+	return rb_group_catch_up(client->group)
+		       ? -1
+		       : rb_group_open_log(client->group, visit, context, end);
 }
 
 static inline int check_and_queue(struct rb_client *client, enum rb_io io, void *buffer,
@@ -33,7 +40,7 @@ static inline int check_and_queue(struct rb_client *client, enum rb_io io, void 
 
 	if (RB_UNLIKELY(io >= RB_SYNC)) {
 		io = RB_SYNC;
-		local = bytes = 0;
+		local = offset = bytes = 0;
 	} else if (client->config.commit != RB_NO_LOG && io == RB_WRITE) {
 		if (rb_client_stamp(client, group->buffers, buffer, bytes))
 			return -1;
@@ -71,6 +78,7 @@ const struct rb_client_kind rb_group_client = {
 	.require = require,
 	.attach = attach,
 	.start_log = start_log,
+	.open_log = open_log,
 	.queue = queue,
 	.execute = execute,
 };

@@ -10,6 +10,9 @@ static int check_config(const struct rb_client_config *config, struct rb_error *
 	if (!config->depth || config->depth > RB_MAX_DEPTH)
 		return RB_FAIL(error, EINVAL, "iodepth is %u; set it from 1 to %d", config->depth,
 			       RB_MAX_DEPTH);
+	if (config->backlog > RB_MAX_BACKLOG)
+		return RB_FAIL(error, EINVAL, "backlog is %u; set it to at most %d",
+			       config->backlog, RB_MAX_BACKLOG);
 	if (config->commit != RB_NO_LOG && config->flush != RB_FLUSH_BATCH &&
 	    config->flush != RB_FLUSH_EACH)
 		return RB_FAIL(error, EINVAL,
@@ -24,7 +27,6 @@ static void serve_own_channel(struct rb_client *client, const struct rb_client_c
 	client->kind = config->commit == RB_NO_LOG ? &rb_plain_client : &rb_log_client;
 	client->error = &client->channel.error;
 	client->size_bytes = rb_channel_size_bytes(&client->channel);
-	client->transport_name = client->channel.link->transport->name;
 }
 
 static int connect_to_one(struct rb_client *client, const struct rb_client_config *config)
@@ -33,6 +35,7 @@ static int connect_to_one(struct rb_client *client, const struct rb_client_confi
 	    rb_method_connect(&client->channel, config, false))
 		return -1;
 	serve_own_channel(client, config);
+	client->transport_name = client->channel.link->transport->name;
 	return 0;
 }
 
@@ -50,12 +53,10 @@ static int connect_to_several(struct rb_client *client, const struct rb_client_c
 		channels[i] = &client->targets[i].channel;
 	if (rb_group_connect(client->group, config, channels))
 		return -1;
-	for (unsigned i = 0; i < client->group->count; i++)
-		serve_own_channel(&client->targets[i], config);
 	client->config = *config;
 	client->kind = &rb_group_client;
 	client->size_bytes = client->group->size_bytes;
-	client->transport_name = client->targets->transport_name;
+	client->transport_name = (*client->group->connected)->channel->link->transport->name;
 	return 0;
 }
 
@@ -106,7 +107,7 @@ int rb_client_attach(struct rb_client *client, void *buffers, size_t bytes)
 	return client->kind->attach(client, (struct rb_buffers){buffers, bytes});
 }
 
-int rb_client_start_log(struct rb_client *client)
+static int check_can_log(struct rb_client *client)
 {
 	unsigned in_flight =
 		client->group ? rb_group_in_flight(client->group) : client->channel.in_flight;
@@ -114,9 +115,42 @@ int rb_client_start_log(struct rb_client *client)
 	if (client->error->code || client->config.commit == RB_NO_LOG || in_flight)
 		return RB_FAIL(client->error, EINVAL,
 			       "a log needs a client with a way to commit and no I/O in flight");
-	if (rb_stamp_init(&client->stamp, client->config.commit, client->error))
+	return 0;
+}
+
+static void take_appends(struct rb_client *client, uint32_t id, uint64_t records)
+{
+	uint64_t largest_bytes = RB_MIN(rb_log_segment_bytes(client->size_bytes), RB_MAX_IO_BYTES);
+
+	client->stamp = (struct rb_stamp){client->config.commit, id, records, largest_bytes};
+}
+
+int rb_client_start_log(struct rb_client *client)
+{
+	uint32_t id;
+
+	if (check_can_log(client) || rb_new_log_id(&id, client->error) ||
+	    client->kind->start_log(client, id))
 		return -1;
-	return client->kind->start_log(client);
+	take_appends(client, id, 0);
+	return 0;
+}
+
+int rb_client_open_log(struct rb_client *client, rb_record_visitor *visit, void *context)
+{
+	struct rb_cursor end;
+	int found =
+		check_can_log(client) ? -1 : client->kind->open_log(client, visit, context, &end);
+
+	if (found <= 0)
+		return found < 0 ? -1 : rb_client_start_log(client);
+	take_appends(client, end.id, end.number);
+	return 0;
+}
+
+uint64_t rb_client_log_records(const struct rb_client *client)
+{
+	return client->stamp.records;
 }
 
 const char *rb_client_transport_name(const struct rb_client *client)
@@ -147,15 +181,23 @@ unsigned rb_client_targets(const struct rb_client *client)
 
 unsigned rb_client_targets_lost(const struct rb_client *client)
 {
-	return client->group ? client->group->lost : 0;
+	return client->group ? client->group->away : 0;
+}
+
+enum rb_target_state rb_client_target_state(const struct rb_client *client, unsigned index)
+{
+	if (index >= rb_client_targets(client))
+		return RB_TARGET_LOST;
+	return client->group ? client->group->members[index].state : RB_TARGET_LIVE;
 }
 
 struct rb_client *rb_client_target(struct rb_client *client, unsigned index)
 {
-	if (index >= rb_client_targets(client))
+	if (rb_client_target_state(client, index) != RB_TARGET_LIVE)
 		return NULL;
 	if (!client->group)
 		return client;
-	return client->group->members[index].state == RB_MEMBER_LIVE ? &client->targets[index]
-								     : NULL;
+	serve_own_channel(&client->targets[index], &client->config);
+	client->targets[index].transport_name = client->transport_name;
+	return &client->targets[index];
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A client of one target, with plain writes or with a log. */
 #include "../channel/alone.h"
+#include "../log/open.h"
 #include "client.h"
 
 static int require(struct rb_client *client, enum rb_io io)
@@ -77,12 +78,29 @@ const struct rb_client_kind rb_plain_client = {
 	.execute = execute_plain,
 };
 
-static int start_log(struct rb_client *client)
+static int start_log(struct rb_client *client, uint32_t id)
 {
-	if (rb_log_start(&client->log, &client->channel, &client->config, client->stamp.id))
-		return -1;
-	client->stamp.largest_bytes = rb_log_largest_bytes(&client->log);
-	return 0;
+	return rb_log_start(&client->log, &client->channel, &client->config, id);
+}
+
+static int open_log(struct rb_client *client, rb_record_visitor *visit, void *context,
+		    struct rb_cursor *end)
+{
+	struct rb_opening opening = {
+		.config = &client->config,
+		.channels = {&client->channel},
+		.present = 1,
+		.targets = 1,
+		.quorum = 1,
+		.visit = visit,
+		.context = context,
+		.error = client->error,
+	};
+	int found = rb_log_open(&opening, end);
+
+	if (found > 0)
+		rb_log_resume(&client->log, &client->channel, &client->config, end->position);
+	return found;
 }
 
 static RB_FLAT int queue_on_log(struct rb_client *client, enum rb_io io, void *buffer,
@@ -125,6 +143,7 @@ const struct rb_client_kind rb_log_client = {
 	.require = require,
 	.attach = attach,
 	.start_log = start_log,
+	.open_log = open_log,
 	.queue = queue_on_log,
 	.execute = execute_on_log,
 };

@@ -6,11 +6,6 @@
 
 #define FROM_ALL UINT64_MAX /* as the I/Os that are wanted: hear every member */
 
-static struct rb_group_io *io_at(struct rb_group *group, uint64_t number)
-{
-	return &group->backlog[number % RB_BACKLOG];
-}
-
 static bool has_room(const struct rb_member *member, const struct rb_group_io *io)
 {
 	if (rb_channel_is_idle(member->channel))
@@ -33,8 +28,8 @@ static RB_OUT_OF_LINE RB_FLAT int give(struct rb_group *group, struct rb_member 
 {
 	uint64_t before = member->given;
 
-	for (; member->given != group->submitted; member->given++) {
-		const struct rb_group_io *io = io_at(group, member->given);
+	for (; member->given < RB_MIN(group->submitted, member->limit); member->given++) {
+		const struct rb_group_io *io = rb_group_io_at(group, member->given);
 
 		if (!has_room(member, io))
 			break;
@@ -58,35 +53,47 @@ static inline int give_newest(struct rb_group *group, struct rb_member *member,
 
 int rb_group_submit(struct rb_group *group)
 {
-	const struct rb_group_io *newest = io_at(group, group->queued - 1);
-	bool is_short = group->writes_by_nic && newest->io == RB_WRITE;
+	const struct rb_group_io *newest = rb_group_io_at(group, group->queued - 1);
+	bool is_short = group->writes_by_nic && !group->away && newest->io == RB_WRITE;
 	int failed = 0;
 
 	if (RB_UNLIKELY(group->error.code))
 		return -1;
 	group->submitted = group->queued;
-	for (struct rb_member **member = group->live; *member; member++)
+	for (struct rb_member **member = group->connected; *member; member++)
 		failed |= is_short ? give_newest(group, *member, newest) : give(group, *member);
 	return RB_UNLIKELY(failed) ? rb_group_lose_failed(group) : 0;
 }
 
-/* An answer stands even if the member is lost later. Answers in order complete I/Os in order. */
 static inline void count_answers(struct rb_group *group, struct rb_member *member)
 {
 	for (; member->answered != member->given; member->answered++) {
-		struct rb_group_io *io = io_at(group, member->answered);
+		struct rb_group_io *io = rb_group_io_at(group, member->answered);
 
 		if (!rb_channel_take(member->channel, io->io))
 			break;
-		if (++io->answers == group->quorum)
-			group->completed++;
+		if (member->state == RB_TARGET_LIVE)
+			rb_group_count_answer(group, io);
 	}
+}
+
+/* Moves the return of absent members on. Returns as poll_members() does. */
+static RB_OUT_OF_LINE int tend(struct rb_group *group)
+{
+	bool has_moved = rb_group_tend_lost(group);
+
+	while (rb_group_tend_joining(group)) {
+		if (rb_group_lose_failed(group))
+			return -1;
+		has_moved = true;
+	}
+	return has_moved;
 }
 
 /* It has been given everything, and has room for the next write too. */
 static bool can_wait(const struct rb_group *group, const struct rb_member *member)
 {
-	return member->given == group->submitted &&
+	return !group->away && member->given == group->submitted &&
 	       member->given - member->answered < RB_SPARE_FLUSHES;
 }
 
@@ -98,7 +105,7 @@ static inline int poll_members(struct rb_group *group, uint64_t wanted)
 {
 	int heard = 0, failed = 0;
 
-	for (struct rb_member **each = group->live; *each; each++) {
+	for (struct rb_member **each = group->connected; *each; each++) {
 		struct rb_member *member = *each;
 		uint64_t answered = member->answered;
 
@@ -113,7 +120,9 @@ static inline int poll_members(struct rb_group *group, uint64_t wanted)
 	}
 	if (RB_UNLIKELY(failed))
 		return rb_group_lose_failed(group) ? -1 : 1;
-	return heard != 0;
+	int moved = RB_UNLIKELY(group->away) ? tend(group) : 0;
+
+	return moved ? moved : heard != 0;
 }
 
 /* One step of a wait. The caller looks at its own condition after each, as a loss may meet it. */
@@ -130,84 +139,109 @@ static inline int step(struct rb_group *group, uint64_t wanted, struct rb_patien
 
 static uint64_t retire(struct rb_group *group)
 {
-	struct rb_copies *copies = &group->copies;
+	uint64_t retired = group->queued;
 
-	group->retired = group->queued;
-	for (struct rb_member **member = group->live; *member; member++)
-		group->retired = RB_MIN(group->retired, (*member)->answered);
-	copies->kept_from = group->retired == group->queued
-				    ? copies->lap_start + copies->taken
-				    : io_at(group, group->retired)->copy_start;
-	return group->retired;
+	for (struct rb_member **member = group->connected; *member; member++)
+		retired = RB_MIN(retired, (*member)->answered);
+	return group->retired = retired;
 }
 
-/* Waits until every live member has answered all I/Os before this number. */
-static RB_OUT_OF_LINE int await_retired(struct rb_group *group, uint64_t number)
+static bool is_returning(struct rb_group *group)
 {
-	struct rb_patience patience = {0};
+	return rb_group_joiner(group) || group->transfer.step != RB_IDLE;
+}
 
-	if (retire(group) < number && rb_group_submit(group))
-		return -1;
-	while (retire(group) < number)
-		if (step(group, FROM_ALL, &patience))
-			return -1;
-	return 0;
+static int give_up_joiners_if_stopped(struct rb_group *group)
+{
+	struct rb_member *joiner = rb_group_joiner(group);
+
+	if (!joiner || !rb_check_stop(&group->config.endpoint, &joiner->channel->error))
+		return 0;
+	return rb_group_lose_failed(group);
 }
 
 int rb_group_catch_up(struct rb_group *group)
 {
-	return group->error.code ? -1 : await_retired(group, group->queued);
-}
+	struct rb_patience patience = {0};
 
-static bool would_overrun(const struct rb_copies *copies, uint64_t bytes)
-{
-	return copies->lap_start + copies->taken + bytes - copies->kept_from > copies->ring.bytes;
-}
-
-static RB_OUT_OF_LINE int make_room_for_copy(struct rb_group *group, uint64_t bytes)
-{
-	struct rb_copies *copies = &group->copies;
-
-	if (copies->taken + bytes > copies->ring.bytes) {
-		copies->lap_start += copies->ring.bytes;
-		copies->taken = 0;
-	}
-	for (retire(group); would_overrun(copies, bytes);)
-		if (await_retired(group, group->retired + 1))
+	if (rb_group_submit(group))
+		return -1;
+	while (retire(group) < group->queued || is_returning(group))
+		if (step(group, FROM_ALL, &patience) || give_up_joiners_if_stopped(group))
 			return -1;
 	return 0;
 }
 
-/* Points the I/O at a copy of its buffer. */
-static inline int copy(struct rb_group *group, struct rb_group_io *io)
+/* Retires the oldest I/O. It waits only for a quorum: whoever else lacks that I/O is set aside. */
+static RB_OUT_OF_LINE int retire_oldest(struct rb_group *group)
 {
-	struct rb_copies *copies = &group->copies;
+	struct rb_patience patience = {0};
+	uint64_t number = group->retired + 1;
 
-	if (RB_UNLIKELY(copies->taken + io->bytes > copies->ring.bytes ||
-			would_overrun(copies, io->bytes)) &&
-	    make_room_for_copy(group, io->bytes))
+	if (retire(group) < number && (rb_group_submit(group) || poll_members(group, FROM_ALL) < 0))
 		return -1;
-	const char *buffer = group->buffers.base + io->local;
-
-	io->local = copies->taken;
-	io->copy_start = copies->lap_start + copies->taken;
-	copies->taken += rb_round_up(io->bytes, RB_CACHE_LINE_BYTES);
-	memcpy(copies->ring.base + io->local, buffer, io->bytes);
+	while (retire(group) < number) {
+		if (rb_group_set_aside(group, number))
+			return -1;
+		if (retire(group) < number && step(group, FROM_ALL, &patience))
+			return -1;
+	}
 	return 0;
+}
+
+/* Returns whether a member that is being hung up on is what limits the ring. */
+static bool keep_copies(struct rb_group *group)
+{
+	uint64_t needed_from = retire(group) == group->queued
+				       ? rb_copies_next(&group->copies)
+				       : rb_group_io_at(group, group->retired)->copy_start;
+	uint64_t pinned_from = needed_from;
+
+	for (unsigned i = 0; i < group->count; i++)
+		if (group->members[i].absence.doing == RB_HANGING_UP)
+			pinned_from = RB_MIN(pinned_from, group->members[i].absence.pinned_from);
+	rb_copies_keep(&group->copies, needed_from, pinned_from);
+	return needed_from - pinned_from > group->copies.bytes / 2;
+}
+
+static RB_OUT_OF_LINE int make_room_for_copy(struct rb_group *group, uint64_t bytes)
+{
+	rb_copies_wrap_for(&group->copies, bytes);
+	for (;;) {
+		bool is_pinned = keep_copies(group);
+
+		if (rb_copies_fit(&group->copies, bytes))
+			return 0;
+		if (is_pinned)
+			rb_group_recall(group, RB_HANGING_UP);
+		else if (retire_oldest(group))
+			return -1;
+	}
 }
 
 int rb_group_queue(struct rb_group *group, enum rb_io io, uint64_t local, uint64_t offset,
 		   uint64_t bytes, void *context)
 {
-	if (RB_UNLIKELY(group->queued - group->retired == RB_BACKLOG) &&
-	    await_retired(group, group->retired + 1))
-		return -1;
-	struct rb_group_io *entry = io_at(group, group->queued);
+	struct rb_copies *copies = &group->copies;
+	uint64_t copy_start = 0;
 
-	*entry = (struct rb_group_io){io, 0, local, offset, bytes, context, 0};
-	if (group->copies.ring.base && copy(group, entry))
+	if (RB_UNLIKELY(group->queued - group->retired == group->config.backlog) &&
+	    retire_oldest(group))
 		return -1;
-	group->queued++;
+	if (copies->base) {
+		const char *buffer = group->buffers.base + local;
+
+		if (RB_UNLIKELY(!rb_copies_fit(copies, bytes)) && make_room_for_copy(group, bytes))
+			return -1;
+		copy_start = rb_copies_next(copies);
+		local = rb_copies_take(copies, bytes);
+		memcpy(copies->base + local, buffer, bytes);
+	}
+	struct rb_group_io *entry = rb_group_io_at(group, group->queued++);
+
+	*entry = (struct rb_group_io){io, 0, local, offset, bytes, context, copy_start};
+	if (RB_UNLIKELY(group->away))
+		rb_group_note_missed(group, entry);
 	return 0;
 }
 
@@ -216,7 +250,7 @@ static inline int take(struct rb_group *group, uint64_t end, void **contexts, un
 	unsigned count = (unsigned)RB_MIN(end - group->reaped, max);
 
 	for (unsigned i = 0; i < count; i++)
-		contexts[i] = io_at(group, group->reaped++)->context;
+		contexts[i] = rb_group_io_at(group, group->reaped++)->context;
 	return (int)count;
 }
 

@@ -1,60 +1,89 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Replication. A group keeps a backlog of numbered I/Os. Each member takes them at its own pace and
- * answers them in order, so two numbers say where it stands. An I/O completes at the quorum's last
- * answer. A call that fails returns -1 and sets group->error.
+ * answers them in order, so two numbers say where it stands. An I/O completes when a quorum of live
+ * members has answered it. A call that fails returns -1 and sets group->error.
  */
 #ifndef RB_GROUP_H
 #define RB_GROUP_H
 
+#include "../base/errand.h"
 #include "../log/log.h"
+#include "copies.h"
+#include "missed.h"
 
-#define RB_BACKLOG RB_MAX_DEPTH
+#define RB_NO_LIMIT UINT64_MAX
 
 struct rb_group_io {
 	enum rb_io io;
 	unsigned answers;
 	uint64_t local, offset, bytes;
 	void *context;
-	uint64_t copy_start; /* of its copy or the next one, counted as if the ring never wrapped */
+	uint64_t copy_start; /* its place in the ring of copies */
 };
 
-enum rb_member_state { RB_MEMBER_LOST, RB_MEMBER_LIVE };
+/* While a lost member has an errand, its channel belongs to that errand's thread. */
+enum rb_member_errand { RB_NO_ERRAND, RB_HANGING_UP, RB_DIALLING };
+
+/* What it takes to bring a member back. */
+struct rb_absence {
+	enum rb_member_errand doing;
+	struct rb_errand errand;
+	uint64_t pinned_from; /* while hanging up: the oldest copy that its NIC may fetch */
+	uint64_t retry_at_us;
+	int noticed_code; /* of the last failure to dial that the user was told */
+
+	uint64_t visit;		/* of its last connection, as the server counted */
+	uint64_t log_position;	/* all of its log before this was durable */
+	bool has_kept_its_data; /* what dialling found */
+	struct rb_missed missed;
+
+	uint64_t must_answer; /* while joining: the copies so far hold writes up to this I/O */
+	unsigned labels_left; /* then, a log's label is stored so many times */
+};
 
 struct rb_member {
-	enum rb_member_state state;
+	enum rb_target_state state;
 	struct rb_channel *channel;
 	uint64_t answered, given; /* how far into the backlog it is */
+	uint64_t limit;		  /* while joining: it is given no I/O from this one on */
 	struct rb_log log;
+	struct rb_group *group;
+	const char *address;
+	struct rb_counters earlier; /* of its past connections */
+	struct rb_absence absence;
 };
 
-/*
- * With a quorum short of all, the caller has a buffer back before the slowest target has fetched
- * it. So the targets are sent copies, from this ring. It has twice the caller's buffers, so an
- * empty one takes any I/O.
- */
-struct rb_copies {
-	struct rb_buffers ring;
-	uint64_t lap_start, taken; /* taken counts from the start of this lap */
-	uint64_t kept_from;	   /* no copy before this is in use; it may lag behind */
+/* One piece on its way from a live member to a joining one. */
+struct rb_transfer {
+	enum { RB_IDLE, RB_FETCHING, RB_FETCHED, RB_STORING } step;
+	struct rb_member *source, *joiner; /* the joiner is NULL if it was lost meanwhile */
+	struct rb_range piece;
+	bool is_label;
+	uint64_t flush;		/* the joiner's, that makes the piece durable */
+	uint64_t not_before_ns; /* the next one, by the rate */
 };
 
 struct rb_group {
-	struct rb_client_config config;
+	struct rb_client_config config; /* with its defaults filled in */
 	char *addresses;
-	unsigned count, quorum, lost;
-	bool writes_by_nic;
+	unsigned count, quorum;
+	unsigned away;	 /* members that are not live */
+	uint64_t losses; /* so far */
+	bool writes_by_nic, sizes_differ;
 	uint64_t size_bytes; /* the smallest target's */
-	uint64_t waiting_since_us;
+	uint64_t waiting_since_us, looked_at_us;
 	struct rb_buffers buffers;
 	struct rb_copies copies;
+	struct rb_cursor log; /* its id and epoch; the epoch is 0 until there is one */
+	struct rb_transfer transfer;
+	struct rb_member *connected[RB_MAX_TARGETS + 1]; /* live or joining; ended by NULL */
 	struct rb_member members[RB_MAX_TARGETS];
-	struct rb_member *live[RB_MAX_TARGETS + 1]; /* ended by NULL */
 
 	/* An I/O passes these counters from left to right. */
 	uint64_t queued, submitted, completed, reaped;
-	uint64_t retired; /* every live member has answered all before this; it may lag behind */
-	struct rb_group_io backlog[RB_BACKLOG];
+	uint64_t retired; /* every connected member has answered all before this; it may lag */
+	struct rb_group_io backlog[RB_MAX_BACKLOG];
 	struct rb_error error;
 };
 
@@ -64,17 +93,43 @@ struct rb_group {
 int rb_group_connect(struct rb_group *group, const struct rb_client_config *config,
 		     struct rb_channel *const channels[RB_MAX_TARGETS]);
 int rb_group_require_writes(struct rb_group *group);
-/* The next three need a group that has caught up. Closing closes the channels too. */
+/* The next four need a group that has caught up. Closing closes the channels too. */
 int rb_group_attach(struct rb_group *group, struct rb_buffers buffers);
-int rb_group_start_log(struct rb_group *group, struct rb_stamp *stamp);
+int rb_group_start_log(struct rb_group *group, uint32_t id);
+/* As rb_log_open(), and then the members go on from the log's end. */
+int rb_group_open_log(struct rb_group *group, rb_record_visitor *visit, void *context,
+		      struct rb_cursor *end);
 void rb_group_close(struct rb_group *group);
 struct rb_counters rb_group_counters(const struct rb_group *group);
 
-/* Hangs up on each member whose channel has failed. Fails if that leaves no quorum. */
-int rb_group_lose_failed(struct rb_group *group);
-
 /* Fails if a quorum is more than the targets. */
 int rb_check_quorum(unsigned quorum, unsigned targets, struct rb_error *error);
+
+/* members.c: losing a member, and dialling it again. */
+
+void rb_group_set_state(struct rb_member *member, enum rb_target_state state);
+/* Hangs up on each member whose channel has failed. Fails if that leaves no quorum. */
+int rb_group_lose_failed(struct rb_group *group);
+/* Loses the members that have not answered all I/Os before this one, if the quorum has. */
+int rb_group_set_aside(struct rb_group *group, uint64_t number);
+/* Marks a plain write as missed by each lost member. */
+void rb_group_note_missed(struct rb_group *group, const struct rb_group_io *io);
+/* Waits for the errands of this kind, and drops a connection that one has made. */
+void rb_group_recall(struct rb_group *group, enum rb_member_errand kind);
+/* Ends and starts errands, without waiting. Returns whether a member has begun to join. */
+bool rb_group_tend_lost(struct rb_group *group);
+void rb_group_hang_up_on_all(struct rb_group *group);
+
+/* rejoin.c: bringing a member up to date. */
+
+/* The member has a new connection. */
+void rb_group_begin_join(struct rb_member *member);
+/* Takes the next step, without waiting. Returns whether there was one. A channel may fail. */
+bool rb_group_tend_joining(struct rb_group *group);
+/* Takes a member that is being lost out of the transfer. */
+void rb_group_leave_transfer(struct rb_member *member);
+/* The first member that is joining, or NULL. */
+struct rb_member *rb_group_joiner(struct rb_group *group);
 
 /* wait.c. Each loses the members that have gone or are silent, and may then sleep. */
 
@@ -94,6 +149,35 @@ int rb_group_catch_up(struct rb_group *group);
 static inline unsigned rb_group_in_flight(const struct rb_group *group)
 {
 	return (unsigned)(group->queued - group->reaped);
+}
+
+static inline struct rb_group_io *rb_group_io_at(struct rb_group *group, uint64_t number)
+{
+	return &group->backlog[number % RB_MAX_BACKLOG];
+}
+
+/* An answer stands even if its member is lost later. Answers in order complete I/Os in order. */
+static inline void rb_group_count_answer(struct rb_group *group, struct rb_group_io *io)
+{
+	if (++io->answers == group->quorum)
+		group->completed++;
+}
+
+/* What the members have attached: the ring of copies, a piece, and a line for each member. */
+
+static inline uint64_t rb_group_piece_local(const struct rb_group *group)
+{
+	return group->copies.bytes;
+}
+
+static inline uint64_t rb_group_line_local(const struct rb_group *group, size_t index)
+{
+	return rb_group_piece_local(group) + RB_MAX_PIECE_BYTES + index * RB_CACHE_LINE_BYTES;
+}
+
+static inline struct rb_buffers rb_group_sources(const struct rb_group *group)
+{
+	return (struct rb_buffers){group->copies.base, rb_group_line_local(group, RB_MAX_TARGETS)};
 }
 
 #endif

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A group outside the fast path: the list of targets, connecting to each, and losing one. */
+/* A group outside the fast path: the list of targets, and what is asked of all of them. */
+#include "../log/open.h"
 #include "group.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define FEWEST_COPY_BYTES (UINT64_C(8) << 20)
+#define LAG_BYTES_FOR_AN_IO UINT64_C(2048)
+#define DEFAULT_RETRY_US 100000
 
 int rb_check_quorum(unsigned quorum, unsigned targets, struct rb_error *error)
 {
@@ -45,86 +47,86 @@ static unsigned split_addresses(struct rb_group *group, const char **addresses)
 	return group->error.code ? 0 : count;
 }
 
+/* Any other failure is a mistake in the set-up, which should not pass unseen. */
+static bool means_missing(int code)
+{
+	return code == ECONNREFUSED || code == EHOSTUNREACH || code == ETIMEDOUT || code == EBUSY;
+}
+
+static int connect_member(struct rb_group *group, struct rb_member *member)
+{
+	struct rb_client_config own = group->config;
+	struct rb_channel *channel = member->channel;
+	const struct rb_error *failure = &channel->error;
+
+	own.endpoint.address = member->address;
+	if (rb_method_connect(channel, &own, true) == 0) {
+		uint64_t size_bytes = rb_channel_size_bytes(channel);
+
+		group->sizes_differ |= group->size_bytes && group->size_bytes != size_bytes;
+		group->size_bytes =
+			group->size_bytes ? RB_MIN(group->size_bytes, size_bytes) : size_bytes;
+		member->absence.visit = channel->server.visit;
+		return 0;
+	}
+	if (!own.tolerates_missing || !means_missing(failure->code) ||
+	    group->count - group->away == group->quorum)
+		return RB_FAIL(&group->error, failure->code, "%s", failure->text);
+	rb_channel_close(channel);
+	rb_group_set_state(member, RB_TARGET_LOST);
+	rb_notice(&own.endpoint, "starting without %s: %s", member->address, failure->text);
+	return 0;
+}
+
+/* A log's trailer is never copied. */
+static int make_maps(struct rb_group *group)
+{
+	uint64_t bytes = group->config.commit == RB_NO_LOG
+				 ? group->size_bytes
+				 : RB_LOG_SEGMENTS * rb_log_segment_bytes(group->size_bytes);
+
+	for (unsigned i = 0; group->quorum < group->count && i < group->count; i++)
+		if (rb_missed_init(&group->members[i].absence.missed, bytes, &group->error))
+			return -1;
+	return 0;
+}
+
 int rb_group_connect(struct rb_group *group, const struct rb_client_config *config,
 		     struct rb_channel *const channels[RB_MAX_TARGETS])
 {
 	const char *addresses[RB_MAX_TARGETS];
 
 	group->config = *config;
+	group->config.backlog =
+		config->backlog ? RB_MAX(config->backlog, config->depth) : RB_MAX_BACKLOG;
+	group->config.retry_us = config->retry_us ? config->retry_us : DEFAULT_RETRY_US;
 	unsigned count = split_addresses(group, addresses);
 
 	if (!count || rb_check_quorum(config->quorum, count, &group->error))
 		return -1;
+	group->count = count;
 	group->quorum = config->quorum ? config->quorum : count;
-	group->size_bytes = UINT64_MAX;
 	for (unsigned i = 0; i < count; i++) {
-		struct rb_client_config own = *config;
-		struct rb_channel *channel = channels[i];
-
-		own.endpoint.address = addresses[i];
-		group->members[i] = (struct rb_member){.state = RB_MEMBER_LIVE, .channel = channel};
-		group->live[group->count++] = &group->members[i];
-		if (rb_method_connect(channel, &own, true))
-			return RB_FAIL(&group->error, channel->error.code, "%s",
-				       channel->error.text);
-		group->size_bytes = RB_MIN(group->size_bytes, rb_channel_size_bytes(channel));
+		group->members[i] = (struct rb_member){.state = RB_TARGET_LIVE,
+						       .channel = channels[i],
+						       .limit = RB_NO_LIMIT,
+						       .group = group,
+						       .address = addresses[i]};
+		group->connected[i] = &group->members[i];
 	}
+	for (unsigned i = 0; i < count; i++)
+		if (connect_member(group, &group->members[i]))
+			return -1;
 	group->writes_by_nic = rb_method_writes_by_nic(config);
-	return 0;
-}
-
-/* After a failure there is no goodbye, and the NIC stops fetching from the buffers at once. */
-static void hang_up(const struct rb_group *group, struct rb_member *member)
-{
-	if (group->error.code)
-		rb_set_error(&member->channel->error, group->error.code, "%s", group->error.text);
-	rb_channel_close(member->channel);
-	member->state = RB_MEMBER_LOST;
-}
-
-static void hang_up_on_all(struct rb_group *group)
-{
-	for (struct rb_member **member = group->live; *member; member++)
-		hang_up(group, *member);
-	*group->live = NULL;
-}
-
-static void lose(struct rb_group *group, struct rb_member *member)
-{
-	const struct rb_error *cause = &member->channel->error;
-	unsigned left = group->count - ++group->lost;
-
-	hang_up(group, member);
-	if (left >= group->quorum)
-		rb_notice(&group->config.endpoint, "going on with %u of %u targets: %s", left,
-			  group->count, cause->text);
-	else
-		rb_set_error(&group->error, cause->code,
-			     "%u of %u targets are left, and the quorum is %u: %s", left,
-			     group->count, group->quorum, cause->text);
-}
-
-RB_OUT_OF_LINE int rb_group_lose_failed(struct rb_group *group)
-{
-	struct rb_member **kept = group->live;
-
-	for (struct rb_member **member = group->live; *member; member++) {
-		if ((*member)->channel->error.code)
-			lose(group, *member);
-		else
-			*kept++ = *member;
-	}
-	*kept = NULL;
-	if (!group->error.code)
-		return 0;
-	hang_up_on_all(group);
-	return -1;
+	return make_maps(group);
 }
 
 void rb_group_close(struct rb_group *group)
 {
-	hang_up_on_all(group);
-	free(group->copies.ring.base);
+	rb_group_hang_up_on_all(group);
+	for (unsigned i = 0; i < group->count; i++)
+		rb_missed_free(&group->members[i].absence.missed);
+	free(group->copies.base);
 	free(group->addresses);
 }
 
@@ -137,58 +139,84 @@ static int fail_as(struct rb_group *group, const struct rb_channel *channel)
 
 int rb_group_require_writes(struct rb_group *group)
 {
-	for (struct rb_member **member = group->live; *member; member++)
+	for (struct rb_member **member = group->connected; *member; member++)
 		if (rb_method_require((*member)->channel, &group->config, RB_WRITE))
 			return fail_as(group, (*member)->channel);
 	return 0;
 }
 
+/* An errand uses the ring of copies and the log's id, so none may run while these change. */
+static void recall_errands(struct rb_group *group)
+{
+	rb_group_recall(group, RB_HANGING_UP);
+	rb_group_recall(group, RB_DIALLING);
+}
+
 int rb_group_attach(struct rb_group *group, struct rb_buffers buffers)
 {
+	struct rb_copies earlier = group->copies;
 	struct rb_buffers sources = buffers;
-	char *old_ring = group->copies.ring.base;
 
+	recall_errands(group);
 	if (group->quorum < group->count) {
-		sources.bytes = RB_MAX(2 * rb_round_up(buffers.bytes, RB_CACHE_LINE_BYTES),
-				       FEWEST_COPY_BYTES);
-		sources.base = rb_allocate_aligned(sources.bytes, &group->error);
-		if (!sources.base)
-			return -1;
-		group->copies = (struct rb_copies){.ring = sources};
+		uint64_t lag_bytes = RB_MAX(2 * rb_round_up(buffers.bytes, RB_CACHE_LINE_BYTES),
+					    group->config.backlog * LAG_BYTES_FOR_AN_IO);
+
+		group->copies = (struct rb_copies){.bytes = 2 * lag_bytes};
+		group->copies.base =
+			rb_allocate_aligned(rb_group_sources(group).bytes, &group->error);
+		sources = rb_group_sources(group);
 	}
-	for (struct rb_member **member = group->live; *member; member++)
-		if (rb_channel_attach((*member)->channel, sources))
+	for (struct rb_member **member = group->connected; *member; member++)
+		if (!group->error.code && rb_channel_attach((*member)->channel, sources))
 			fail_as(group, (*member)->channel);
-	free(old_ring);
+	free(earlier.base);
 	group->buffers = buffers;
 	return group->error.code ? -1 : 0;
 }
 
-int rb_group_start_log(struct rb_group *group, struct rb_stamp *stamp)
+int rb_group_start_log(struct rb_group *group, uint32_t id)
 {
-	uint64_t largest_bytes = UINT64_MAX;
-
-	for (struct rb_member **each = group->live; *each; each++) {
-		struct rb_member *member = *each;
-
-		if (rb_log_start(&member->log, member->channel, &group->config, stamp->id))
-			return fail_as(group, member->channel);
-		largest_bytes = RB_MIN(largest_bytes, rb_log_largest_bytes(&member->log));
-	}
-	stamp->largest_bytes = largest_bytes;
+	recall_errands(group);
+	for (struct rb_member **member = group->connected; *member; member++)
+		if (rb_log_start(&(*member)->log, (*member)->channel, &group->config, id))
+			return fail_as(group, (*member)->channel);
+	group->log = (struct rb_cursor){.id = id, .epoch = RB_FIRST_EPOCH};
 	return 0;
+}
+
+int rb_group_open_log(struct rb_group *group, rb_record_visitor *visit, void *context,
+		      struct rb_cursor *end)
+{
+	struct rb_opening opening = {.config = &group->config,
+				     .targets = group->count,
+				     .quorum = group->quorum,
+				     .visit = visit,
+				     .context = context,
+				     .error = &group->error};
+
+	recall_errands(group);
+	for (struct rb_member **member = group->connected; *member; member++)
+		opening.channels[opening.present++] = (*member)->channel;
+	int found = rb_log_open(&opening, end);
+
+	if (found <= 0)
+		return found;
+	for (struct rb_member **member = group->connected; *member; member++)
+		rb_log_resume(&(*member)->log, (*member)->channel, &group->config, end->position);
+	group->log = *end;
+	return 1;
 }
 
 struct rb_counters rb_group_counters(const struct rb_group *group)
 {
 	struct rb_counters sum = {0};
 
-	for (unsigned i = 0; i < group->count; i++) {
-		struct rb_counters own = rb_channel_counters(group->members[i].channel);
-
-		sum.work_requests += own.work_requests;
-		sum.doorbells += own.doorbells;
-		sum.flushes += own.flushes;
+	for (const struct rb_member *each = group->members; each < group->members + group->count;
+	     each++) {
+		rb_add_counters(&sum, each->earlier);
+		if (each->state != RB_TARGET_LOST)
+			rb_add_counters(&sum, rb_channel_counters(each->channel));
 	}
 	return sum;
 }

@@ -4,9 +4,11 @@
 
 #include <poll.h>
 
+#define JOINING_SLICE_MS 1 /* no completion tells when the rate allows the next piece */
+
 static int check_members(struct rb_group *group)
 {
-	for (struct rb_member **member = group->live; *member; member++)
+	for (struct rb_member **member = group->connected; *member; member++)
 		rb_channel_check_silence((*member)->channel);
 	return rb_group_lose_failed(group);
 }
@@ -16,7 +18,7 @@ static int sleep_on_links(struct rb_group *group, int timeout_ms)
 	struct pollfd fds[2 * RB_MAX_TARGETS];
 	nfds_t count = 0;
 
-	for (struct rb_member **member = group->live; *member; member++) {
+	for (struct rb_member **member = group->connected; *member; member++) {
 		struct rb_link *link = (*member)->channel->link;
 
 		if (!link->transport->wakers)
@@ -28,19 +30,30 @@ static int sleep_on_links(struct rb_group *group, int timeout_ms)
 	}
 	if (count && poll(fds, count, timeout_ms) <= 0)
 		return 0;
-	for (struct rb_member **member = group->live; *member; member++)
+	for (struct rb_member **member = group->connected; *member; member++)
 		rb_link_sleep((*member)->channel->link, 0);
 	return rb_group_lose_failed(group);
 }
 
 int rb_group_doze(struct rb_group *group, int timeout_ms)
 {
-	unsigned lost = group->lost;
+	uint64_t losses = group->losses;
 
+	if (rb_group_joiner(group))
+		timeout_ms = RB_MIN(timeout_ms, JOINING_SLICE_MS);
 	if (check_members(group))
 		return -1;
 	/* Losing a member can make room, which is what the caller may be waiting for. */
-	return group->lost == lost ? sleep_on_links(group, timeout_ms) : 0;
+	return group->losses == losses ? sleep_on_links(group, timeout_ms) : 0;
+}
+
+/* Only a sleep notices a disconnect, so a group that polls takes one of no length now and then. */
+static int check_while_polling(struct rb_group *group)
+{
+	if (!rb_expired(group->looked_at_us, RB_WAIT_SLICE_MS * UINT64_C(1000)))
+		return check_members(group);
+	group->looked_at_us = rb_now_us();
+	return rb_group_doze(group, 0);
 }
 
 RB_OUT_OF_LINE int rb_group_pause(struct rb_group *group, struct rb_patience *patience)
@@ -49,7 +62,7 @@ RB_OUT_OF_LINE int rb_group_pause(struct rb_group *group, struct rb_patience *pa
 	case RB_POLL_ON:
 		return 0;
 	case RB_CHECK:
-		return check_members(group);
+		return check_while_polling(group);
 	default:
 		return rb_group_doze(group, RB_WAIT_SLICE_MS);
 	}

@@ -2,7 +2,7 @@
 #include "log.h"
 
 #include "../channel/alone.h"
-#include "format.h"
+#include "trailer.h"
 
 static struct rb_tail next_tail(const struct rb_log *log)
 {
@@ -10,57 +10,59 @@ static struct rb_tail next_tail(const struct rb_log *log)
 				? rb_channel_next_flush(log->channel) % RB_TAIL_SLOTS
 				: 0;
 
-	return (struct rb_tail){log->tail_offset - slot * RB_TAIL_STRIDE,
-				log->lap_start + log->end};
+	return (struct rb_tail){log->tail_offset - slot * RB_TAIL_STRIDE, rb_log_position(log)};
 }
 
 static int commit(struct rb_channel *channel)
 {
 	const struct rb_log *log = channel->persist_context;
+	struct rb_tail tail = next_tail(log);
 
-	return log->method->commit(channel, next_tail(log));
+	return RB_UNLIKELY(!tail.value) ? log->method->persist(channel)
+					: log->method->commit(channel, tail);
 }
 
-/* The label goes first and comes back last, so a cut leaves the old log, none, or the new one. */
-static int write_trailer(const struct rb_log *log, uint32_t id)
-{
-	struct rb_channel *channel = log->channel;
-	uint64_t label = rb_label_offset(rb_channel_size_bytes(channel));
-	uint64_t tails = rb_tail_offset(rb_channel_size_bytes(channel), RB_TAIL_SLOTS - 1);
-
-	if (rb_channel_settle(channel) || rb_channel_store_words(channel, label, 1, 0, 0) ||
-	    rb_channel_store_words(channel, tails, RB_TAIL_SLOTS, RB_TAIL_STRIDE, 0))
-		return -1;
-	return rb_channel_store_words(channel, label, 1, 0, rb_label(log->commit, id));
-}
-
-int rb_log_start(struct rb_log *log, struct rb_channel *channel,
-		 const struct rb_client_config *config, uint32_t id)
+void rb_log_resume(struct rb_log *log, struct rb_channel *channel,
+		   const struct rb_client_config *config, uint64_t position)
 {
 	uint64_t region_bytes = rb_channel_size_bytes(channel);
 	uint64_t segment_bytes = rb_log_segment_bytes(region_bytes);
+	/* A position on a border is the end of the segment before, and an empty log has none. */
+	uint64_t end = position ? (position - 1) % (RB_LOG_SEGMENTS * segment_bytes) + 1 : 0;
 
-	if (channel->server.region.address % RB_WORD_BYTES || !segment_bytes)
-		return RB_FAIL(
-			&channel->error, EINVAL,
-			"the range on %s port %u cannot hold a log; give the server an offset "
-			"that is a multiple of 8, and a size of 6 KiB or more",
-			channel->endpoint.address, channel->endpoint.port);
 	*log = (struct rb_log){
 		.channel = channel,
 		.method = rb_method_of(config->endpoint.method),
 		.commit = config->commit,
 		.segment_bytes = segment_bytes,
-		.segment_end = segment_bytes,
 		.tail_offset = rb_tail_offset(region_bytes, 0),
+		.end = end,
+		.segment_end = rb_round_up(end, segment_bytes),
+		.lap_start = position - end,
 	};
-	rb_channel_persist_by(channel, log->method->persist, NULL);
-	if (rb_method_require(channel, config, RB_WRITE) || write_trailer(log, id))
-		return -1;
-	log->opening_flush = rb_channel_next_flush(channel);
 	if (rb_has_tail(log->commit))
 		rb_channel_persist_by(channel, commit, log);
+}
+
+/* The label goes first and comes back last, so a cut leaves the old log, none, or the new one. */
+int rb_log_start(struct rb_log *log, struct rb_channel *channel,
+		 const struct rb_client_config *config, uint32_t id)
+{
+	if (rb_trailer_prepare(channel, config) || rb_trailer_store(channel, RB_LABEL_AT, 0) ||
+	    rb_trailer_fill(channel, RB_FIRST_EPOCH, 0) ||
+	    rb_trailer_store(channel, RB_LABEL_AT, rb_trailer_label(config, id, false)))
+		return -1;
+	rb_log_resume(log, channel, config, 0);
 	return 0;
+}
+
+uint64_t rb_log_durable_position(const struct rb_log *log, uint64_t unanswered_bytes)
+{
+	uint64_t segment_end = log->lap_start + log->segment_end;
+
+	if (log->end + log->segment_bytes >= log->segment_end + unanswered_bytes)
+		return rb_log_position(log) - unanswered_bytes;
+	return segment_end - RB_MIN(2 * log->segment_bytes, segment_end);
 }
 
 bool rb_log_has_room(const struct rb_log *log, uint64_t bytes)

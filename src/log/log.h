@@ -4,7 +4,10 @@
 #define RB_LOG_H
 
 #include "../method/method.h"
+#include "recover.h"
 #include "stamp.h"
+
+#define RB_FIRST_EPOCH 1
 
 /* Offsets are the region's. */
 struct rb_log {
@@ -21,10 +24,17 @@ struct rb_log {
 int rb_log_start(struct rb_log *log, struct rb_channel *channel,
 		 const struct rb_client_config *config, uint32_t id);
 
-static inline uint64_t rb_log_largest_bytes(const struct rb_log *log)
+/* The same for a log that is there, and is durable up to this position. */
+void rb_log_resume(struct rb_log *log, struct rb_channel *channel,
+		   const struct rb_client_config *config, uint64_t position);
+
+static inline uint64_t rb_log_position(const struct rb_log *log)
 {
-	return RB_MIN(log->segment_bytes, RB_MAX_IO_BYTES);
+	return log->lap_start + log->end;
 }
+
+/* A position before which all is durable, if only the newest records of so many bytes are not. */
+uint64_t rb_log_durable_position(const struct rb_log *log, uint64_t unanswered_bytes);
 
 /* Queues a record that has its header. */
 int rb_log_append(struct rb_log *log, uint64_t local, uint64_t bytes, void *context);

@@ -4,6 +4,8 @@
  * before is durable. So of the older segments, only the one after the newest can be half
  * overwritten.
  */
+#include "recover.h"
+
 #include "../base/checksum.h"
 #include "format.h"
 
@@ -23,7 +25,7 @@ uint64_t rb_log_segment_bytes(uint64_t region_bytes)
 {
 	if (region_bytes < RB_TRAILER_BYTES)
 		return 0;
-	return rb_label_offset(region_bytes) / RB_LOG_SEGMENTS / RB_TAIL_STRIDE * RB_TAIL_STRIDE;
+	return rb_trailer_offset(region_bytes) / RB_LOG_SEGMENTS / RB_TAIL_STRIDE * RB_TAIL_STRIDE;
 }
 
 static uint64_t word_at(const struct reader *reader, uint64_t offset)
@@ -110,8 +112,9 @@ static void bound_by_checksums(struct reader *reader)
 		reader->start += segment_bytes;
 }
 
-/* Returns the position after the last good record. */
-static uint64_t scan(const struct reader *reader, rb_record_visitor *visit, void *context)
+/* Returns the position after the last good record, and sets *number to that record's. */
+static uint64_t scan(const struct reader *reader, rb_record_visitor *visit, void *context,
+		     uint64_t *number)
 {
 	uint64_t position = reader->start;
 	struct rb_record record;
@@ -119,7 +122,9 @@ static uint64_t scan(const struct reader *reader, rb_record_visitor *visit, void
 	for (bool found = read_any(reader, position, &record); found;) {
 		uint64_t sequence = record.sequence + 1;
 
-		visit(context, &record);
+		*number = record.sequence;
+		if (visit)
+			visit(context, &record);
 		position += RB_RECORD_HEADER_BYTES + record.bytes;
 		uint64_t next_segment = rb_round_up(position, reader->segment_bytes);
 
@@ -134,31 +139,53 @@ static uint64_t scan(const struct reader *reader, rb_record_visitor *visit, void
 	return position;
 }
 
-int rb_log_recover(const void *region, uint64_t region_bytes, rb_record_visitor *visit,
-		   void *context, struct rb_error *error)
+int rb_log_fail_format(unsigned format, struct rb_error *error)
 {
-	struct reader reader = {.region = region,
-				.region_bytes = region_bytes,
-				.segment_bytes = rb_log_segment_bytes(region_bytes)};
-	uint64_t label = reader.segment_bytes ? word_at(&reader, rb_label_offset(region_bytes)) : 0;
+	return RB_FAIL(
+		error, ENOTSUP,
+		"the log has format %u, and this version knows up to %d; use a newer rpmabench",
+		format, RB_LOG_FORMAT);
+}
 
-	rb_clear_error(error);
-	reader.id = (uint32_t)(label >> 32);
-	for (enum rb_commit commit = RB_COMMIT_TAIL; commit <= RB_COMMIT_CHECKSUM; commit++)
-		if (label == rb_label(commit, reader.id))
-			reader.commit = commit;
-	if (reader.commit == RB_NO_LOG)
+static int check_label(struct rb_label label, uint64_t region_bytes, struct rb_error *error)
+{
+	if (!label.format || !rb_log_segment_bytes(region_bytes))
 		return RB_FAIL(error, ENOENT,
 			       "these %" PRIu64 " bytes hold no log; check the server's filename, "
 			       "offset and size",
 			       region_bytes);
+	if (label.format > RB_LOG_FORMAT)
+		return rb_log_fail_format(label.format, error);
+	if (label.is_copying)
+		return RB_FAIL(
+			error, EINPROGRESS,
+			"this replica was being copied from another target, and is not whole; "
+			"recover the log from the other targets");
+	return 0;
+}
+
+int rb_log_read(const void *region, uint64_t region_bytes, rb_record_visitor *visit, void *context,
+		struct rb_cursor *end, struct rb_error *error)
+{
+	struct rb_label label = rb_label_of(region, region_bytes);
+	struct reader reader = {.region = region,
+				.region_bytes = region_bytes,
+				.segment_bytes = rb_log_segment_bytes(region_bytes),
+				.commit = label.commit,
+				.id = label.id};
+
+	if (check_label(label, region_bytes, error))
+		return -1;
+	end->number = 0;
 	if (reader.commit == RB_COMMIT_CHECKSUM) {
 		bound_by_checksums(&reader);
-		scan(&reader, visit, context);
+		end->position = scan(&reader, visit, context, &end->number);
+		if (!end->number)
+			end->position = 0;
 		return 0;
 	}
 	bound_by_tail(&reader);
-	uint64_t reached = scan(&reader, visit, context);
+	uint64_t reached = end->position = scan(&reader, visit, context, &end->number);
 
 	if (reached != reader.end)
 		return RB_FAIL(
@@ -168,4 +195,11 @@ int rb_log_recover(const void *region, uint64_t region_bytes, rb_record_visitor 
 			"; check that the target makes writes durable, with rpmabench verify",
 			reached, reader.end);
 	return 0;
+}
+
+int rb_log_recover(const void *region, uint64_t region_bytes, rb_record_visitor *visit,
+		   void *context, struct rb_error *error)
+{
+	rb_clear_error(error);
+	return rb_log_read(region, region_bytes, visit, context, &(struct rb_cursor){0}, error);
 }

@@ -8,10 +8,9 @@
 #include <string.h>
 #include <sys/random.h>
 
-int rb_stamp_init(struct rb_stamp *stamp, enum rb_commit commit, struct rb_error *error)
+int rb_new_log_id(uint32_t *id, struct rb_error *error)
 {
-	*stamp = (struct rb_stamp){.commit = commit};
-	if (getrandom(&stamp->id, sizeof(stamp->id), 0) < 0)
+	if (getrandom(id, sizeof(*id), 0) < 0)
 		return RB_FAIL(error, errno, "cannot get a random id for the log: %m");
 	return 0;
 }

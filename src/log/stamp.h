@@ -13,8 +13,7 @@ struct rb_stamp {
 	uint64_t largest_bytes;
 };
 
-/* For a new log, with a random id. The caller sets largest_bytes once the log is started. */
-int rb_stamp_init(struct rb_stamp *stamp, enum rb_commit commit, struct rb_error *error);
+int rb_new_log_id(uint32_t *id, struct rb_error *error);
 
 static inline bool rb_stamp_takes(const struct rb_stamp *stamp, uint64_t bytes)
 {

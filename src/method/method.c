@@ -99,6 +99,12 @@ int rb_method_require(struct rb_channel *channel, const struct rb_client_config 
 		return RB_FAIL(&channel->error, EACCES,
 			       "the server does not allow %s; run rpmabench's engine on the target",
 			       io == RB_READ ? "reads" : "durable writes");
+	if (io == RB_WRITE && channel->server.holds_users_log && config->is_benchmark &&
+	    !config->overwrite)
+		return RB_FAIL(&channel->error, EEXIST,
+			       "the range on %s port %u holds a log that is not marked as a "
+			       "benchmark's; name other memory, or give the client overwrite=1",
+			       channel->endpoint.address, channel->endpoint.port);
 	if (io == RB_READ || config->flush == RB_FLUSH_NONE)
 		return 0;
 	return rb_method_of(config->endpoint.method)->check_server(channel, config->commit);

@@ -4,7 +4,7 @@
 
 #include "../base/ticker.h"
 
-#define STEPS_PER_CLOCK_READ 251 /* a prime, so that no rhythm of the client's hides from it */
+#define STEPS_PER_CLOCK_READ 255 /* on average */
 #define FEWEST_TIMED_WORKS 16
 #define CHORES_EVERY_US (RB_WAIT_SLICE_MS * UINT64_C(1000) / 2)
 #define LINGER_US 1000000
@@ -75,6 +75,13 @@ static int note_disconnect(struct rb_server *server)
 		       endpoint->port);
 }
 
+/* Random, so that no rhythm of the client's can hide from the timed steps. */
+static unsigned draw_gap(struct rb_server *server)
+{
+	return STEPS_PER_CLOCK_READ / 2 + 1 +
+	       (unsigned)(rb_mix64(server->gaps++) % STEPS_PER_CLOCK_READ);
+}
+
 /* It stands for all the steps since the last such one. */
 static RB_OUT_OF_LINE int timed_step(struct rb_server *server)
 {
@@ -106,7 +113,7 @@ static int serve_until_goodbye(struct rb_server *server, struct watch watch)
 		int count = RB_UNLIKELY(reads_clock) ? timed_step(server) : rb_server_step(server);
 
 		if (reads_clock)
-			steps_left = STEPS_PER_CLOCK_READ;
+			steps_left = draw_gap(server);
 		if (count < 0 || server->responder.said_goodbye)
 			return count < 0 ? -1 : 0;
 		if (count) {
@@ -157,19 +164,44 @@ static void linger(struct rb_server *server)
 			break;
 }
 
+static int serve_one(struct rb_server *server)
+{
+	return rb_server_accept(server) ? -1 : serve(server);
+}
+
+static int serve_in_turn(struct rb_server *server)
+{
+	const struct rb_error *failure = &server->responder.error;
+
+	for (bool is_first = true;; is_first = false) {
+		int result = serve_one(server);
+
+		if (!server->has_client)
+			return !is_first && failure->code == ETIMEDOUT ? 0 : -1;
+		if (failure->code == ECANCELED)
+			return -1;
+		if (result)
+			rb_notice(&server->config.endpoint, "waiting for the next client: %s",
+				  failure->text);
+		else
+			linger(server);
+		rb_server_drop_client(server);
+		if (rb_check_stop(&server->config.endpoint, &server->responder.error))
+			return -1;
+	}
+}
+
 int rb_server_run(struct rb_server *server, struct rb_error *error)
 {
 	struct rb_link *link = server->responder.link;
+	int result = server->config.keeps_serving ? serve_in_turn(server) : serve_one(server);
 
 	rb_clear_error(error);
-	bool served = rb_server_accept(server) == 0 && serve(server) == 0;
-
 	/* From here on, a client waits for the next server on this port. */
 	link->transport->stop_listening(link);
-	if (served) {
+	if (result)
+		*error = server->responder.error;
+	else if (server->has_client)
 		linger(server);
-		return 0;
-	}
-	*error = server->responder.error;
-	return -1;
+	return result;
 }

@@ -11,15 +11,21 @@ struct rb_server {
 	struct rb_server_config config;
 	struct rb_gate gate;
 	struct rb_descriptor region;
+	bool native_flush;
+	bool has_client; /* one has asked to connect, whatever came of it */
+	uint64_t visit;
 	struct rb_private_data busy; /* the welcome for later clients */
 
 	/* The timed steps that had work: when the first and the last ended, and the time between
  that they took. */
 	uint64_t first_work_ns, last_work_ns, timed_work_ns, timed_works;
+	uint64_t gaps; /* between timed steps, so far */
 };
 
 /* setup.c: waits for a client that is allowed in, and welcomes it. */
 int rb_server_accept(struct rb_server *server);
+/* Hangs up, so that another can be accepted. */
+void rb_server_drop_client(struct rb_server *server);
 
 /* Serves what has arrived, without waiting. Returns how many completions there were. */
 static inline int rb_server_step(struct rb_server *server)

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A server before it serves: expose a region, listen, and accept one client. */
+#include "../wire/label.h"
 #include "server.h"
 
 #include <stdlib.h>
+#include <sys/random.h>
 
 static int start(struct rb_server *server)
 {
@@ -30,6 +32,9 @@ static int start(struct rb_server *server)
 	link->gate = &server->gate;
 	if (link->transport->expose(link, config->region, &server->region))
 		return -1;
+	server->native_flush = link->native_flush;
+	if (getrandom(&server->visit, sizeof(server->visit), 0) < 0)
+		return RB_FAIL(&responder->error, errno, "cannot get a random number: %m");
 	return link->transport->listen(link);
 }
 
@@ -91,9 +96,23 @@ static int await_client(struct rb_server *server)
 	}
 	if (found < 0)
 		return -1;
+	server->has_client = true;
 	rb_gate_report_client(&server->gate);
 	return rb_hello_decode(hello.bytes, hello.size, &server->responder.terms,
 			       &server->responder.error);
+}
+
+static bool holds_users_log(const struct rb_region *region)
+{
+	struct rb_label label = rb_label_of(region->base, region->size_bytes);
+
+	return label.format && !label.by_benchmark;
+}
+
+void rb_server_drop_client(struct rb_server *server)
+{
+	rb_responder_hang_up(&server->responder);
+	server->has_client = false;
 }
 
 int rb_server_accept(struct rb_server *server)
@@ -113,15 +132,18 @@ int rb_server_accept(struct rb_server *server)
 		.method = method,
 		.slots = server->method->takes_requests ? terms->slots : 0,
 		.direct_write_to_pmem = config->direct_write_to_pmem,
-		.native_flush = link->native_flush,
+		.native_flush = server->native_flush,
 		.region = server->region,
 		.takes_commits = server->responder.takes_commits,
+		.holds_users_log = holds_users_log(config->region),
+		.visit = server->visit + 1,
 	};
 
 	/* A client of the other method is welcomed too, so that it can tell its user. */
 	data.size = rb_welcome_encode(data.bytes, &welcome);
 	if (rb_responder_open(&server->responder) || link->transport->accept(link, &data))
 		return -1;
+	server->visit++;
 	welcome.version = RB_WIRE_VERSION;
 	welcome.busy = true;
 	welcome.region.key = 0;

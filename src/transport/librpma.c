@@ -245,6 +245,12 @@ static void drop_request(struct link *link)
 	logged_errno = 0;
 }
 
+static void link_hang_up(struct rb_link *base)
+{
+	disconnect(&own(base)->connection);
+	drop_request(own(base));
+}
+
 static int link_next_request(struct rb_link *base, struct rb_queue_sizes sizes,
 			     struct rb_private_data *hello)
 {
@@ -524,6 +530,7 @@ const struct rb_transport rb_librpma_transport = {
 	.next_request = link_next_request,
 	.accept = link_accept,
 	.turn_away = link_turn_away,
+	.hang_up = link_hang_up,
 	.stop_listening = link_stop_listening,
 	.connect = link_connect,
 	.use_region = link_use_region,

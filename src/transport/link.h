@@ -90,6 +90,7 @@ struct rb_transport {
 	const char *name;
 	/* The default transport is only a choice between these two. */
 	const struct rb_transport *preferred, *fallback;
+	bool never_blocks; /* a simulation, whose connections are made and ended with no thread */
 	size_t link_bytes; /* of the transport's own struct, which begins with a struct rb_link */
 
 	int (*open)(struct rb_link *link, bool is_server);
@@ -114,6 +115,8 @@ struct rb_transport {
 	/* Without waiting, gives this welcome to a later client that knows it, and rejects others.
 	 */
 	void (*turn_away)(struct rb_link *link, const struct rb_private_data *busy);
+	/* Ends the connection or the request for one, so that next_request() may take another. */
+	void (*hang_up)(struct rb_link *link);
 	void (*stop_listening)(struct rb_link *link);
 
 	/* Initiator. connect() returns 1 when connected, and 0 if nothing listens yet. */

@@ -102,6 +102,12 @@ static void drop_turned_away(struct rb_verbs_link *link)
 	link->turned_away = NULL;
 }
 
+static void link_hang_up(struct rb_link *base)
+{
+	drop_turned_away(rb_verbs(base));
+	hang_up(rb_verbs(base));
+}
+
 static void link_stop_listening(struct rb_link *base)
 {
 	struct rb_verbs_link *link = rb_verbs(base);
@@ -116,8 +122,7 @@ static void link_close(struct rb_link *base)
 {
 	struct rb_verbs_link *link = rb_verbs(base);
 
-	drop_turned_away(link);
-	hang_up(link);
+	link_hang_up(base);
 	for (int area = 0; area < RB_AREAS; area++)
 		if (link->areas[area])
 			ibv_dereg_mr(link->areas[area]);
@@ -357,6 +362,7 @@ const struct rb_transport rb_verbs_transport = {
 	.next_request = link_next_request,
 	.accept = link_accept,
 	.turn_away = link_turn_away,
+	.hang_up = link_hang_up,
 	.stop_listening = link_stop_listening,
 	.connect = link_connect,
 	.use_region = link_use_region,

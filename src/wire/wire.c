@@ -12,6 +12,8 @@ enum {
 	WELCOME_NATIVE_FLUSH = 1,
 	WELCOME_BUSY = 2,
 	WELCOME_TAKES_COMMITS = 4,
+	WELCOME_HOLDS_USERS_LOG = 8,
+	SHORTEST_WELCOME_BYTES = 35, /* with the extension */
 	TAIL_BYTES = 16,
 	REFUSAL_NOT_ALLOWED = 1,
 };
@@ -94,7 +96,9 @@ size_t rb_welcome_encode(uint8_t *out, const struct rb_welcome *welcome)
 	out[33] = (uint8_t)welcome->method;
 	out[34] = (welcome->native_flush ? WELCOME_NATIVE_FLUSH : 0) |
 		  (welcome->busy ? WELCOME_BUSY : 0) |
-		  (welcome->takes_commits ? WELCOME_TAKES_COMMITS : 0);
+		  (welcome->takes_commits ? WELCOME_TAKES_COMMITS : 0) |
+		  (welcome->holds_users_log ? WELCOME_HOLDS_USERS_LOG : 0);
+	rb_put(out + SHORTEST_WELCOME_BYTES, welcome->visit, 8);
 	return RB_WELCOME_BYTES;
 }
 
@@ -107,13 +111,15 @@ int rb_welcome_decode(const uint8_t *in, size_t bytes, struct rb_welcome *welcom
 	if (welcome->region.size_bytes < RB_MIN_REGION_BYTES ||
 	    !rb_range_fits(welcome->region.address, welcome->region.size_bytes, UINT64_MAX))
 		return malformed(error, "region descriptor");
-	if (bytes < RB_WELCOME_BYTES ||
+	if (bytes < SHORTEST_WELCOME_BYTES ||
 	    memcmp(in + RB_OLD_WELCOME_BYTES, magic, sizeof(magic)) != 0)
 		return 0;
 	welcome->version = in[32];
 	welcome->native_flush = in[34] & WELCOME_NATIVE_FLUSH;
 	welcome->busy = in[34] & WELCOME_BUSY;
 	welcome->takes_commits = in[34] & WELCOME_TAKES_COMMITS;
+	welcome->holds_users_log = in[34] & WELCOME_HOLDS_USERS_LOG;
+	welcome->visit = bytes < RB_WELCOME_BYTES ? 0 : rb_get(in + SHORTEST_WELCOME_BYTES, 8);
 	if (!welcome->version || welcome->version > RB_WIRE_VERSION || in[33] != welcome->method)
 		return malformed(error, "welcome");
 	return 0;

@@ -7,7 +7,7 @@
 
 #define RB_WIRE_VERSION 1
 #define RB_HELLO_BYTES 11
-#define RB_WELCOME_BYTES 35
+#define RB_WELCOME_BYTES 43
 #define RB_DESCRIPTOR_BYTES 21
 #define RB_ANSWER_BYTES 9
 #define RB_REFUSAL_BYTES 6
@@ -54,6 +54,8 @@ struct rb_welcome {
 	struct rb_descriptor region;
 	bool busy; /* the server has a client, and nothing else here counts */
 	bool takes_commits;
+	bool holds_users_log; /* the region has a log that no benchmark has marked as its own */
+	uint64_t visit;	      /* starts at random, and grows by 1 with each client; 0 if not told */
 };
 
 /* A word that ends a log. Its value is never 0. */

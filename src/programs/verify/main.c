@@ -4,7 +4,7 @@
  *
  * Usage: rpmabench-verify method=apm|gpspm|hw|sw [commit=tail|rotating|checksum] [flush=batch|none]
  *        [transport=NAME] [tos=N] address=A[,B,C] [quorum=K] port=N [split=BYTES] log=PATH
- *        action=write|check
+ *        [overwrite=1] action=write|check
  *
  * If the ledger at PATH has entries, reads the regions back, compares them with it, and prints one
  * line of JSON. To "write", it then writes records and notes each acknowledgement until the quorum
@@ -121,6 +121,17 @@ static void check_log_sizes(const struct trial *trial)
 	}
 }
 
+static void mark_target(void *context, unsigned index, enum rb_target_state state)
+{
+	static const char *const names[] = {[RB_TARGET_LOST] = "lost",
+					    [RB_TARGET_JOINING] = "joining",
+					    [RB_TARGET_LIVE] = "live"};
+
+	(void)context;
+	if (rb_marks_wanted())
+		fprintf(stderr, "@target %u %s\n", index, names[state]);
+}
+
 int main(int argc, char **argv)
 {
 	struct options options = parse_options(argc - 1, argv + 1);
@@ -129,6 +140,7 @@ int main(int argc, char **argv)
 	struct rb_error error = {0};
 
 	options.client.depth = DEPTH;
+	options.client.target_changed = mark_target;
 	trial.client = rb_client_new(&options.client, &error);
 	if (!trial.client)
 		fail(error.text);

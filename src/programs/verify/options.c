@@ -69,6 +69,8 @@ static void take(struct options *options, const char *key, const char *value)
 		endpoint->port = (unsigned)number(key, value, UINT16_MAX);
 	} else if (strcmp(key, "split") == 0) {
 		client->split_bytes = number(key, value, RB_MAX_IO_BYTES);
+	} else if (strcmp(key, "overwrite") == 0) {
+		client->overwrite = number(key, value, 1);
 	} else if (strcmp(key, "log") == 0) {
 		options->log_path = value;
 	} else if (strcmp(key, "action") == 0) {
@@ -84,6 +86,7 @@ struct options parse_options(int count, char **words)
 {
 	struct rb_error error = {0};
 	struct options options = {
+		.client.is_benchmark = true,
 		.client.endpoint = {.transport = rb_transport_find(NULL, &error),
 				    .peer_timeout_us = PEER_TIMEOUT_US,
 				    .native_flush = true},
