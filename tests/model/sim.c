@@ -8,6 +8,7 @@
 struct sim sim;
 
 static struct world worlds[SIM_TARGETS];
+static struct rb_endpoint servers_endpoint;
 static struct world *running; /* the one whose server may call */
 
 /* A target's address is its index. */
@@ -30,9 +31,8 @@ unsigned sim_random(unsigned limit)
 void sim_step(void)
 {
 	running = &worlds[sim_random(sim.config.targets)];
-	if (running->host->is_stalled || running->host->is_dead)
-		return;
-	world_step(running);
+	if (!running->host->is_stalled && !running->host->is_dead)
+		world_step(running);
 	if (sim.config.after_step)
 		sim.config.after_step();
 }
@@ -82,10 +82,18 @@ static struct end *end_of(const struct rb_link *link)
 	return link == world->target.link ? &world->target : &world->initiator;
 }
 
+/* An initiator's link whose connection has ended. Whatever is asked of it goes nowhere. */
+static bool is_stale(const struct rb_link *link)
+{
+	return end_of(link)->link != link;
+}
+
 static int link_open(struct rb_link *link, bool is_server)
 {
 	struct world *world = world_of(link);
 
+	if (!is_server)
+		world_hang_up(world);
 	(is_server ? &world->target : &world->initiator)->link = link;
 	link->native_flush = sim.config.native_flush && link->endpoint->native_flush;
 	link->max_work = sim.config.max_work ? sim.config.max_work : RING;
@@ -96,13 +104,20 @@ static int link_open(struct rb_link *link, bool is_server)
 
 static void link_close(struct rb_link *link)
 {
-	(void)link;
+	if (link == world_of(link)->initiator.link)
+		world_hang_up(world_of(link));
+}
+
+static void link_hang_up(struct rb_link *link)
+{
+	world_clear_end(end_of(link));
 }
 
 static int link_attach(struct rb_link *link, enum rb_area area, void *base, size_t bytes)
 {
 	(void)bytes;
-	end_of(link)->areas[area] = base;
+	if (!is_stale(link))
+		end_of(link)->areas[area] = base;
 	return 0;
 }
 
@@ -146,6 +161,16 @@ static int link_connect(struct rb_link *link, struct rb_queue_sizes sizes,
 {
 	struct world *world = world_of(link);
 
+	if (is_stale(link) || world->host->is_dead || world->host->is_stalled) {
+		sim_step();
+		return 0;
+	}
+	running = world;
+	if (world->has_had_a_client) {
+		world_settle(world);
+		rb_server_drop_client(world->host->server);
+	}
+	world->is_connected = world->has_had_a_client = true;
 	set_sizes(link, sizes);
 	world->hello = *hello;
 	world->host->server_failed = rb_server_accept(world->host->server);
@@ -166,7 +191,7 @@ static int link_post(struct rb_link *link, const struct rb_work *work, unsigned 
 
 	link->chained_requests += count;
 	link->chains++;
-	for (unsigned i = 0; i < count; i++) {
+	for (unsigned i = 0; i < count && !is_stale(link); i++) {
 		uint64_t bytes = RB_MAX(work[i].bytes, work[i].op == RB_OP_FLUSH ? 8U : 0U);
 
 		world_require(end->posted - end->retired < end->sizes.send,
@@ -198,6 +223,8 @@ static int link_post_receive(struct rb_link *link, uint64_t offset, size_t bytes
 {
 	struct end *end = end_of(link);
 
+	if (is_stale(link))
+		return 0;
 	world_require(end->receives_posted - end->receives_used < end->sizes.receive,
 		      "the receive queue overflowed");
 	end->receives[end->receives_posted++ % RING] = (struct rb_range){offset, bytes};
@@ -212,6 +239,8 @@ static int link_poll(struct rb_link *link, struct rb_completion *completions)
 
 	for (unsigned steps = end == &world_of(link)->initiator ? sim_random(4) : 0; steps; steps--)
 		sim_step();
+	if (is_stale(link))
+		return 0;
 	for (; count < RB_POLL_BATCH && end->completions_polled != end->completions_made; count++) {
 		unsigned at = end->completions_polled++ % RING;
 
@@ -240,13 +269,14 @@ static int link_wait(struct rb_link *link, int timeout_ms)
 	const struct sim_target *host = world_of(link)->host;
 
 	(void)timeout_ms;
-	link->closed = host->server_failed || host->is_dead;
+	link->closed = host->server_failed || host->is_dead || is_stale(link);
 	return 0;
 }
 
 static const struct rb_transport transport = {
 	.name = "simulated",
 	.link_bytes = sizeof(struct rb_link),
+	.never_blocks = true,
 	.open = link_open,
 	.close = link_close,
 	.attach = link_attach,
@@ -254,6 +284,7 @@ static const struct rb_transport transport = {
 	.listen = link_listen,
 	.next_request = link_next_request,
 	.accept = link_accept,
+	.hang_up = link_hang_up,
 	.connect = link_connect,
 	.use_region = link_use_region,
 	.post = link_post,
@@ -265,17 +296,24 @@ static const struct rb_transport transport = {
 	.wait = link_wait,
 };
 
-static int start_target(unsigned index, const struct rb_endpoint *endpoint, struct rb_error *error)
+static int start_server(unsigned index, struct rb_error *error)
 {
-	struct world *world = memset(&worlds[index], 0, sizeof(*world));
 	struct rb_server_config server = {
-		.endpoint = *endpoint,
-		.region = &world->region,
+		.endpoint = servers_endpoint,
+		.region = &worlds[index].region,
 		.direct_write_to_pmem = !sim.config.no_direct_write,
 		.slots = sim.config.old_slots,
 	};
 
 	server.endpoint.address = addresses[index];
+	sim.targets[index].server = rb_server_new(&server, error);
+	return sim.targets[index].server ? 0 : -1;
+}
+
+static int start_target(unsigned index, struct rb_error *error)
+{
+	struct world *world = memset(&worlds[index], 0, sizeof(*world));
+
 	world->host = &sim.targets[index];
 	world->region = (struct rb_region){
 		.memory = RB_DEVICE_DAX,
@@ -284,12 +322,21 @@ static int start_target(unsigned index, const struct rb_endpoint *endpoint, stru
 		.flush = region_flush,
 		.drain = region_drain,
 	};
-	world->host->server = rb_server_new(&server, error);
-	return world->host->server ? 0 : -1;
+	return start_server(index, error);
 }
 
-int sim_start(const struct sim_config *config, struct rb_client_config client,
-	      struct rb_error *error)
+static struct rb_endpoint simulated(struct rb_endpoint endpoint)
+{
+	endpoint.transport = &transport;
+	endpoint.port = RB_DEFAULT_PORT;
+	endpoint.native_flush = true;
+	if (!endpoint.address)
+		endpoint.address = address_lists[sim.config.targets - 1];
+	return endpoint;
+}
+
+int sim_start_targets(const struct sim_config *config, struct rb_endpoint endpoint,
+		      struct rb_error *error)
 {
 	unsigned targets = RB_MAX(config->targets, 1);
 
@@ -300,24 +347,61 @@ int sim_start(const struct sim_config *config, struct rb_client_config client,
 	sim.config.targets = targets;
 	sim.config.region_bytes = config->region_bytes ? config->region_bytes : SIM_REGION_BYTES;
 	running = worlds;
-	client.endpoint.transport = &transport;
-	client.endpoint.port = RB_DEFAULT_PORT;
-	client.endpoint.native_flush = true;
-	if (!client.endpoint.address)
-		client.endpoint.address = address_lists[targets - 1];
+	servers_endpoint = simulated(endpoint);
 	for (unsigned i = 0; i < targets; i++)
-		if (start_target(i, &client.endpoint, error))
+		if (start_target(i, error))
 			return -1;
+	return 0;
+}
+
+int sim_new_client(struct rb_client_config client, struct rb_error *error)
+{
+	client.endpoint = simulated(client.endpoint);
 	sim.client = rb_client_new(&client, error);
 	return sim.client ? rb_client_attach(sim.client, sim.buffers, sizeof(sim.buffers)) : -1;
 }
 
-void sim_stop(void)
+int sim_start(const struct sim_config *config, struct rb_client_config client,
+	      struct rb_error *error)
+{
+	return sim_start_targets(config, client.endpoint, error) ? -1
+								 : sim_new_client(client, error);
+}
+
+void sim_delete_client(void)
 {
 	rb_client_delete(sim.client);
 	sim.client = NULL;
+}
+
+void sim_stop(void)
+{
+	sim_delete_client();
 	for (unsigned i = 0; i < sim.config.targets; i++) {
 		rb_server_delete(sim.targets[i].server);
 		sim.targets[i].server = NULL;
 	}
+}
+
+void sim_disconnect(unsigned target)
+{
+	sim.targets[target].is_dead = true;
+	world_hang_up(&worlds[target]);
+}
+
+void sim_cut_power(unsigned target)
+{
+	struct rb_error error;
+
+	sim.targets[target].is_dead = true;
+	rb_server_delete(sim.targets[target].server);
+	world_cut_power(&worlds[target]);
+	if (start_server(target, &error))
+		world_require(false, error.text);
+}
+
+void sim_erase(unsigned target)
+{
+	memset(sim.targets[target].durable, 0, sizeof(sim.targets[target].durable));
+	sim.targets[target].has_changed = true;
 }

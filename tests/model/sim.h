@@ -14,6 +14,9 @@
  * Placed bytes are durable with DDIO off. With DDIO on they wait in the cache for an eviction, or
  * for the target's CPU to flush and then drain. So do the CPU's own stores.
  *
+ * When a connection ends, work that had not reached the target is dropped. What had is placed at
+ * the latest when the next client connects. The cache stays as it is, until the power is cut.
+ *
  * A byte is a 32-bit tag here, so that every write can leave a value of its own.
  */
 #ifndef SIM_H
@@ -31,7 +34,7 @@ struct sim_config {
 	uint64_t seed;
 	unsigned targets; /* 0 is one */
 	unsigned region_bytes;
-	bool real_bytes; /* a write carries its buffer's bytes as tags, in place of buffer_tags */
+	bool real_bytes; /* writes and reads move their buffers' bytes, in place of buffer_tags */
 	bool ddio;
 	bool native_flush;
 	bool immediates;
@@ -68,6 +71,19 @@ extern struct sim sim;
 int sim_start(const struct sim_config *config, struct rb_client_config client,
 	      struct rb_error *error);
 void sim_stop(void);
+
+/* The parts of those two, for a test that has one client after another. */
+int sim_start_targets(const struct sim_config *config, struct rb_endpoint endpoint,
+		      struct rb_error *error);
+int sim_new_client(struct rb_client_config client, struct rb_error *error);
+void sim_delete_client(void);
+
+/* Each ends a target's connection, and leaves it dead. It is back once the test clears is_dead. */
+void sim_disconnect(unsigned target);
+void sim_cut_power(unsigned target);
+
+/* After a cut: the target's memory was DRAM, or is another. */
+void sim_erase(unsigned target);
 
 /* Lets one thing happen, if the part of the system that was drawn has anything to do. */
 void sim_step(void);

@@ -128,7 +128,11 @@ LOG_BUGS = {
 }
 
 MODEL = ROOT / "tests/model"
-PROGRAMS = {"crash": ["crash"], "crash_logs": ["appends", "crash_logs", "plain_writes"]}
+PROGRAMS = {
+    "crash": ["crash", "clock"],
+    "crash_logs": ["appends", "crash_logs", "plain_writes", "clock"],
+    "crash_failover": ["crash_failover", "log_ledger", "word_ledger"],
+}
 # What reaches the host's memory or an RDMA library; the model stands in for it.
 UNNEEDED = [
     "base/region.c",
@@ -151,7 +155,7 @@ def tree(tmp_path_factory):
     objects = [file.with_suffix(".o") for file in sources if not any(map(file.match, UNNEEDED))]
     rules = ["CFLAGS = -O1 -MMD -D_GNU_SOURCE -I.", "-include */*.d"]
     for program in PROGRAMS:
-        others = {part for other, parts in PROGRAMS.items() if other != program for part in parts}
+        others = {part for parts in PROGRAMS.values() for part in parts} - set(PROGRAMS[program])
         own = " ".join(str(file) for file in objects if file.stem not in others)
         rules.append(f"{program}: {own}\n\t$(CC) $^ -o $@")
     (folder / "Makefile").write_text("\n".join(rules) + "\n")

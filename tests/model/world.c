@@ -167,6 +167,8 @@ static bool arrive(struct world *world, struct end *from, const struct rb_work *
 	if (work->op == RB_OP_SEND) {
 		if (to == &world->target)
 			place(world, everything(world), ALL_WORK);
+		else if (!world->is_connected)
+			return true;
 		return world_receive(to, from->areas[RB_AREA_MESSAGES] + work->local, work->bytes);
 	}
 	if (work->op == RB_OP_FENCED_WORD && !sim.config.drops_fences &&
@@ -200,9 +202,12 @@ static void read_region(const struct world *world, const struct rb_work *work)
 	for (size_t i = 0, at = work->remote; i < work->bytes; i++, at++) {
 		uint32_t older = world->flushed.tags[at] ? world->flushed.tags[at]
 							 : world->host->durable[at];
+		uint32_t tag = world->cache.tags[at] ? world->cache.tags[at] : older;
 
-		sim.buffer_tags[work->local + i] =
-			world->cache.tags[at] ? world->cache.tags[at] : older;
+		if (sim.config.real_bytes)
+			world->initiator.areas[RB_AREA_DATA][work->local + i] = (uint8_t)tag;
+		else
+			sim.buffer_tags[work->local + i] = tag;
 	}
 }
 
@@ -286,6 +291,37 @@ static void run_cpu(struct world *world)
 	case DOORBELL:
 		world->target.released++;
 	}
+}
+
+void world_clear_end(struct end *end)
+{
+	end->posted = end->released = end->delivered = 0;
+	end->served = end->completed = end->retired = 0;
+	end->receives_posted = end->receives_used = 0;
+	end->completions_made = end->completions_polled = 0;
+}
+
+void world_hang_up(struct world *world)
+{
+	world->is_connected = false;
+	world->initiator.link = NULL;
+	world_clear_end(&world->initiator);
+}
+
+void world_settle(struct world *world)
+{
+	place(world, everything(world), ALL_WORK);
+	while (world->executed != world->issued)
+		run_cpu(world);
+}
+
+void world_cut_power(struct world *world)
+{
+	world_hang_up(world);
+	world_clear_end(&world->target);
+	world->nic = world->cache = world->flushed = (struct layer){0};
+	world->issued = world->executed = 0;
+	world->has_had_a_client = false;
 }
 
 enum part {

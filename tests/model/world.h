@@ -49,6 +49,7 @@ struct world {
 	uint64_t addresses[SIM_MAX_REGION_BYTES / WORD_BYTES];
 	struct rb_region region;
 	struct rb_private_data hello, welcome;
+	bool is_connected, has_had_a_client;
 	unsigned favoured;
 };
 
@@ -59,6 +60,18 @@ bool world_receive(struct end *end, const uint8_t *bytes, size_t size);
 
 /* Adds to the CPU's program, after the stores that the server has made since the last call. */
 void world_issue(struct world *world, struct instruction instruction);
+
+/* Forgets all work and completions. */
+void world_clear_end(struct end *end);
+
+/* Drops the initiator's work that has not arrived. */
+void world_hang_up(struct world *world);
+
+/* Lets the NIC and the CPU finish what they have. */
+void world_settle(struct world *world);
+
+/* Forgets all that is not durable. */
+void world_cut_power(struct world *world);
 
 void world_step(struct world *world);
 
