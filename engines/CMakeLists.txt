@@ -14,7 +14,7 @@ target_compile_definitions(fio_headers INTERFACE _LARGEFILE_SOURCE _FILE_OFFSET_
 	FIO_INC_DEBUG BITS_PER_LONG=${long_bits} RB_PLUGIN RB_FIO_VERSION="${fio_version}")
 
 add_library(engines MODULE arrivals.c client.c glue.c node.c options.c plugin.c ranges.c sampler.c
-	server.c streams.c)
+	server.c streams.c targets.c)
 set_target_properties(engines PROPERTIES PREFIX "" OUTPUT_NAME rpmabench-engines)
 # The core is compiled in again, so that the linker can inline its fast path into fio's callbacks.
 target_link_libraries(engines PRIVATE fio_headers core_sources)

@@ -4,25 +4,11 @@
 #define NS_PER_S UINT64_C(1000000000)
 #define SLICE_NS (NS_PER_S / 10) /* how soon a waiting job sees that fio is ending it */
 
-static uint64_t ns_of(const struct timespec *time)
-{
-	return (uint64_t)time->tv_sec * NS_PER_S + (uint64_t)time->tv_nsec;
-}
-
-/* fio's own clock, since it subtracts the start time from a reading of that. */
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	fio_gettime(&now, NULL);
-	return ns_of(&now);
-}
-
 static uint64_t end_ns(struct thread_data *td)
 {
 	if (!td->o.timeout || rb_in_ramp(td))
 		return UINT64_MAX;
-	return ns_of(&td->epoch) + td->o.timeout * 1000;
+	return rb_ns_of(&td->epoch) + td->o.timeout * 1000;
 }
 
 int rb_arrivals_init(struct thread_data *td, struct rb_arrivals *arrivals)
@@ -66,7 +52,7 @@ static int complete_ready(struct thread_data *td)
 /* What the ramp left undone is not held against the run. */
 static void follow_epoch(struct thread_data *td, struct rb_arrivals *arrivals)
 {
-	uint64_t epoch_ns = ns_of(&td->epoch);
+	uint64_t epoch_ns = rb_ns_of(&td->epoch);
 
 	if (arrivals->epoch_ns == epoch_ns)
 		return;
@@ -84,7 +70,7 @@ enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arriv
 
 	do {
 		follow_epoch(td, arrivals);
-		uint64_t now = now_ns(), end = end_ns(td);
+		uint64_t now = rb_fio_now_ns(), end = end_ns(td);
 
 		wait_ns = 0;
 		if (now < schedule->due_ns) {
@@ -101,7 +87,7 @@ enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arriv
 
 		if (ready < 0 || (ready && complete_ready(td)))
 			return RB_TURN_FAILED;
-	} while (wait_ns || arrivals->epoch_ns != ns_of(&td->epoch));
+	} while (wait_ns || arrivals->epoch_ns != rb_ns_of(&td->epoch));
 	io_u->start_time.tv_sec = (time_t)(schedule->due_ns / NS_PER_S);
 	io_u->start_time.tv_nsec = (long)(schedule->due_ns % NS_PER_S);
 	rb_schedule_advance(schedule);
@@ -113,7 +99,7 @@ void rb_arrivals_report(struct thread_data *td, const struct rb_arrivals *arriva
 	uint64_t end = end_ns(td);
 	char text[24];
 
-	if (!arrivals->epoch_ns || now_ns() < end)
+	if (!arrivals->epoch_ns || rb_fio_now_ns() < end)
 		return;
 	uint64_t backlog = rb_schedule_backlog(&arrivals->schedule, end);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The client engines: io_u to and from the core's client. */
 #include "arrivals.h"
+#include "targets.h"
 
 #define DEFAULT_WAIT_US UINT64_C(30000000)
 
@@ -24,6 +25,7 @@ struct job {
 	size_t buffers_bytes;
 	struct rb_arrivals arrivals;
 	struct rb_streams mix;
+	struct rb_targets targets;
 	struct rb_sampler sampler;
 	struct io_u *queued[RB_MAX_DEPTH];
 	void *events[RB_MAX_DEPTH];
@@ -58,6 +60,10 @@ static int check_options(struct thread_data *td)
 		return rb_engine_refuse(td,
 					"a job with several targets only writes; remove verify, "
 					"or give serverip one address");
+	if ((options->backlog || options->catch_up_bytes_per_s) && !options->quorum)
+		return rb_engine_refuse(td,
+					"backlog and catch_up_rate are for a job that can go on "
+					"without a target; set quorum, or remove them");
 	if (options->split_bytes && options->split_bytes < 4096)
 		return rb_engine_refuse(td, "split is under 4 KiB; raise it, or set it to 0");
 	return rb_engine_one_file(td);
@@ -78,9 +84,26 @@ static int check_log_options(struct thread_data *td)
 	return 0;
 }
 
+static int continue_log(struct thread_data *td, struct rb_client *client)
+{
+	uint64_t start_ns = rb_now_ns();
+	char line[48];
+
+	if (rb_client_open_log(client, NULL, NULL))
+		return fail(td);
+	uint64_t opening_ns = rb_now_ns() - start_ns;
+
+	snprintf(line, sizeof(line), "@sample open %" PRIu64 "\n", opening_ns);
+	rb_engine_mark(line);
+	rb_engine_say(td, "the log goes on after record %" PRIu64 "; opening it took %.3g s",
+		      rb_client_log_records(client), (double)opening_ns / 1e9);
+	return 0;
+}
+
 /* Checks first, since starting a log ends the one that was there. */
 static int start_log(struct thread_data *td, struct rb_client *client)
 {
+	const struct rb_options *options = td->eo;
 	uint64_t region_bytes = rb_client_size_bytes(client);
 	uint64_t largest_bytes = rb_log_segment_bytes(region_bytes);
 
@@ -91,6 +114,8 @@ static int start_log(struct thread_data *td, struct rb_client *client)
 					" bytes takes records of %d to %" PRIu64
 					" bytes; change the block size, or raise the server's size",
 					region_bytes, RB_RECORD_HEADER_BYTES, largest_bytes);
+	if (options->continue_log)
+		return continue_log(td, client);
 	return rb_client_start_log(client) ? fail(td) : 0;
 }
 
@@ -103,6 +128,14 @@ static int prep(struct thread_data *td, struct io_u *io_u)
 	return 0;
 }
 
+static void target_changed(void *context, unsigned index, enum rb_target_state state)
+{
+	struct thread_data *td = context;
+	struct job *job = td->io_ops_data;
+
+	rb_targets_note_change(td, &job->targets, index, state);
+}
+
 static int init(struct thread_data *td, enum rb_method method, enum rb_commit way)
 {
 	const struct rb_options *options = td->eo;
@@ -113,10 +146,19 @@ static int init(struct thread_data *td, enum rb_method method, enum rb_commit wa
 		.split_bytes = options->split_bytes,
 		.commit = way,
 		.quorum = options->quorum,
+		.backlog = options->backlog,
+		.catch_up_bytes_per_s = options->catch_up_bytes_per_s,
+		.target_changed = target_changed,
+		.tolerates_missing = options->continue_log,
+		.is_benchmark = true,
+		.overwrite = rb_engine_may_overwrite(td),
 	};
 	struct rb_error error = {0};
 	struct job *job;
 
+	if (options->continue_log && way == RB_NO_LOG)
+		return rb_engine_refuse(td,
+					"only librpma_aof_client takes continue_log; remove it");
 	if (check_options(td) || rb_engine_endpoint(td, method, DEFAULT_WAIT_US, &config.endpoint))
 		return 1;
 	/* fio would leave a state file in the working folder after every verifying job. */
@@ -137,10 +179,11 @@ static int init(struct thread_data *td, enum rb_method method, enum rb_commit wa
 	rb_sampler_init(&job->sampler, td);
 	job->td = td;
 	job->appends = way != RB_NO_LOG;
-	job->queue = choose_queue(td, job);
 	job->client = rb_client_new(&config, &error);
 	if (!job->client)
 		return rb_engine_fail(td, &error);
+	rb_targets_init(td, &job->targets, rb_client_targets(job->client));
+	job->queue = choose_queue(td, job);
 	rb_engine_mark_fact("transport", rb_client_transport_name(job->client));
 	if ((td_write(td) && rb_client_require(job->client, RB_WRITE)) ||
 	    (td_read(td) && !td->o.read_iolog_file && rb_client_require(job->client, RB_READ)))
@@ -244,12 +287,24 @@ static RB_OUT_OF_LINE int abandon(struct thread_data *td, struct job *job, unsig
 	return count;
 }
 
+static RB_OUT_OF_LINE int reap_and_time(struct thread_data *td, struct job *job, unsigned min,
+					unsigned max)
+{
+	int count = job->sampler.is_active
+			    ? rb_sampler_reap(&job->sampler, job->client, job->events, min, max)
+			    : rb_client_reap(job->client, job->events, min, max);
+
+	if (count > 0 && job->targets.times_pauses)
+		rb_targets_note_commit(td, &job->targets);
+	return count;
+}
+
 static RB_FLAT int getevents(struct thread_data *td, unsigned min, unsigned max,
 			     const struct timespec *timeout)
 {
 	struct job *job = td->io_ops_data;
-	int count = RB_UNLIKELY(job->sampler.is_active)
-			    ? rb_sampler_reap(&job->sampler, job->client, job->events, min, max)
+	int count = RB_UNLIKELY(job->sampler.is_active || job->targets.times_pauses)
+			    ? reap_and_time(td, job, min, max)
 			    : rb_client_reap(job->client, job->events, min, max);
 
 	(void)timeout; /* fio passes only "none", with min > 0, and "zero", with min == 0 */
@@ -357,14 +412,32 @@ static enum fio_q_status queue_alone_timed(struct thread_data *td, struct io_u *
 	return queue_alone(td, io_u, job);
 }
 
+/* fio needs an I/O's issue time for clat, and for a bandwidth log of each I/O. */
+static bool needs_issue_time(const struct thread_data *td)
+{
+	return !td->o.disable_clat || td->bw_log;
+}
+
+static enum fio_q_status queue_alone_with_pauses(struct thread_data *td, struct io_u *io_u,
+						 struct job *job)
+{
+	enum fio_q_status status = needs_issue_time(td) ? queue_alone_timed(td, io_u, job)
+							: queue_alone(td, io_u, job);
+
+	if (!io_u->error)
+		rb_targets_note_commit(td, &job->targets);
+	return status;
+}
+
 static queue_function *choose_queue(struct thread_data *td, const struct job *job)
 {
 	if (job->arrivals.on || td->o.read_iolog_file)
 		return queue_any;
 	if (!td->o.sync_io)
 		return queue_for_batch;
-	/* fio needs an I/O's issue time for clat, and for a bandwidth log of each I/O. */
-	return td->o.disable_clat && !td->bw_log ? queue_alone : queue_alone_timed;
+	if (job->targets.times_pauses)
+		return queue_alone_with_pauses;
+	return needs_issue_time(td) ? queue_alone_timed : queue_alone;
 }
 
 static enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
@@ -372,17 +445,6 @@ static enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
 	struct job *job = td->io_ops_data;
 
 	return job->queue(td, io_u, job);
-}
-
-/* The I/Os are done, so a target that fails only now is a loss to report, and no error. */
-static void report_lost_targets(struct rb_client *client)
-{
-	char text[16];
-
-	rb_client_catch_up(client);
-	snprintf(text, sizeof(text), "%u", rb_client_targets_lost(client));
-	if (rb_client_targets_lost(client))
-		rb_engine_mark_fact("targets_lost", text);
 }
 
 static void cleanup(struct thread_data *td)
@@ -394,8 +456,11 @@ static void cleanup(struct thread_data *td)
 		return;
 	rb_arrivals_report(td, &job->arrivals);
 	rb_sampler_report(&job->sampler);
-	if (job->client)
-		report_lost_targets(job->client);
+	if (job->client) {
+		/* The I/Os are done, so a target that fails only now is a loss, and no error. */
+		rb_client_catch_up(job->client);
+		rb_targets_report(td, &job->targets, rb_client_targets(job->client));
+	}
 	if (job->client && options->counters) {
 		struct rb_counters counters = rb_client_counters(job->client);
 

@@ -5,8 +5,8 @@
 
 #include "../src/base/base.h"
 #include "../src/base/mark.h"
-#include "../src/rpmabench.h"
 #include "../src/load/schedule.h"
 #include "../src/load/streams.h"
+#include "../src/rpmabench.h"
 
 #endif

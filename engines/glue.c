@@ -78,6 +78,31 @@ bool rb_engine_is_paced_by_fio(const struct thread_data *td)
 	       o->rate_iops[DDIR_WRITE] || o->thinktime || (o->read_iolog_file && !o->no_stall);
 }
 
+static bool turns_overwrite_off(const struct flist_head *written)
+{
+	const struct flist_head *entry;
+
+	flist_for_each(entry, written)
+	{
+		const struct print_option *option = flist_entry(entry, struct print_option, list);
+
+		if (strcmp(option->name, "overwrite") == 0 && option->value &&
+		    !strtol(option->value, NULL, 0))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * overwrite is fio's own option, and fio turns it on for any job that reads, as a server's does by
+ * default. So the options count as they were written, and any overwrite=0 among them wins.
+ */
+bool rb_engine_may_overwrite(struct thread_data *td)
+{
+	return fio_option_is_set(&td->o, overwrite) && !turns_overwrite_off(&td->opt_list) &&
+	       !turns_overwrite_off(&get_global_options()->opt_list);
+}
+
 static bool stop(void *td)
 {
 	return rb_engine_stopped(td);

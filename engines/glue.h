@@ -23,11 +23,15 @@ struct rb_options {
 	unsigned mode; /* an enum rb_method */
 	unsigned commit;
 	unsigned quorum;
+	unsigned backlog;
+	unsigned continue_log;
+	unsigned clients;
 	unsigned spin_us;
 	unsigned native_flush;
 	unsigned huge_pages;
 	unsigned counters;
 	unsigned long long split_bytes;
+	unsigned long long catch_up_bytes_per_s;
 	long long connect_timeout_us; /* negative if not set */
 	unsigned long long peer_timeout_us;
 	long long tos;	       /* -1 if not set */
@@ -36,6 +40,20 @@ struct rb_options {
 
 /* One table for all the engines, so that [global] options carry over between them. */
 extern struct fio_option rb_option_table[];
+
+static inline uint64_t rb_ns_of(const struct timespec *time)
+{
+	return (uint64_t)time->tv_sec * 1000000000 + (uint64_t)time->tv_nsec;
+}
+
+/* fio's own clock, by which it keeps a job's epoch and times each I/O. */
+static inline uint64_t rb_fio_now_ns(void)
+{
+	struct timespec now;
+
+	fio_gettime(&now, NULL);
+	return rb_ns_of(&now);
+}
 
 __attribute__((format(printf, 2, 3))) void rb_engine_say(struct thread_data *td, const char *format,
 							 ...);
@@ -60,6 +78,9 @@ bool rb_engine_stopped(struct thread_data *td);
 
 /* Whether the job's options make fio pause between its I/Os. */
 bool rb_engine_is_paced_by_fio(const struct thread_data *td);
+
+/* Whether the job was given overwrite=1. */
+bool rb_engine_may_overwrite(struct thread_data *td);
 
 /* Gives the job one file, which stands for the region and never touches a disk. */
 int rb_engine_one_file(struct thread_data *td);

@@ -100,6 +100,27 @@ struct fio_option rb_option_table[] = {
 		.def = "0",
 	},
 	{
+		OPTION("backlog", backlog, FIO_OPT_INT,
+		       "Client: how many I/Os a target may lag before it is set aside; 0 is 8192"),
+		.def = "0",
+		.maxval = 8192,
+	},
+	{
+		OPTION("catch_up_rate", catch_up_bytes_per_s, FIO_OPT_STR_VAL,
+		       "Client: most bytes a second to copy to a target that returns; 0 is no bound"),
+		.def = "0",
+	},
+	{
+		OPTION("continue_log", continue_log, FIO_OPT_BOOL,
+		       "Log client: recover the log that the targets hold, and append to it"),
+		.def = "0",
+	},
+	{
+		OPTION("clients", clients, FIO_OPT_INT,
+		       "Server: 1 ends with its client; 0 serves one after another"),
+		.def = "1",
+	},
+	{
 		OPTION("split", split_bytes, FIO_OPT_STR_VAL,
 		       "GPSPM client: persist longer writes in parts of this size; 0 is off"),
 		.def = "0",

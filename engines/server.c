@@ -37,31 +37,6 @@ static void visited(void *context, const char *address, bool admitted)
 	rb_engine_mark(line);
 }
 
-static bool turns_overwrite_off(const struct flist_head *written)
-{
-	const struct flist_head *entry;
-
-	flist_for_each(entry, written)
-	{
-		const struct print_option *option = flist_entry(entry, struct print_option, list);
-
-		if (strcmp(option->name, "overwrite") == 0 && option->value &&
-		    !strtol(option->value, NULL, 0))
-			return true;
-	}
-	return false;
-}
-
-/*
- * overwrite is fio's own option, and fio turns it on for any job that reads, as a server's does by
- * default. So the options count as they were written, and any overwrite=0 among them wins.
- */
-static bool may_overwrite(struct thread_data *td)
-{
-	return fio_option_is_set(&td->o, overwrite) && !turns_overwrite_off(&td->opt_list) &&
-	       !turns_overwrite_off(&get_global_options()->opt_list);
-}
-
 static int choose_memory(struct thread_data *td, struct rb_region_config *config)
 {
 	struct thread_options *o = &td->o;
@@ -86,7 +61,7 @@ static int choose_memory(struct thread_data *td, struct rb_region_config *config
 	config->size_bytes = o->size;
 	if (o->filename && strcmp(o->filename, "malloc") == 0)
 		return 0;
-	config->overwrite = may_overwrite(td);
+	config->overwrite = rb_engine_may_overwrite(td);
 	config->path = td->files[0]->file_name;
 	return rb_engine_place_server(td, config->path, &config->offset_bytes);
 }
@@ -102,10 +77,14 @@ static int init(struct thread_data *td, enum rb_method method)
 		.wake_signal = SIGRTMIN, /* which fio does not use */
 		.allow = options->allow,
 		.visited = visited,
+		.keeps_serving = options->clients == 0,
 	};
 	struct rb_error error = {0};
 	struct job *job;
 
+	if (options->clients > 1)
+		return rb_engine_refuse(td, "clients is %u; set it to 1, or to 0 for any number",
+					options->clients);
 	if (choose_memory(td, &memory) ||
 	    rb_engine_endpoint(td, method, DEFAULT_WAIT_US, &config.endpoint))
 		return 1;
@@ -168,6 +147,7 @@ static void mark_waiting(const struct thread_data *td, const struct rb_server *s
 /* The whole job happens in the first call. FIO_Q_BUSY keeps the io_u out of the statistics. */
 static enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
 {
+	const struct rb_options *options = td->eo;
 	const struct job *job = td->io_ops_data;
 	struct rb_error error = {0};
 
@@ -175,6 +155,8 @@ static enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
 	if (rb_server_run(job->server, &error)) {
 		if (error.code == ECANCELED && out_of_time(td))
 			rb_engine_say(td, "the server's runtime is over");
+		else if (error.code == ECANCELED && options->clients == 0)
+			rb_engine_say(td, "the server was stopped");
 		else
 			rb_engine_fail(td, &error);
 	}

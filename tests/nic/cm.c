@@ -6,6 +6,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -121,18 +122,39 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **resul
 	return 0;
 }
 
+static int send_next_client(struct id *listener);
+
+/* As in the kernel, an id's unread events go with it. */
+static void drop_events_of(const struct rdma_cm_id *id)
+{
+	struct rdma_cm_event *event;
+	int bytes = 0;
+
+	if (id->channel)
+		ioctl(id->channel->fd, FIONREAD, &bytes);
+	for (; bytes && !rdma_get_cm_event(id->channel, &event); bytes -= (int)sizeof(void *))
+		if (event->id == id)
+			rdma_ack_cm_event(event);
+		else
+			deliver((struct event *)event);
+}
+
 int rdma_destroy_id(struct rdma_cm_id *base)
 {
 	struct id *id = (struct id *)base;
 
+	drop_events_of(base);
 	if (id->unaccepted) {
 		id->unaccepted->was_reset = nic.provider->listener_resets;
 		id->unaccepted->listener = NULL;
 	}
-	if (id->listener)
-		id->listener->unaccepted = NULL;
+	struct id *listener = id->listener;
+
 	free(id);
-	return 0;
+	if (!listener)
+		return 0;
+	listener->unaccepted = NULL;
+	return send_next_client(listener);
 }
 
 /* librpma migrates an id after it has accepted, so the event of that moves with it. */

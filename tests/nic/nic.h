@@ -20,7 +20,7 @@
  *   NIC_ODD_HANGS_UP    1: it disconnects in place of falling silent, and refuses connections
  *   NIC_ODD_AWAY_NS     after this long in real time, it takes connections again, and stays well
  *   NIC_CLIENTS         the addresses, A,B,C, of the clients that it plays; the next connects
- *                       when one is rejected. 127.0.0.1 by default
+ *                       when one is rejected or done with. 127.0.0.1 by default
  *   NIC_IDLE_CLIENT     1: an APM client stays until the server has probed it; needs NIC_REPORT
  *   NIC_REQUESTS        how many flush requests the old client that it plays sends
  *   NIC_MUST_SLEEP      1: each of them comes only once the server sleeps

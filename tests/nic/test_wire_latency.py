@@ -5,7 +5,7 @@ import json
 from collections import Counter
 
 import pytest
-from on_nic import client
+from on_nic import client, server
 
 from product import TEST_PROGRAMS, run
 
@@ -90,6 +90,16 @@ def test_what_was_not_measured_is_not_reported():
         done = client(nic=TIMED, sync=1, counters=1, **job)
         assert set(marked(done)[0]) == {"sum_ns"}
         assert "wait_pct" not in said(done)
+
+
+@pytest.mark.parametrize("polling", [1, 0])
+def test_a_server_tells_whether_it_waits(polling):
+    def share(nic):
+        sums, _ = marked(server(nic=nic | {"requests": 20_000}, busy_wait_polling=polling))
+        return sums["wait_ns"] / sums["total_ns"]
+
+    assert share({"latency_ns": 20_000, "clock_step_ns": 500}) > 0.8
+    assert share({"clock_step_ns": 500}) < 0.1
 
 
 @pytest.mark.parametrize("direction", ["read", "write"])

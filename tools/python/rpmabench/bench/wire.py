@@ -12,6 +12,7 @@ import os
 import statistics
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from rpmabench.intervals import of_ratio
@@ -25,11 +26,14 @@ TRANSPORTS = ("verbs", "librpma")
 TITLES = {"read": "read", "write": "APM write"}
 
 
-def on_nic(build: Path, command: list[str]) -> subprocess.CompletedProcess[str]:
+def on_nic(
+    build: Path, command: list[str], more: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     settings = {
         "LD_PRELOAD": str(build / "tests/libnic.so"),
         "LD_LIBRARY_PATH": str(build / "lib/rpmabench"),
         "NIC_LATENCY_NS": str(LATENCY_NS),
+        **(more or {}),
     }
     done = subprocess.run(
         command, env=os.environ | settings, capture_output=True, text=True, timeout=300, check=False
