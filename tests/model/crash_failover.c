@@ -126,7 +126,7 @@ static void plant_a_fault(void)
 
 	if (host->back_at)
 		return;
-	host->back_at = total.steps + 1 + sim_random(sim_random(2) ? 300 : 6000);
+	host->back_at = total.steps + 1 + sim_random(sim_random(3) ? 6000 : 300);
 	run.may_fail |= kind > 1;
 	if (kind <= 1) {
 		sim.targets[target].is_stalled = true;
@@ -224,6 +224,19 @@ static bool write_some(unsigned left)
 	return true;
 }
 
+/* What is in flight when a client dies reaches some targets, and some only in part. */
+static bool write_a_last_burst(void)
+{
+	while (run.in_flight < run.config.depth)
+		if (!queue())
+			return false;
+	if (rb_client_submit(sim.client))
+		return false;
+	for (unsigned steps = sim_random(40 * sim.config.targets); steps; steps--)
+		sim_step();
+	return true;
+}
+
 /* With all faults over, each target must come back, and then hold everything. */
 static bool bring_all_back(void)
 {
@@ -255,12 +268,12 @@ static bool bring_all_back(void)
 /* Some targets may be away as it starts, and the last client finds all. */
 static void prepare_hosts(bool is_last)
 {
-	unsigned away = 0;
+	unsigned away = 0, absentee = sim_random(sim.config.targets + 1);
 
 	for (unsigned i = 0; i < sim.config.targets; i++) {
 		mend(i);
 		run.hosts[i].state = RB_TARGET_LIVE;
-		if (is_last || sim_random(3))
+		if (is_last || (i != absentee && sim_random(12)))
 			continue;
 		sim.targets[i].is_dead = true;
 		run.hosts[i].state = RB_TARGET_LOST;
@@ -307,18 +320,19 @@ static bool run_client(bool is_last)
 
 	if (works) {
 		run.fault_every = is_undisturbed ? 0 : faults;
-		works = write_some(sim_random(run.has_long_lives ? MOST_IOS_OF_A_CLIENT : 12));
+		works = write_some(sim_random(run.has_long_lives ? MOST_IOS_OF_A_CLIENT : 6));
 	}
-	if (works && (is_last || !sim_random(4)))
+	if (works && (is_last || !sim_random(8)))
 		works = bring_all_back();
+	if (works && sim_random(4))
+		works = write_a_last_burst();
 	if (!works && !run.may_fail)
 		fail(sim_failure());
-	for (unsigned steps = sim_random(60); steps; steps--)
-		sim_step();
 	bool died_opening = run.has_died && !run.is_open;
 
 	if (!run.has_died)
 		kill_client();
+	check_what_is_durable();
 	sim_delete_client();
 	return died_opening;
 }
@@ -338,8 +352,9 @@ static void start(uint64_t seed, const char *only)
 	run.ledger = is_log ? &log_ledger : &word_ledger;
 	run.has_long_lives = !is_log || !sim_random(4);
 	hosts.targets =
-		run.has_long_lives || sim_random(2) ? SIM_TARGETS : 1 + sim_random(SIM_TARGETS);
+		run.has_long_lives || sim_random(3) ? SIM_TARGETS : 1 + sim_random(SIM_TARGETS);
 	hosts.ddio = sim_random(2);
+	hosts.never_evicts = sim_random(2);
 	hosts.native_flush = sim_random(2);
 	hosts.drops_fences = !sim_random(3);
 	hosts.immediates = sim_random(2);
@@ -348,8 +363,9 @@ static void start(uint64_t seed, const char *only)
 		.tolerates_missing = true,
 		.target_changed = target_changed,
 	};
-	run.config.quorum = sim_random(2) ? hosts.targets / 2 + 1 : 1 + sim_random(hosts.targets);
+	run.config.quorum = sim_random(3) ? hosts.targets / 2 + 1 : 1 + sim_random(hosts.targets);
 	run.config.retry_us = 100 + sim_random(2000);
+	run.config.catch_up_bytes_per_s = sim_random(4) ? 0 : 1000000 + sim_random(9000000);
 	run.config.flush = sim_random(4) ? RB_FLUSH_BATCH : RB_FLUSH_EACH;
 	run.config.depth = depths[sim_random(sizeof(depths) / sizeof(*depths))];
 	run.config.backlog = run.config.depth + sim_random(sim_random(4) ? 12 : 200);

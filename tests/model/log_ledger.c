@@ -54,7 +54,8 @@ static void configure(struct rb_client_config *client, struct sim_config *hosts)
 	memset(&ledger, 0, sizeof(ledger));
 	ledger.segment_bytes = (unsigned)rb_log_segment_bytes(hosts->region_bytes);
 	if (sim_random(4))
-		ledger.fixed_bytes = sim_random(2) ? draw_bytes() : SHORTEST_BYTES + sim_random(13);
+		ledger.fixed_bytes =
+			!sim_random(3) ? draw_bytes() : SHORTEST_BYTES + sim_random(13);
 }
 
 static unsigned queue(void *buffer)

@@ -36,6 +36,7 @@ struct sim_config {
 	unsigned region_bytes;
 	bool real_bytes; /* writes and reads move their buffers' bytes, in place of buffer_tags */
 	bool ddio;
+	bool never_evicts; /* the cache keeps a word until it is flushed, or the power is cut */
 	bool native_flush;
 	bool immediates;
 	bool drops_fences; /* as Chelsio's provider does on a write */

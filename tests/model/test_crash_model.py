@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The crash model passes on the real code, and catches bugs planted in a copy of it."""
 
+import re
 import shutil
 
 import pytest
@@ -107,7 +108,7 @@ LOG_BUGS = {
     "a quorum counted one short": (
         "sw",
         LOST,
-        "group/group.c",
+        "group/group.h",
         "== group->quorum",
         "== RB_MAX(group->quorum - 1, 1)",
     ),
@@ -124,6 +125,38 @@ LOG_BUGS = {
         "log/recover.c",
         "return check == rb_checksum(",
         "return true || rb_checksum(",
+    ),
+}
+
+OPEN = "log/open.c"
+
+# name: ledger, file, the right code, the wrong code
+FAILOVER_BUGS = {
+    "no epoch": ("log", OPEN, "one->end.epoch != other->end.epoch", "false"),
+    "records past a torn one are not erased": (
+        "log",
+        OPEN,
+        "opening->config->commit != RB_COMMIT_CHECKSUM",
+        "opening",
+    ),
+    "an opening trusts too few replicas": ("log", OPEN, "opening->quorum + 1;", "opening->quorum;"),
+    "an opening leaves what it read in the cache": (
+        "log",
+        OPEN,
+        "rb_channel_persist_range(channel, (struct rb_range){0, work->region_bytes})",
+        "0",
+    ),
+    "a returning target is counted too early": (
+        "log",
+        "group/group.c",
+        "if (member->state == RB_TARGET_LIVE)",
+        "",
+    ),
+    "a copy lands on a newer write": (
+        "plain",
+        "group/rejoin.c",
+        "joiner->limit = RB_MAX(source->given, joiner->given);",
+        "",
     ),
 }
 
@@ -198,3 +231,21 @@ def test_a_bug_planted_in_logs_or_quorums_is_caught(tree, tmp_path, bug):
     mode, said, *change = LOG_BUGS[bug]
     crash = with_a_bug(tree, tmp_path, "crash_logs", *change)
     assert said in run(crash, 100_000, 1, mode, status=1).stdout
+
+
+def test_nothing_is_lost_as_targets_return_and_logs_are_opened():
+    points = 1_000_000 if FULL else 50_000
+    said = run(TEST_PROGRAMS / "crash_failover", points, timeout=3000).stdout
+    assert "no loss" in said
+    assert not re.search(r"\b0 \w", said), "some kind of event never happened"
+
+
+@pytest.mark.default_cases(
+    "no epoch", "an opening trusts too few replicas", "a returning target is counted too early"
+)
+@pytest.mark.parametrize("bug", FAILOVER_BUGS)
+def test_a_bug_planted_in_failover_is_caught(tree, tmp_path, bug):
+    ledger, *change = FAILOVER_BUGS[bug]
+    crash = with_a_bug(tree, tmp_path, "crash_failover", *change)
+    said = run(crash, 1_000_000, 1, ledger, status=1, timeout=600).stdout
+    assert re.search("reported durable|had been replaced|the wrong number|caught up lacks", said)

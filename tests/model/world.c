@@ -317,6 +317,15 @@ void world_settle(struct world *world)
 
 void world_cut_power(struct world *world)
 {
+	unsigned lucky_in_eight = sim_random(8);
+
+	for (size_t at = 0; at + WORD_BYTES <= world->region.size_bytes; at += WORD_BYTES) {
+		if (sim_random(8) >= lucky_in_eight)
+			continue;
+		place(world, (struct rb_range){at, WORD_BYTES}, ALL_WORK);
+		evict(world, &world->flushed, (struct rb_range){at, WORD_BYTES});
+		evict(world, &world->cache, (struct rb_range){at, WORD_BYTES});
+	}
 	world_hang_up(world);
 	world_clear_end(&world->target);
 	world->nic = world->cache = world->flushed = (struct layer){0};
@@ -365,7 +374,8 @@ void world_step(struct world *world)
 		place(world, draw_word(world, &world->nic), ALL_WORK);
 		break;
 	case EVICT_A_WORD:
-		evict(world, &world->cache, draw_word(world, &world->cache));
+		if (!sim.config.never_evicts)
+			evict(world, &world->cache, draw_word(world, &world->cache));
 		break;
 	default:
 		evict(world, &world->flushed, draw_word(world, &world->flushed));

@@ -70,7 +70,7 @@ void world_hang_up(struct world *world);
 /* Lets the NIC and the CPU finish what they have. */
 void world_settle(struct world *world);
 
-/* Forgets all that is not durable. */
+/* Some words become durable at the last moment, and all others that were not are forgotten. */
 void world_cut_power(struct world *world);
 
 void world_step(struct world *world);
