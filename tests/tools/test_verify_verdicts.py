@@ -1,5 +1,6 @@
 """What verify says that its cuts proved, on pairs that the lab cannot be."""
 
+import json
 import os
 from collections import Counter
 
@@ -82,3 +83,40 @@ def test_verify_refuses_foreign_data_and_a_lone_copy(tmp_path):
     assert "ext4" in verify(status=2)
     assert not (tmp_path / "served").exists()
     assert "one copy in DRAM" in verify("--memory", "dram", status=2)
+
+
+@pytest.mark.full
+def test_dram_is_read_from_the_servers_that_outlived_the_cut(tmp_path):
+    """The stand-ins note what happens in which order, and the states of the servers."""
+    pair, notes = StandInPair(tmp_path), tmp_path / "notes"
+    cut = f"echo cut $N >>{notes}; printf 'boot_id\\\\t%s\\\\n' $$ >>{tmp_path}/facts"
+    host = f'ssh = "stand-in"\nrpmabench = "{tmp_path}/renaming"\n'
+    targets = [
+        f'[[target]]\n{host}address = "127.0.0.{n}"\npower_cycle = "N={n}; {cut}"\n' for n in "123"
+    ]
+    pair.file.write_text(f"[initiator]\n{host}" + "".join(targets))
+    pair.script(
+        tmp_path / "renaming", f'exec {tmp_path}/launcher "${{@/#rpmabench-verify/client}}"'
+    )
+    pair.tool("ssh", 'exec sh -c "${!#}"')
+    pair.tool(
+        "fio",
+        f"grep -qx filename=malloc $1 && echo $$ >{tmp_path}/$1.pid\n"
+        "echo @ready >&2; exec sleep 99",
+    )
+    states = f"$(for f in {tmp_path}/*.fio.pid; do ps -o state= -p $(cat $f); done)"
+    pair.tool(
+        "client",
+        f"if [[ $* == *action=check* ]]; then echo read {states} $(grep -o 'address=[^ ]*' <<<$*)"
+        f" >>{notes}; echo '{{\"checked\": 5}}'; exit; fi\n"
+        f"trap 'echo wrote {states} >>{notes}; exit' TERM\n"
+        "echo @ready >&2; sleep 99 & wait",
+    )
+    environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    options = ["--memory", "dram", "--method", "gpspm", "--cuts", 2, "--json"]
+    done = rpmabench("verify", "--pair", pair.file, *options, env=environment)
+    assert json.loads(done.stdout)["cases"][0]["checked"] == 10
+    assert notes.read_text().splitlines() == [
+        *("wrote S T T", "cut 1", "read S S S address=127.0.0.2,127.0.0.3"),
+        *("wrote T S T", "cut 2", "read S S S address=127.0.0.1,127.0.0.3"),
+    ]

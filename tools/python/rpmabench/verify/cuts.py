@@ -13,7 +13,7 @@ from rpmabench import document
 from rpmabench.doctor import examine
 from rpmabench.inputs import CheckFailed
 from rpmabench.model.pair import Host, Target
-from rpmabench.model.plan import Plan, Step
+from rpmabench.model.plan import Plan
 from rpmabench.model.rig import Rig
 from rpmabench.plan import attempt, marks, steps, survey
 from rpmabench.plan.shell import Shell
@@ -77,23 +77,19 @@ class Trial:
         lines = [f"\n  {examine.in_words(host, f)}\n    fix: {f.fix}" for host, f in fatal]
         raise CheckFailed(f"the pair is not fit again after the cut:{''.join(lines)}")
 
-    def run_steps(
-        self,
-        rig: Rig,
-        planned: Sequence[Step],
-        removes_files: bool,
-        on_pause: Callable[[], Sequence[Host]] = tuple,
+    def run_step(
+        self, number: int, servers_in: Path, on_pause: Callable[[], Sequence[Host]] = tuple
     ) -> None:
-        """The hold would remove a region's file, so it may only if no later round reads that."""
-        self.shell.load(Plan(rig.pair, self.folder, planned, steps.hold_sides(rig, removes_files)))
-        for number in range(len(planned)):
-            attempt.empty(self.folder)
-            failure = self.shell.run(number, on_pause=on_pause)
-            attempt.check_held(self.shell, failure)
-            if failure:
-                sides = dict.fromkeys([failure.side, *(own.name for own in rig.pair.targets)])
-                said = [f"\n  {side}: {marks.sort_out(self.folder, side).text}" for side in sides]
-                raise CheckFailed(f"a side of the test failed:{''.join(said)}")
+        """servers_in is the folder that has the servers' output."""
+        attempt.empty(self.folder)
+        failure = self.shell.run(number, on_pause=on_pause)
+        attempt.check_held(self.shell, failure)
+        if failure:
+            sides = {failure.side: self.folder} | {
+                t.name: servers_in for t in self.rig.pair.targets
+            }
+            said = [f"\n  {side}: {marks.sort_out(own, side).text}" for side, own in sides.items()]
+            raise CheckFailed(f"a side of the test failed:{''.join(said)}")
 
     def printed(self, phase: Phase) -> dict[Case, str]:
         """What each case found of the records that it wrote before the last cut."""
@@ -110,7 +106,11 @@ class Trial:
             return self.rig.pair.targets
 
         planned = rounds.steps_of(self.rig, phase, self.tuning, self.log, writes)
-        self.run_steps(self.rig, planned, not writes, cut_power)
+        # The hold would remove the file on File System DAX, which the next round reads.
+        holds = steps.hold_sides(self.rig, removes_files=not writes)
+        self.shell.load(Plan(self.rig.pair, self.folder, planned, holds))
+        for number in range(len(planned)):
+            self.run_step(number, self.folder, cut_power)
 
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
         if self.power.needs_a_boot(phase.with_cache):

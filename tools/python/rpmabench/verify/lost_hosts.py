@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The test of replicated DRAM: what K targets acknowledged outlives the loss of K - 1 of them.
 
-Each region is a file in shared memory, which outlasts its server and not its host's power. The
-targets that will be left are first made to lag, so a writer that did not wait for its quorum gets
-ahead of them. The writers end before the cut. If they lived on, they would hand the records to the
-rest, and so hide a loss.
+The targets that will be left are first made to lag, so a writer that did not wait for its quorum
+gets ahead of them. The writers end before the cut. If they lived on, they would hand the records to
+the rest, and so hide a loss.
+
+A region of DRAM lasts only as long as its server. So the servers are among the plan's holds, which
+run through all of its steps.
 """
 
 import shlex
@@ -13,23 +15,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rpmabench.model.pair import Target
-from rpmabench.model.plan import Ending, Side, Step, host_command
-from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Memory
+from rpmabench.model.pair import Host, Target
+from rpmabench.model.plan import Ending, Plan, Side, Step, host_command
+from rpmabench.plan import attempt, shell, steps
 from rpmabench.verify import rounds
 from rpmabench.verify.cases import Case, Phase
 from rpmabench.verify.cuts import Trial, add_counts
 from rpmabench.verify.power import OwnPower
 
-SHARED_MEMORY = "/dev/shm"
 LAG_S = 2
 
 
-def on_shared_memory(rig: Rig) -> Rig:
-    """The servers' file is made and removed as the one on File System DAX is."""
-    targets = tuple(replace(t, memory={Memory.FSDAX: SHARED_MEMORY}) for t in rig.pair.targets)
-    return replace(rig, pair=replace(rig.pair, targets=targets))
+def script_side(name: str, host: Host, script: str) -> Side:
+    command = host_command(host, "hook", {}, ["sh", "-c", script])
+    return Side(name, host, command, ending=Ending.FIRST)
 
 
 def victims_of(targets: Sequence[Target], quorum: int, number: int) -> list[Target]:
@@ -41,48 +40,69 @@ def victims_of(targets: Sequence[Target], quorum: int, number: int) -> list[Targ
 class LostHosts(Trial):
     quorum: int
 
-    def write_step(self, rig: Rig, cases: Sequence[Case], victims: Sequence[Target]) -> Step:
-        """Each side starts once the one before it is ready, and all end with the last."""
-        servers, halts = [], []
-        for target in rig.pair.targets:
-            wrapper = []
-            if target.name not in [victim.name for victim in victims]:
-                pid = shlex.quote(f"{self.log}-{target.name}.pid")
-                wrapper = ["sh", "-c", f'set -C; echo $$ >{pid} && exec "$@"', "sh"]
-                halt = ["sh", "-c", f'kill -STOP "$(cat {pid})" && rm {pid}']
-                command = host_command(target, "hook", {}, halt)
-                halts.append(Side(f"halt-{target.name}", target, command, ending=Ending.FIRST))
-            servers.append(rounds.server_side(rig, target, cases, self.tuning, wrapper))
-        writers = [
-            replace(rounds.client_side(rig, *item, self.tuning, self.log, True), ending=Ending.STOP)
-            for item in enumerate(cases)
-        ]
-        host = rig.pair.initiator
-        wait = Side("lag", host, host_command(host, "hook", {}, ["sleep", str(LAG_S)]))
-        return Step([*filter(None, servers), *writers, *halts, wait], 0)
+    def pid_file(self, target: Target) -> str:
+        return shlex.quote(f"{self.log}-{target.name}.pid")
 
-    def check_step(self, rig: Rig, cases: Sequence[Case]) -> Step:
-        """One whole copy is enough. The targets that were cut have none."""
-        cases = [replace(case, quorum=1) for case in cases]
-        servers = (rounds.server_side(rig, own, cases, self.tuning) for own in rig.pair.targets)
-        readers = [
-            rounds.client_side(rig, *item, self.tuning, self.log, False)
+    def servers(self, cases: Sequence[Case], left: Sequence[Target]) -> list[Side]:
+        """Those that will be halted note their process."""
+        sides = []
+        for target in self.rig.pair.targets:
+            noting = ["sh", "-c", f'set -C; echo $$ >{self.pid_file(target)} && exec "$@"', "sh"]
+            wrapper = noting if target in left else []
+            sides.append(rounds.server_side(self.rig, target, cases, self.tuning, wrapper))
+        return list(filter(None, sides))
+
+    def write_step(self, cases: Sequence[Case], left: Sequence[Target]) -> Step:
+        """Each side starts once the one before it is ready, and all end with the last."""
+        writers = [
+            replace(
+                rounds.client_side(self.rig, *item, self.tuning, self.log, writes=True),
+                ending=Ending.STOP,
+            )
             for item in enumerate(cases)
         ]
-        return Step([*filter(None, servers), *readers], 0, together=True)
+        halts, wakes = [], []
+        for own in left:
+            pid = self.pid_file(own)
+            halts.append(script_side(f"halt-{own.name}", own, f'kill -STOP "$(cat {pid})"'))
+            wakes.append(
+                script_side(f"wake-{own.name}", own, f'kill -CONT "$(cat {pid})"; rm {pid}')
+            )
+        lag = script_side("lag", self.rig.pair.initiator, f"sleep {LAG_S}")
+        return Step([*writers, *halts, lag], 0, afterwards=wakes)
+
+    def check_step(self, cases: Sequence[Case], left: Sequence[Target]) -> Step:
+        """One whole copy is enough."""
+        rig = replace(self.rig, pair=replace(self.rig.pair, targets=tuple(left)))
+        readers = [
+            rounds.client_side(rig, index, replace(case, quorum=1), self.tuning, self.log, False)
+            for index, case in enumerate(cases)
+        ]
+        return Step(readers, 0, together=True)
+
+    def cut(self, victims: Sequence[Target]) -> None:
+        """Another shell waits for them, as a new plan would end the servers of the rest."""
+        OwnPower(victims).cut(with_cache=False)
+        self.shell.forget(victims)
+        with shell.started() as other:
+            waiting = replace(self, shell=other)
+            waiting.await_fit(victims)
+        self.rig = waiting.rig
 
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
         counts: dict[Case, Counter[str]] = {case: Counter() for case in phase.cases}
+        pair = self.rig.pair
         for number in range(cuts):
-            victims = victims_of(self.rig.pair.targets, self.quorum, number)
+            victims = victims_of(pair.targets, self.quorum, number)
+            left = [target for target in pair.targets if target not in victims]
             names = " and ".join(victim.name for victim in victims)
             print(f"Power cut {number + 1} of {cuts}: {names}", file=sys.stderr)
-            rig = on_shared_memory(self.rig)
-            self.run_steps(rig, [self.write_step(rig, phase.cases, victims)], removes_files=False)
-            OwnPower(victims).cut(with_cache=False)
-            self.shell.forget(victims)
-            self.await_fit(victims)
-            rig = on_shared_memory(self.rig)
-            self.run_steps(rig, [self.check_step(rig, phase.cases)], removes_files=True)
+            holds = [*steps.hold_sides(self.rig), *self.servers(phase.cases, left)]
+            planned = [self.write_step(phase.cases, left), self.check_step(phase.cases, left)]
+            attempt.empty(self.folder)
+            self.shell.load(Plan(pair, self.folder, planned, holds))
+            self.run_step(0, servers_in=self.shell.work)
+            self.cut(victims)
+            self.run_step(1, servers_in=self.shell.work)
             add_counts(counts, self.printed(phase))
         return counts

@@ -32,6 +32,12 @@ def side_name(index: int) -> str:
     return f"case{index}"
 
 
+def filename_of(target: Target, kind: Memory) -> str:
+    if kind is Memory.DEVDAX:
+        return fio.path_for_fio(target.path_of(kind))
+    return "malloc" if kind is Memory.DRAM else fio_claims.LINK
+
+
 def server_side(
     rig: Rig, target: Target, cases: Sequence[Case], tuning: Tuning, wrapper: Sequence[str] = ()
 ) -> Side | None:
@@ -47,9 +53,7 @@ def server_side(
     for position, (index, case) in enumerate(served):
         variables = {"method": case.method, "serverip": target.address, "numjobs": 1, "iodepth": 1}
         variables |= {"size": REGION_BYTES, "direct_write_to_pmem": 1}
-        variables["filename"] = fio_claims.LINK
-        if case.memory is Memory.DEVDAX:
-            variables["filename"] = fio.path_for_fio(target.path_of(case.memory))
+        variables["filename"] = filename_of(target, case.memory)
         options = {
             "port": BASE_PORT + index - position,  # fio adds the job's position
             "mode": case.mode,
@@ -57,11 +61,16 @@ def server_side(
             "transport": tuning.transport,
             "tos": rig.pair.tos,
             "allow": allowed,
+            # A target that falls behind is set aside, and must let its writer in again.
+            "clients": 0 if case.quorum else None,
+            # Its reader comes only once the other targets have booted.
+            "connect_timeout": 0 if case.memory is Memory.DRAM else None,
             "overwrite": 1 if Check.POOL in rig.pair.ignore else None,
         }
         given = {key: value for key, value in options.items() if value is not None}
         jobs.append(jobfile.render(jobfile.shipped("server"), variables, given))
-    where = {"side": target.name, "memory": target.path_of(Memory.FSDAX)}
+    has_file = any(case.memory is not Memory.DRAM for _, case in served)
+    where = {"side": target.name, "memory": target.path_of(Memory.FSDAX) if has_file else None}
     command = host_command(target, "job", where, [*wrapper, "fio", f"{target.name}.fio"])
     files = {f"{target.name}.fio": "\n".join(jobs)}
     return Side(target.name, target, command, len(served), Ending.STOP, files)
@@ -80,6 +89,7 @@ def client_side(rig: Rig, index: int, case: Case, tuning: Tuning, log: str, writ
         "port": BASE_PORT + index,
         "split": None if case.mode else tuning.split_bytes,
         "log": f"{log}-{index}.log",
+        "overwrite": 1 if Check.POOL in rig.pair.ignore else None,
         "action": "write" if writes else "check",
     }
     words = [f"{key}={value}" for key, value in given.items() if value is not None]
