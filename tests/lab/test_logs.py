@@ -15,7 +15,8 @@ from product import ROOT, rpmabench
 EXAMPLE = ROOT / "build/examples/durable_log"
 TARGETS = {"target": TARGET, "target2": "192.0.2.4", "target3": "192.0.2.5"}
 ALL_THREE = ",".join(TARGETS.values())
-BACKLOG = 1024
+OWN = "192.0.2.2"
+RECORDS = 1024
 DELAY_MS = 200
 
 
@@ -55,9 +56,9 @@ def test_old_append_job_files_run_unchanged(lab, request, mode, memory, sync, nu
     assert len(server.jobs) == numjobs
 
 
-def run_example(lab, *records):
+def run_example(lab):
     server = lab.server("aof", mode="sw", size="20k", bs=512)
-    found = lab.start("initiator", EXAMPLE, TARGET, *records).succeeds()
+    found = lab.start("initiator", EXAMPLE, TARGET).succeeds()
     server.succeeds()
     return found.stdout.splitlines()
 
@@ -76,9 +77,36 @@ def test_recovery_finds_what_fio_appended_after_a_wrap(lab, mode, commit, transp
     assert run_example(lab) == [f"{number}: {text * 15}" for number in range(153, 204)]
 
 
-def test_the_example_recovers_its_own_log(lab):
-    run_example(lab, "one", "two")
-    assert run_example(lab) == ["1: one", "2: two"]
+@pytest.mark.default_cases("librpma-checksum")
+@pytest.mark.parametrize(("transport", "commit"), [("librpma", "checksum"), ("verbs", "tail")])
+def test_a_target_that_was_set_aside_returns_to_the_same_server(lab, transport, commit):
+    """Both guests are targets. Afterwards, the one that was stopped has every record by itself."""
+    common = {"mode": "sw", "transport": transport}
+    memory = {"filename": "malloc", "size": "256k", "clients": 0, "busy_wait_polling": 0}
+    stopped = lab.server("aof", **common, **memory)
+    steady = lab.fio("initiator", "librpma_aof_server", OURS, common | memory | {"serverip": OWN})
+    job = {
+        "rw": "write",
+        "bs": 64,
+        "commit": commit,
+        "quorum": 1,
+        "backlog": 64,
+        "scramble_buffers": 0,
+    }
+    job |= {"time_based": 1, "runtime": 900, "rate_iops": 100, "buffer_pattern": '"x"'}
+    client = lab.client("aof", serverip=f"{TARGET},{OWN}", **common, **job)
+    stopped.await_text(OWN)
+    time.sleep(1)
+    fio = f"{stopped.pid} $(cat /proc/{stopped.pid}/task/*/children)"
+    lab.sh("target", f"kill -STOP {fio}")
+    client.await_text("going on with 1 of 2")
+    lab.sh("target", f"kill -CONT {fio}")
+    client.await_text("has caught up")
+    client.signal("INT")
+    written = client.fails("signal 2").jobs[0]["write"]["total_ios"]
+    found = lab.start("initiator", EXAMPLE, TARGET).succeeds().stdout.splitlines()
+    assert found == [f"{number}: {'x' * 48}" for number in range(1, written + 1)]
+    steady.signal("TERM")
 
 
 @pytest.mark.full
@@ -138,13 +166,13 @@ def test_a_delay_on_one_of_three_targets_leaves_the_median_of_two(three_targets)
 @pytest.mark.full
 def test_a_job_reports_a_killed_server_and_goes_on(three_targets):
     servers = start_servers(three_targets)
-    job = {"rw": "write", "bs": 256, "iodepth": 8, "io_size": 3 * BACKLOG * 256}
+    job = {"rw": "write", "bs": 256, "iodepth": 8, "io_size": 3 * RECORDS * 256}
     job |= {"serverip": ALL_THREE, "quorum": 2, "arrival_rate": 200}
     marked = ["env", "RPMABENCH_MARKS=1", *OURS]
     client = three_targets.client("aof", fio=marked, **job).await_text("@fact transport")
     time.sleep(3)
     servers[1].signal("KILL")
-    assert finish(client, servers[0])["write"]["total_ios"] == 3 * BACKLOG
+    assert finish(client, servers[0])["write"]["total_ios"] == 3 * RECORDS
     assert "@fact targets_lost 1" in client.stderr
 
 
@@ -161,7 +189,7 @@ def test_cutting_one_of_three_targets_loses_nothing_and_stops_nothing(three_targ
     start_servers(lab)
     writer = lab.start("initiator", *verify, "action=write").await_text("for the cut", timeout=200)
     rpmabench("lab", "cut", "target2")
-    enough = acknowledged() + 2 * BACKLOG
+    enough = acknowledged() + 2 * RECORDS
     while acknowledged() < enough:
         assert writer.ssh.poll() is None, writer.stderr
         time.sleep(1)
