@@ -23,15 +23,18 @@ int rb_channel_await_alone(struct rb_channel *channel, int count);
 
 static inline bool rb_channel_alone_is_done(const struct rb_channel *channel, int count)
 {
-	return count == 1 && !channel->completions->failure &&
-	       channel->completions->id == RB_ALONE_ID;
+	const struct rb_completion *completion = channel->completions;
+
+	return count == 1 && !((completion->id ^ RB_ALONE_ID) | completion->failure);
 }
 
 /* Waits for the work that was posted with RB_ALONE_ID, after a first poll that gave count. */
 static inline int rb_channel_finish_alone(struct rb_channel *channel, int count)
 {
-	return RB_UNLIKELY(!rb_channel_alone_is_done(channel, count))
-		       ? rb_channel_await_alone(channel, count)
+	if (RB_UNLIKELY(count != 1))
+		return rb_channel_await_alone(channel, count);
+	return RB_UNLIKELY(!rb_channel_alone_is_done(channel, 1))
+		       ? rb_channel_await_alone(channel, 1)
 		       : 0;
 }
 

@@ -414,14 +414,9 @@ static __attribute__((cold, noinline)) int fail_post(struct rb_link *base)
 	return rb_fail_call(base, "post work", cause());
 }
 
-static RB_OUT_OF_LINE int fail_poll(struct rb_link *base)
+static RB_OUT_OF_LINE int explain_empty_poll(struct rb_link *base, int result)
 {
-	return rb_fail_call(base, "poll completions", cause());
-}
-
-static inline int explain_empty_poll(struct rb_link *base, int result)
-{
-	return result == RPMA_E_NO_COMPLETION ? 0 : fail_poll(base);
+	return result == RPMA_E_NO_COMPLETION ? 0 : rb_fail_call(base, "poll completions", cause());
 }
 
 static inline bool start_flushed_write(struct link *link, uint64_t local, uint64_t remote,
@@ -493,7 +488,10 @@ static int link_poll(struct rb_link *base, struct rb_completion *completions)
 	int count;
 	int result = rpma_cq_get_wc(own(base)->cq, RB_POLL_BATCH, rb_as_wc(completions), &count);
 
-	return result ? explain_empty_poll(base, result) : count;
+	if (!result)
+		return count;
+	/* A waiter comes here again and again, so it is spared a call. */
+	return result == RPMA_E_NO_COMPLETION ? 0 : explain_empty_poll(base, result);
 }
 
 /* The queue is always armed or has an event waiting, so no completion is slept through. */
