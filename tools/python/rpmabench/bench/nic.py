@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench.bench import wire
+from rpmabench.bench import pause, wire
 from rpmabench.intervals import of_ratio
 from rpmabench.table import markdown_table
 
@@ -74,7 +74,7 @@ def server(polling: int) -> Options:
 
 
 LONE, BATCHED, SERVING = Limits(1.02, 0.97), Limits(0.85, 0.80), Limits(1.00, 0.90)
-BY_NIC = Limits(1.00, 0.97)
+BY_NIC = Limits(1.005, 0.97)  # on librpma, what rounds to 1.00
 ADDED_NS = Limits(1.05, 0.90)
 JOBS = (
     Job("read, sync=1", client("apm", "randread", {"sync": 1}), BY_NIC),
@@ -152,7 +152,7 @@ class Bench:
         if value <= limit:
             return ""
         self.missed.append(what)
-        return f", over {limit:.2f}"
+        return f", over {limit:.4g}"
 
     def instruction_row(self, job: Job) -> list[str]:
         old = self.instructions(OLD, job.options, job.nic)
@@ -233,7 +233,7 @@ def show(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def main() -> int:
-    parts = ("instructions", "appends", "replicas", "latency", "wire", "offered")
+    parts = ("instructions", "appends", "replicas", "latency", "wire", "offered", "pause")
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("old_fio", type=Path, help="a fio with the old engines")
@@ -265,6 +265,8 @@ def main() -> int:
         spacings = ("uniform", "poisson")
         rows = [bench.offered_row(rate, spacing) for rate in OFFERED_RATES for spacing in spacings]
         show(["APM writes offered, and delivered", *TRANSPORTS], rows)
+    if "pause" in chosen:
+        bench.missed.extend(pause.compare(bench.build, bench.rounds))
     for what in bench.missed:
         print(f"missed its target: {what}", file=sys.stderr)
     return 1 if bench.missed else 0
