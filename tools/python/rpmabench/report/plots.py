@@ -164,7 +164,12 @@ def draw_ceilings(
     for limit in dict.fromkeys(ceiling.limit for _, ceiling in near):
         places, values = np.transpose([(at, own.value) for at, own in near if own.limit is limit])
         (line,) = axes.plot(*((values, places) if across else (places, values)), ls="", gid=NAMED)
-        line.set(marker="|" if across else "_", ms=13, mew=1.1, color=CEILING_COLOURS[limit])
+        line.set(
+            marker="|" if across else "_",
+            ms=17 if across else 13,
+            mew=1.1,
+            color=CEILING_COLOURS[limit],
+        )
         line.set(label=f"ceiling: {limit.title}", zorder=ON_TOP)
     return [ceiling.value for _, ceiling in near]
 
