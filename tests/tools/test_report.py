@@ -17,6 +17,9 @@ from modelled import Load
 from pages import open_page
 from product import ROOT, rpmabench
 from rpmabench.cli import report
+from rpmabench.model.facts import HostFacts
+from rpmabench.model.measurement import About
+from rpmabench.model.pair import Pair, Target
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind
 from rpmabench.report import (
@@ -29,6 +32,7 @@ from rpmabench.report import (
     main_plot,
     plots,
     promises,
+    set_up,
     tables,
     wire,
 )
@@ -327,6 +331,32 @@ def test_a_few_timed_ios_give_no_wire_latency(tmp_path):
         run.done(point)[0].values["wire_ios"] = 5
     assert [*wire.durable_write(run), *wire.beside_fio(data.figures([run])[0])] == []
     assert "fio's share" not in str(list(findings.overhead(run)))
+
+
+def test_the_set_up_is_in_words_and_loses_no_fact():
+    facts = {"pcie.speed_gt_s": "8", "pcie.width": "8", "pcie.max_speed_gt_s": "16"}
+    facts |= {"pcie.max_width": "16", "turbo_disabled": "1", "dram_kib": "196608000"}
+    facts |= {"mitigation.mds": "Not affected", "mitigation.l1tf": "Mitigation: PTE Inversion"}
+    target = Target(name="target", ssh="", bios={"Power policy": "Performance"})
+    pair = Pair(label="", targets=(target,), initiators=())
+    hosts = {"target": HostFacts.of(facts | {"of_a_later_version": "7"})}
+    found = set_up.of_run(About(label="", suite=None, pair=pair, hosts=hosts))
+    assert {title: dict(rows) for title, rows in found.groups.items()} == {
+        "CPU settings": {"Turbo": ["off"], "CPU vulnerabilities": ["1 mitigated, 1 not affected"]},
+        "Memory": {"DRAM": ["188 GiB"]},
+        "Network": {"PCIe": ["8 GT/s x8, the card can do 16 GT/s x16"]},
+        "Declared in the pair file, and not checked": {"Power policy": ["Performance"]},
+    }
+    assert [*dict(found.rest)] == ["mitigation.l1tf", "mitigation.mds", "of_a_later_version"]
+
+
+def test_the_json_of_mem_gets_a_report_beside_it(browser, tmp_path):
+    printed = rpmabench("mem", "latency", "--size=64K", "--time=0.01", "--json").stdout
+    (tmp_path / "idle.json").write_text(printed)
+    assert "dependent random loads" in load(browser, tmp_path / "idle.json")
+    (shown, *_), *_ = table_cells(browser).values()
+    assert float(shown) == pytest.approx(json.loads(printed)["results"][0]["latency_ns"], rel=0.01)
+    assert (tmp_path / "report.html").exists()
 
 
 def test_a_missed_rate_is_marked_wherever_it_appears(tmp_path):

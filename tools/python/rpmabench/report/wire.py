@@ -31,11 +31,12 @@ class Split(NamedTuple):
 
 def row_of(item: Measured) -> list[str]:
     """perftest times its I/Os from the doorbell too, and there is no fio above it."""
-    texts = []
+    driver, texts = driver_of(item.first.ran), []
     for name in STATISTICS:
         own, wire = (tables.mean_text(item, f"{kind}_{name}_us") for kind in ("lat", "wire_lat"))
-        texts += [own, NOTHING] if driver_of(item.first.ran).baseline else [wire, own]
-    return [marked(item.line.name, item.repeats), *texts]
+        texts += [own, NOTHING] if driver.baseline else [wire, own]
+    share = "" if driver.round_trips == 1 else f", {driver.round_trips:g} of a round trip"
+    return [marked(item.line.name + share, item.repeats), *texts]
 
 
 def beside_fio(figure: Figure) -> Iterator[Listing]:
