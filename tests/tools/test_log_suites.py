@@ -5,29 +5,7 @@ import json
 import pytest
 
 from product import rpmabench
-from stand_in import FACTS, StandInPair
-
-
-class ThreeTargets(StandInPair):
-    def __init__(self, folder, ddio=("off", "off", "off")):
-        super().__init__(folder)
-        text = f'[initiator]\nssh = "local"\nrpmabench = "{self.folder}/launcher"\n'
-        for number, state in enumerate(ddio, 1):
-            facts = "".join(f"{key}\t{value}\n" for key, value in (FACTS | {"ddio": state}).items())
-            own = self.folder / f"host{number}"
-            own.mkdir()
-            (own / "facts").write_text(facts)
-            launcher = (self.folder / "launcher").read_text().partition("\n")[2]
-            self.script(own / "launcher", launcher.replace(f"{self.folder}/facts", f"{own}/facts"))
-            text += (
-                f'[[target]]\nssh = "local"\nrpmabench = "{own}/launcher"\n'
-                f'address = "127.0.0.{number}"\ndevdax = "/dev/dax9.{number}"\n'
-            )
-        self.file.write_text(text)
-
-    def job_file(self, name):
-        (path,) = self.out.glob(f"points/*/1/{name}.fio")
-        return path.read_text().splitlines()
+from stand_in import ThreeTargets
 
 
 def test_each_target_gets_its_server_and_only_the_last_the_load(tmp_path):

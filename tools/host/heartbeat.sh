@@ -24,12 +24,12 @@ lock() {
 	flock -w 8 "$LOCK" || die "another run is using $HOSTNAME; wait for it to end, or stop it"
 }
 
-# follow_heartbeat COMMAND: runs the command at each beat, and returns when the beats end.
+# follow_heartbeat COMMAND: runs the command with each beat's line, and returns when they end.
 follow_heartbeat() {
-	local status=0
+	local status=0 line=''
 	while ((status == 0)); do
-		"$1"
-		read -r -t "$SILENCE_LIMIT_S" || status=$?
+		"$1" "$line"
+		read -r -t "$SILENCE_LIMIT_S" line || status=$?
 	done
 	if ((status > 128)); then mark error silence; fi
 }

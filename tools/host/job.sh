@@ -20,12 +20,22 @@ JOB_FOLDER=''
 # The words before the job's own command.
 WRAPPER=()
 
+# on_beat LINE: the controller applies a point's fault with "@signal NAME".
+on_beat() {
+	if [[ $1 =~ ^@signal\ (KILL|STOP|CONT)$ ]]; then
+		kill "-${BASH_REMATCH[1]}" -- "-$CHILD" 2>/dev/null
+	else
+		sample_beat
+	fi
+}
+
 # When the heartbeat ends, the job has five seconds to end in good order.
 watch_job() {
 	local try
 	await_listeners
-	follow_heartbeat sample_beat
+	follow_heartbeat on_beat
 	kill -TERM "$CHILD" 2>/dev/null
+	kill -CONT -- "-$CHILD" 2>/dev/null
 	for ((try = 0; try < 25; try++)); do sleep 0.2; done
 	kill_child
 	disconnect_memory

@@ -30,27 +30,20 @@ disconnect() {
 	for host; do control_connection "$host" exit; done
 }
 
-close_barrier() {
-	rm -f "$WORK/go"
+# session_tell NAME LINE: sends it among the heartbeats. The blank is for feed.
+session_tell() {
+	echo " $2" 1<>"$WORK/$1.cues"
 }
 
-# Starts all sides that wait at the barrier.
-open_barrier() {
-	: >"$WORK/go"
-}
-
-# feed NAME: the side's job files, its start if it waits for one, and a heartbeat while we live.
+# feed NAME: the side's job files, and then its cues and a heartbeat for as long as we live.
+# Only a blank is read under the time limit, as in await_session_end.
 feed() {
+	local cues line
+	exec {cues}<>"$WORK/$1.cues"
 	printf '%s@end\n' "${JOB_FILES[$1]}"
-	if ((${BARRIER[$1]})); then
-		while [[ ! -e $WORK/go ]]; do
-			kill -0 $$ && echo || return
-			sleep 0.01 >/dev/null
-		done
-		echo @go
-	fi
-	while kill -0 $$ && echo; do
-		sleep 0.5 >/dev/null
+	while kill -0 $$ && echo "${line:-}"; do
+		line=''
+		if read -r -N 1 -t 0.5 -u "$cues"; then read -r -u "$cues" line; fi
 	done
 } 2>/dev/null
 
@@ -93,6 +86,7 @@ session_run() {
 # session_start NAME FOLDER REPEAT: its output goes to FOLDER/NAME.out and NAME.err.
 session_start() {
 	: >"$2/$1.out" 2>"$2/$1.err"
+	[[ -p $WORK/$1.cues ]] || mkfifo "$WORK/$1.cues"
 	session_run "$1" "$3" >>"$2/$1.out" 2>>"$2/$1.err" {REQUESTS}<&- {ANSWERS}>&- &
 	SESSION[$1]=$! STOPPED[$1]=''
 }

@@ -4,13 +4,15 @@
 
 # "NAME STATUS" of the first side of the step that ended badly, or nothing.
 FAILURE=''
+EXPENDABLE_PATIENCE_S=5
 
 # watch_sides SECONDS: notes a side that ends badly in that time. A hold is taken again later.
 watch_sides() {
-	local ended
+	local ended name
 	await_session_end "$1" || true
 	for ended in "${ENDED[@]}"; do
-		if [[ ${ended#* } != 0 && " ${HOLDS[*]} " != *" ${ended% *} "* ]]; then
+		name=${ended% *}
+		if [[ ${ended#* } != 0 && " ${HOLDS[*]} " != *" $name "* && ${EXPENDABLE[$name]} == 0 ]]; then
 			FAILURE=${FAILURE:-$ended}
 		fi
 	done
@@ -51,38 +53,100 @@ hold_hosts() {
 	done
 }
 
-# run_in_order REPEAT
-run_in_order() {
-	local name to_stop=()
-	close_barrier
-	for name in "${SIDES[@]}"; do
-		session_start "$name" "$FOLDER" "$1"
-		await_ready "$name" "$FOLDER"
-		case ${ENDING[$name]} in
-		first) await_end_or_failure "$name" ;;
-		stop) to_stop+=("$name") ;;
-		esac
-		[[ -z $FAILURE ]] || return 0
-	done
-	open_barrier
-	for name in "${SIDES[@]}"; do
-		if ((${BARRIER[$name]})) || [[ $name == "${SIDES[-1]}" ]]; then await_end_or_failure "$name"; fi
+# start_side NAME REPEAT: returns when the next side may start.
+start_side() {
+	session_start "$1" "$FOLDER" "$2"
+	await_ready "$1" "$FOLDER"
+	if [[ ${ENDING[$1]} == first ]]; then await_end_or_failure "$1"; fi
+}
+
+# Ends what is left when the measured sides have ended. An expendable side may be on a dead host.
+wind_up() {
+	local name to_stop=() deadline=$((SECONDS + EXPENDABLE_PATIENCE_S))
+	for name in "${SIDES[@]}" "${ON_CUE[@]}"; do
+		if [[ ${ENDING[$name]} == stop ]]; then to_stop+=("$name"); fi
 	done
 	if [[ -z $FAILURE ]] && ((${#to_stop[@]})); then
 		session_stop "${to_stop[@]}"
 		watch_sides 0.001
 	fi
 	for name in "${SIDES[@]}"; do
-		await_end_or_failure "$name"
+		if [[ ${EXPENDABLE[$name]} == 0 ]]; then await_end_or_failure "$name"; fi
+		while session_runs "$name" && [[ -z $FAILURE ]] && ((SECONDS < deadline)); do watch_sides 0.2; done
 	done
 }
 
-# Python does something to the hosts meanwhile, and then names those that are gone.
+# run_in_order REPEAT
+run_in_order() {
+	local name
+	for name in "${SIDES[@]}"; do
+		start_side "$name" "$1"
+		[[ -z $FAILURE ]] || return 0
+	done
+	for name in "${SIDES[@]}"; do
+		if [[ ${BARRIER[$name]} == 1 ]]; then session_tell "$name" @go; fi
+	done
+	if ((PAUSE)); then pause "$1"; fi
+	for name in "${SIDES[@]}"; do
+		if [[ ${BARRIER[$name]} == 1 || $name == "${SIDES[-1]}" ]]; then await_end_or_failure "$name"; fi
+	done
+	wind_up
+}
+
+# A host that is not back yet is no failure of the step.
+try_to_hold() {
+	local before=$FAILURE name
+	FAILURE=''
+	hold_hosts
+	FAILURE=$before
+	watch_sides 0.001
+	for name in "${HOLDS[@]}"; do
+		session_runs "$name" && is_ready "$name" "$WORK" || return 1
+	done
+}
+
+# take_cue REPEAT CUE ARGUMENT...: fails if the answer is no.
+#
+#   watch SECONDS       waits for up to so long. Does the measured side still run, and all go well?
+#   signal SIDE NAME    has the side's host send it that signal
+#   start SIDE          starts a side that waits for its cue. Is it ready?
+#   drop HOST...        ends the connections to hosts whose power was cut
+#   hold                tries to hold each host again. Are all held?
+take_cue() {
+	case $2 in
+	watch)
+		if session_runs "${SIDES[-1]}"; then watch_sides "$3"; fi
+		session_runs "${SIDES[-1]}" && [[ -z $FAILURE ]]
+		;;
+	signal) session_tell "$3" "@signal $4" ;;
+	start) start_side "$3" "$1" && [[ -z $FAILURE ]] ;;
+	drop) drop_hosts "${@:3}" ;;
+	hold) try_to_hold ;;
+	esac
+}
+
+# drop_hosts HOST...: returns when their sessions have ended.
+drop_hosts() {
+	local name theirs=()
+	disconnect "$@"
+	for name in "${!SESSION[@]}"; do
+		if [[ " $* " == *" ${HOST[$name]} "* ]]; then theirs+=("$name"); fi
+	done
+	session_stop "${theirs[@]}"
+}
+
+# pause REPEAT: takes Python's cues, until that names the hosts that are gone, if any.
 pause() {
 	local words
 	answer paused
-	read -r -u "$REQUESTS" -a words
-	disconnect "${words[@]:1}"
+	while read -r -u "$REQUESTS" -a words; do
+		if [[ ${words[0]} == gone ]]; then
+			disconnect "${words[@]:1}"
+			return
+		fi
+		if take_cue "$1" "${words[@]}"; then answer paused; else answer no; fi
+	done
+	exit 1
 }
 
 # run_together REPEAT
@@ -96,7 +160,7 @@ run_together() {
 		is_ready "$name" "$FOLDER" || return 0
 	done
 	if ((PAUSE)); then
-		pause
+		pause "$1"
 		return
 	fi
 	for name in "${SIDES[@]}"; do
@@ -111,7 +175,7 @@ run_step() {
 	hold_hosts
 	[[ -z $FAILURE ]] || return 0
 	if ((TOGETHER)); then run_together "$1"; else run_in_order "$1"; fi
-	session_stop "${SIDES[@]}"
+	session_stop "${SIDES[@]}" "${ON_CUE[@]}"
 	for name in "${AFTERWARDS[@]}"; do
 		session_start "$name" "$FOLDER" "$1"
 		await_end "$name"

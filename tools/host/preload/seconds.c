@@ -6,7 +6,8 @@
  *
  * fio's own write_hist_log knows only completion latency, and makes each I/O read the clock again.
  * This is a thread that wakes once a second and only reads, so an I/O costs nothing more, whatever
- * its engine. fio counts nothing during the ramp, so the time starts with the first sample.
+ * its engine. fio counts nothing during the ramp, so the time starts with the first sample,
+ * and the line "@measuring" tells of that.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -146,6 +147,7 @@ static void *watch_jobs(void *unused)
 		usleep(START_POLL_US);
 	atexit(finish);
 	await_first_sample();
+	dprintf(STDERR_FILENO, "@measuring\n");
 	for (;;) {
 		struct timespec due = watch.start;
 

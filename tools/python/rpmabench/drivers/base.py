@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What every driver does, and what they share."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from rpmabench.model.durability import Writes
 from rpmabench.model.measurement import Caveat, Histogram, Skip, Timeline
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Host, Pair, Target
-from rpmabench.model.plan import Ending, Side, host_command
+from rpmabench.model.plan import Ending, PlannedFault, Side, host_command
 from rpmabench.model.point import SETTINGS, AnySetting, Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import Value
@@ -45,6 +46,7 @@ class Work:
     # How long it takes at most, if nothing hangs.
     longest_s: float
     notes: Mapping[str, Scalar] = field(default_factory=dict)
+    fault: PlannedFault | None = None
 
     @property
     def files(self) -> dict[str, str]:
@@ -234,7 +236,7 @@ def side_name(host: Host) -> str:
 
 
 def is_server(side: str) -> bool:
-    return side.startswith("server")
+    return re.fullmatch(r"server\d*", side) is not None
 
 
 def allowed_addresses(rig: Rig, initiators: Sequence[Host]) -> str:

@@ -163,6 +163,11 @@ def client_arguments(point: Point, job_file: str) -> dict[str, object]:
     return log_arguments(job_file) | ({} if point.fio else {"seconds": 1})
 
 
+def overwriting(point: Point, rig: Rig) -> Options:
+    """Without it, our servers refuse other people's data, and our clients other people's logs."""
+    return {"overwrite": 1} if IGNORED_POOL in rig.pair.ignore and not point.fio else {}
+
+
 def admission(point: Point, rig: Rig) -> tuple[Options, dict[str, object]]:
     """A server's options, and its side's keys, that let in only the run's initiators.
 
@@ -171,8 +176,7 @@ def admission(point: Point, rig: Rig) -> tuple[Options, dict[str, object]]:
     allowed = base.allowed_addresses(rig, rig.pair.initiators)
     if point.fio:
         return {}, {"allow": allowed}
-    overwrite: Options = {"overwrite": 1} if IGNORED_POOL in rig.pair.ignore else {}
-    return {"allow": allowed, **overwrite}, {}
+    return {"allow": allowed, **overwriting(point, rig)}, {}
 
 
 def jobs_by_initiator(output: Output) -> dict[str, list[Node]]:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from rpmabench import inputs
-from rpmabench.drivers import base, fio, fio_claims, jobfile, logs, mem, own_server, tiers
-from rpmabench.drivers.base import HUGE_PAGE_BYTES, Output, Reading, Unavailable, Work
+from rpmabench.drivers import base, failover, fio, fio_claims, jobfile, logs, mem, own_server, tiers
+from rpmabench.drivers.base import HUGE_PAGE_BYTES, Output, Reading, Unavailable, Words, Work
 from rpmabench.drivers.fio import FioDriver, Options
 from rpmabench.drivers.fio_claims import JobFiles
 from rpmabench.inputs import InputError
 from rpmabench.model.durability import Writes
+from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Target
 from rpmabench.model.plan import Ending, Side
 from rpmabench.model.point import Point
@@ -20,6 +21,8 @@ from rpmabench.model.terms import Ddio, Flush, Memory, Method, Polling
 
 BASE_PORT = 7204
 MAX_THREADS = 64
+FILL_DEPTH = 32
+SLOWEST_FILL_BYTES_S = 10 << 20
 APM_DEFAULTS = {Point.flush.name: Flush.BATCH, Point.ddio.name: Ddio.OFF}
 APM_DRAM_DEFAULTS = APM_DEFAULTS | {Point.ddio.name: Ddio.ON}
 GPSPM_DEFAULTS = {
@@ -95,7 +98,13 @@ def server(
     if point.server_template_text:
         return own_server.side(point, rig, point.server_template_text, variables, options, given)
     # Our client waits for its server, but several would then not start together.
-    ready = jobs if len(rig.pair.initiators) > 1 else 0
+    # A server that may be lost must at least have started.
+    expendable = failover.can_lose_a_target(point)
+    # The client hangs up on a target that it sets aside, and then comes again.
+    outlasts = expendable or point.reopen
+    ready = jobs if len(rig.pair.initiators) > 1 or expendable else 0
+    if outlasts:
+        options["clients"] = 0
     if point.fio:
         # Another fio's client may not wait for its server, nor its server for all the I/O.
         ready, given["listeners"] = 1, jobs
@@ -107,7 +116,9 @@ def server(
         given["count_cpus"] = 1
     given |= fio.log_arguments(text)
     command = fio.command(point, f"{name}.fio")
-    return base.job_side(rig, name, target, command, given, {f"{name}.fio": text}, ready)
+    ending = Ending.STOP if outlasts else Ending.ITSELF
+    side = base.job_side(rig, name, target, command, given, {f"{name}.fio": text}, ready, ending)
+    return replace(side, expendable=expendable)
 
 
 def local_load(point: Point, rig: Rig, kind: Memory, size_bytes: int, jobs: int) -> Side:
@@ -138,11 +149,24 @@ def own_seed(options: Options, initiator: int) -> Options:
     return {"randseed": int(seed) + initiator} if needs_one else {}
 
 
+def filler(point: Point, rig: Rig, variables: Options, size_bytes: int) -> Side:
+    """It appends one lap of records, as fast as it can, and to every target."""
+    options = fio.options_for(point.without(Point.quorum), Job.CLIENT) | fio.overwriting(point, rig)
+    options |= {"connect_timeout": 0, "time_based": 0, "runtime": 0, "ramp_time": 0}
+    options |= {"io_size": size_bytes, "iodepth": FILL_DEPTH, "iodepth_batch_submit": FILL_DEPTH}
+    files = {"fill.fio": jobfile.render(jobfile.shipped("client"), variables, options)}
+    command = fio.command(point, "fill.fio")
+    return base.job_side(rig, "fill", rig.pair.initiator, command, None, files, 0, Ending.FIRST)
+
+
 def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
     options = offer_options(point, len(rig.pair.initiators)) | fio.client_options(point)
     if not point.fio and not point.server_template:
         # Our client waits for its server, for as long as the runner lets it.
         options = {"connect_timeout": 0, **options}
+    options |= fio.overwriting(point, rig)
+    if point.reopen:
+        options["continue_log"] = 1
     template = point.template_text or jobfile.shipped("client")
     if len(rig.pair.initiators) == 1:
         text = jobfile.render(template, variables, options)
@@ -168,6 +192,7 @@ class Rpma(FioDriver):
         *(Point.split, Point.native_flush, Point.huge_pages),
         *(Point.mode, Point.commit, Point.targets, Point.quorum, Point.busy_targets),
         *(Point.server_template, Point.server_template_text, Point.memory_node, Point.tier),
+        *failover.SETTINGS,
     )
     template = "client"
     pair_variables = PAIR_VARIABLES
@@ -180,7 +205,7 @@ class Rpma(FioDriver):
             point = own_server.adopt(point, Path(point.server_template), PAIR_VARIABLES)
         if point.memory is Memory.BLOCK or point.threads > MAX_THREADS:
             raise InputError(f"{where}: APM and GPSPM take DRAM or PMem, and 1 to 64 threads")
-        point = tiers.complete(logs.complete(point))
+        point = failover.complete(tiers.complete(logs.complete(point)), where)
         if point.persistency is Method.GPSPM:
             return point.with_defaults(GPSPM_DEFAULTS)
         defaults = APM_DRAM_DEFAULTS if point.memory is Memory.DRAM else APM_DEFAULTS
@@ -197,6 +222,7 @@ class Rpma(FioDriver):
 
     def prepare(self, point: Point, rig: Rig) -> Work:
         logs.check(point, rig)
+        failover.check(point, rig)
         targets = rig.pair.targets
         kind = memory_kind(point, rig.pair.target)
         if kind:
@@ -211,17 +237,30 @@ class Rpma(FioDriver):
             server(point, rig, target, kind, own, jobs)
             for target, own in zip(targets, variables, strict=True)
         ]
+        fault = failover.planned(point, rig, sides)
         if point.local_threads:
             if not kind or point.server_template:
                 raise Unavailable("local_threads needs rpmabench's own server, to keep clear of it")
             sides.append(local_load(point, rig, kind, size_bytes, jobs))
         addresses = ",".join(str(own["serverip"]) for own in variables)
-        sides += clients(point, rig, variables[0] | {"serverip": addresses})
+        of_clients = variables[0] | {"serverip": addresses}
+        if point.reopen:
+            sides.append(filler(point, rig, of_clients, size_bytes))
+        sides += clients(point, rig, of_clients)
         for text in (text for side in sides for text in side.files.values()):
             if unknown := jobfile.variables_in(text) & set(PAIR_VARIABLES):
                 raise Unavailable(f"the target does not tell its {unknown.pop()}")
         notes = {} if point.tos is None else {"tos": point.tos}
-        return Work(sides, kind, self.longest_s(point, sides[-1].files), notes)
+        filling_s = size_bytes / SLOWEST_FILL_BYTES_S if point.reopen else 0
+        return Work(sides, kind, self.longest_s(point, sides[-1].files) + filling_s, notes, fault)
+
+    def words(self, ran: Point, values: Values) -> Words:
+        return replace(super().words(ran, values), note=failover.sentence(ran))
+
+    def usual_metrics(self, point: Point) -> tuple[str, ...]:
+        of_a_fault = ("longest_pause_us", "lat_p99_during_us") if point.fault else ()
+        of_opening = ("log_open_us",) if point.reopen else ()
+        return (*of_a_fault, *of_opening, *super().usual_metrics(point))
 
     def writes(
         self, files: JobFiles, target: Target | None, linked: Memory | None

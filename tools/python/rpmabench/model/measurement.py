@@ -114,7 +114,7 @@ HAPPENING_WORDS = {
 }
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Event:
     # On the same clock as a Second.
     time_s: float

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from rpmabench.model.pair import LOCAL, Host, Pair
+from rpmabench.model.pair import LOCAL, Host, Pair, Target
+from rpmabench.model.terms import Fault
 
 # Of the arguments and marked lines of `rpmabench host`. tools/commands/host has the same number.
 PROTOCOL = 3
@@ -41,9 +42,27 @@ class Side:
     limit_s: int = 0
     # Once ready, it waits until all sides of its step are. Those that wait then start together.
     barrier: bool = False
+    # Once it is ready, the step goes on without it, however it ends.
+    expendable: bool = False
 
     def to_json(self) -> dict[str, object]:
         return vars(self) | {"host": self.host.name}
+
+
+@dataclass(frozen=True)
+class PlannedFault:
+    """Python applies it while the step is paused, so the shell is not told of it."""
+
+    kind: Fault
+    target: Target
+    # The name of that target's server.
+    side: str
+    # From the end of the ramp.
+    at_s: float
+    # None is for good.
+    for_s: float | None
+    # The sides that bring the target back, in order.
+    comeback: Sequence[Side]
 
 
 @dataclass(frozen=True)
@@ -57,12 +76,16 @@ class Step:
     afterwards: Sequence[Side] = ()
     # All start at once, and one's failure does not stop the others.
     together: bool = False
-    # Once all are ready, the shell tells Python and stops them on its answer.
+    # Once all are ready, the shell tells Python and takes its cues, which step.sh lists. Sides that
+    # run together are then stopped.
     pause: bool = False
+    # Sides that start only on a cue.
+    on_cue: Sequence[Side] = ()
 
     def to_json(self) -> dict[str, object]:
         return vars(self) | {
             "sides": [side.to_json() for side in self.sides],
+            "on_cue": [side.to_json() for side in self.on_cue],
             "afterwards": [side.to_json() for side in self.afterwards],
         }
 

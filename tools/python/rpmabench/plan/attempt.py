@@ -12,9 +12,11 @@ from rpmabench.inputs import CheckFailed
 from rpmabench.model.measurement import About, Measurement, State
 from rpmabench.model.point import Point
 from rpmabench.plan import marks, progress
+from rpmabench.plan.faults import Injection
 from rpmabench.plan.marks import Said
 from rpmabench.plan.shell import Failure, Shell
 from rpmabench.plan.steps import Prepared
+from rpmabench.results import events
 from rpmabench.results import folder as results
 
 MOST_RETRIES = 9
@@ -62,20 +64,23 @@ class Attempt:
 
     def run_sides(self, repeat: int) -> tuple[Failure | None, dict[str, Said]]:
         empty(self.folder)
-        failure = self.shell.run(self.number, repeat)
+        step, fault = self.prepared.step, self.prepared.fault
+        injection = fault and Injection(self.shell, self.folder, fault)
+        failure = self.shell.run(self.number, repeat, injection.play if injection else tuple)
         check_held(self.shell, failure)
-        step = self.prepared.step
-        said = {
-            s.name: marks.sort_out(self.folder, s.name) for s in (*step.sides, *step.afterwards)
-        }
-        for side in step.sides:
+        sides = [*step.sides, *step.on_cue, *step.afterwards]
+        said = {side.name: marks.sort_out(self.folder, side.name) for side in sides}
+        if injection and injection.problem and not failure:
+            said["client"].errors.append(injection.problem)
+        for side in sides:
             if strangers := list(said[side.name].strangers):
                 progress.note(f"the {side.host.name} turned away {in_short(strangers)}")
         for name in self.prepared.hooks:
             if (self.folder / f"{name}.out").exists():
                 (self.folder / f"{name}.out").rename(self.folder / f"{name}.log")
         # A tool may take the host's signal for a good end.
-        stopped = (Failure(name, 0) for name, words in said.items() if words.errors)
+        needed = [side.name for side in sides if not side.expendable]
+        stopped = (Failure(name, 0) for name in needed if said[name].errors)
         return next(stopped, failure), said
 
     def cause_of(self, failure: Failure, said: Said) -> str:
@@ -112,4 +117,6 @@ class Attempt:
         measurement = results.with_output(bare, self.folder, "", self.about)
         if measurement.state is State.UNREADABLE:
             return replace(measurement, state=State.FAILED)
+        for target in events.lost_unplanned(measurement.events):
+            progress.note(f"the {target} was lost, and the point went on without it")
         return measurement

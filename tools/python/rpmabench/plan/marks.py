@@ -23,6 +23,7 @@ class Mark(StrEnum):
     SAMPLE = "@sample"
     FACT = "@fact"
     ERROR = "@error"
+    MEASURING = "@measuring"
     LOGS = "@logs"
     STRANGER = "@stranger"
 
@@ -91,7 +92,7 @@ def sort_out(folder: Path, side: str) -> Said:
                     said.strangers[printable(rest)] = None
                 elif mark == Mark.LOGS:
                     archive.write(base64.b64decode(rest))
-                elif mark != Mark.READY:
+                elif mark not in (Mark.READY, Mark.MEASURING):
                     said.messages.append(line)
             if archive.tell():
                 archive.seek(0)

@@ -10,10 +10,18 @@ from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt
 from rpmabench.model.measurement import Conditions, Skip
 from rpmabench.model.pair import DdioRule, Hooks, Host, Target
-from rpmabench.model.plan import CONTROLLER, Ending, Side, Step, host_command, launcher
+from rpmabench.model.plan import (
+    CONTROLLER,
+    Ending,
+    PlannedFault,
+    Side,
+    Step,
+    host_command,
+    launcher,
+)
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Ddio, Memory
+from rpmabench.model.terms import Ddio, Fault, Memory
 
 HOOK_LIMIT_S = 600
 DDIO_LIMIT_S = 60
@@ -26,6 +34,7 @@ class Prepared:
     conditions: Conditions
     # The names of the sides that are hooks, whose output is a log.
     hooks: frozenset[str]
+    fault: PlannedFault | None = None
 
 
 def hold_sides(rig: Rig, removes_files: bool = True) -> list[Side]:
@@ -50,6 +59,15 @@ def ddio_sides(rig: Rig, state: Ddio) -> list[Side]:
                 Side(name, target, command, 0, Ending.FIRST, {}, "/dev/null", DDIO_LIMIT_S)
             )
     return sides
+
+
+def with_ddio(fault: PlannedFault, rig: Rig, state: Ddio) -> PlannedFault:
+    """A boot undoes the switch, so that comes before the target's new server."""
+    if fault.kind is not Fault.POWER or not fault.comeback:
+        return fault
+    own = [side for side in ddio_sides(rig, state) if side.host == fault.target]
+    again = [replace(side, name=f"{side.name}-back") for side in own]
+    return replace(fault, comeback=[*again, *fault.comeback])
 
 
 def hook_sides(rig: Rig, point_id: str, folder: Path) -> tuple[list[Side], list[Side]]:
@@ -125,8 +143,11 @@ class Planner:
         *others, measured = work.sides
         measured = replace(measured, files={**measured.files, "sides": listing(work)})
         sides = [*before, *ddio_sides(rig, wanted), *others, measured]
+        fault = work.fault and with_ddio(work.fault, rig, wanted)
+        limit_s = int(work.longest_s + self.grace_s) + 1
         return Prepared(
-            Step(sides, int(work.longest_s + self.grace_s) + 1, after),
+            Step(sides, limit_s, after, pause=bool(fault), on_cue=fault.comeback if fault else ()),
             Conditions(ddio, work.memory_kind, work.notes),
             frozenset(side.name for side in (*before, *after)),
+            fault,
         )

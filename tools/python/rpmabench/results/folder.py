@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Reads a result folder. Each number is derived from the raw files, every time."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +12,19 @@ from rpmabench.drivers.base import Output, Unavailable, Unusable
 from rpmabench.model import durability
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import UNKNOWN_HOST
-from rpmabench.model.measurement import About, Measurement, Run, State
-from rpmabench.results import run_file, sampled, state_file
+from rpmabench.model.measurement import About, Caveat, Event, Measurement, Run, State
+from rpmabench.results import events, run_file, sampled, state_file
 
 
 def point_folder(folder: Path, point: str, repeat: int) -> Path:
     return folder / "points" / Path(point).name / str(repeat)
+
+
+def loss_caveats(bare: Measurement, happened: Sequence[Event]) -> list[Caveat]:
+    """The engines also count the targets that are lost at the end, which has no time."""
+    at_the_end = bare.conditions.notes.get("targets_lost", 0) if bare.conditions else 0
+    is_unexplained = str(at_the_end) not in (("0", "1") if bare.ran.fault else ("0",))
+    return [Caveat.LOST_TARGET] if is_unexplained or events.lost_unplanned(happened) else []
 
 
 def with_output(bare: Measurement, folder: Path, name: str, about: About) -> Measurement:
@@ -43,12 +51,13 @@ def with_output(bare: Measurement, folder: Path, name: str, about: About) -> Mea
         ran=reading.ran,
         verdict=verdict,
         values=reading.values | beside.values,
-        caveats=reading.caveats,
+        caveats=(*reading.caveats, *loss_caveats(bare, beside.events)),
         histogram=reading.histogram,
         initiators=reading.initiators,
         timeline=reading.timeline,
         seconds=beside.seconds,
         target_cpu=beside.target_cpu,
+        events=beside.events,
     )
 
 

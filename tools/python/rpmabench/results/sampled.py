@@ -3,17 +3,20 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 from rpmabench.drivers.base import Output, is_server
-from rpmabench.model.measurement import CpuSpan, Second
+from rpmabench.model.measurement import CpuSpan, Event, Happening, Second
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import Point
-from rpmabench.results import counters, samples, seconds
+from rpmabench.results import counters, events, samples, seconds
+from rpmabench.results.events import Told
 from rpmabench.results.samples import CpuSample
 
 # These share a host with another side, and so see the same counters.
-SECOND_ON_ITS_HOST = ("load", "initiator")
+SECOND_ON_ITS_HOST = ("load", "fill", "initiator")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class SideSamples:
     cpu: list[CpuSample] = field(default_factory=list)
     wire: Counter[str] = field(default_factory=Counter)
     seconds: list[Second] = field(default_factory=list)
+    told: Told = field(default_factory=Told)
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Sampled:
     values: Values
     seconds: tuple[Second, ...]
     target_cpu: dict[str, tuple[CpuSpan, ...]]
+    events: tuple[Event, ...]
 
 
 def read_sides(output: Output) -> dict[str, SideSamples]:
@@ -40,8 +45,17 @@ def read_sides(output: Output) -> dict[str, SideSamples]:
                 samples.cpu_samples(text),
                 samples.wire_sums(text),
                 seconds.of_side(text),
+                events.of_client(text),
             )
     return sides
+
+
+def read_events(output: Output, clients: Sequence[SideSamples]) -> tuple[Event, ...]:
+    found = [event for own in clients for event in own.told.events]
+    if (output.folder / events.NAME).exists():
+        with output.reading(events.NAME) as text:
+            found = events.of_run(text) + found
+    return tuple(sorted(dict.fromkeys(found), key=attrgetter("time_s")))
 
 
 def cpu_values(sides: dict[str, SideSamples], runtime_s: float | None, client_role: str) -> Values:
@@ -60,11 +74,17 @@ def cpu_values(sides: dict[str, SideSamples], runtime_s: float | None, client_ro
 def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
     """A client whose I/Os cross no link runs on the target."""
     sides, runtime_s = read_sides(output), ran.known(Point.runtime_s)
+    clients = [own for name, own in sides.items() if name.startswith("client")]
+    happened = read_events(output, clients)
+    # Samples are dated from their side's end, which for a lost target's is not the point's.
+    for event in happened:
+        name = event.target.replace("target", "server")
+        if event.kind in (Happening.FAULT, Happening.LOST) and name in sides:
+            sides[name] = replace(sides[name], cpu=[])
     values = cpu_values(sides, runtime_s, "initiator" if crosses_link else "target")
     if crosses_link:
         hosts = [own for name, own in sides.items() if name not in SECOND_ON_ITS_HOST]
         values |= counters.values_of([own.counter_changes for own in hosts])
-    clients = [own for name, own in sides.items() if name.startswith("client")]
     wire = sum((own.wire for own in clients), Counter[str]())
     values |= samples.wire_values(wire) | samples.wait_values(wire, "initiator")
     values |= samples.wait_values(sides.get("server", SideSamples()).wire, "target")
@@ -74,4 +94,6 @@ def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
         for name, own in sides.items()
         if is_server(name) and runtime_s and (spans := samples.cpu_spans(own.cpu, runtime_s))
     }
-    return Sampled(values | seconds.values_of(each_second), each_second, target_cpu)
+    values |= seconds.values_of(each_second) | events.fault_values(happened, each_second)
+    values |= events.duration_values([own.told for own in clients])
+    return Sampled(values, each_second, target_cpu, happened)
