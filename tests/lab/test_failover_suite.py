@@ -30,7 +30,7 @@ def test_a_target_that_ends_or_falls_silent_returns_and_counts_again(three_targe
         print(m.ran.fault, m.events, {k: v for k, v in m.values.items() if "_us" in k})
         kinds = [event.kind for event in m.events if event.target == "target3"]
         assert {Happening.FAULT, Happening.BACK} <= set(kinds)
-        assert "lat_p99_after_us" in m.values
+        assert {"lat_p99_after_us", "wire_lat_p50_us", "initiator_wait_pct"} <= m.values.keys()
         assert {event.target for event in m.events} == {"target3"}
         assert m.values["longest_pause_us"] < 1e6
         if m.ran.fault == "end":
