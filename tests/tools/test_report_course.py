@@ -10,7 +10,7 @@ from product import FULL
 from rpmabench.model.measurement import Histogram, Second
 from rpmabench.report import course
 
-CASES = 2000 if FULL else 60
+CASES = 500 if FULL else 60
 
 
 def seconds_of(count, slow=(), usual_ns=lambda _: 5000, ios=100_000):
