@@ -34,6 +34,7 @@ from rpmabench.report import (
     promises,
     set_up,
     tables,
+    timelines,
     wire,
 )
 from rpmabench.results.folder import read_run
@@ -500,3 +501,32 @@ def test_every_shipped_suite_says_what_it_measured(browser, tmp_path, name):
     assert sentences
     assert all(re.search(r"with [\d to,r]+ thread", text) for text in sentences)
     assert not {name for _, name in table_cells(browser)} & {"", "All", "measured"}
+
+
+def test_a_failover_opens_with_its_cost_and_has_a_timeline(tmp_path):
+    folder = modelled.result(tmp_path / "run", "failover", "--quick", "--only=loss,open")
+    loss, _ = figures = figures_of(folder)
+    (question, cost), (_, opening), *_ = findings.answers(loss.lines[0].run, figures)
+    assert question == "What does a lost target cost?"
+    worst, shortest, catching_up = cost.split("\n")
+    assert worst.startswith(
+        "Commits paused for at most 2.00 ms: GPSPM quorum=2, when a server fell"
+    )
+    assert re.search(r"the p99 was .* before, .* during and .* after", worst)
+    assert shortest == "The shortest pause of 6 faults was 400 µs."
+    assert catching_up.endswith("within 1.50 s.")
+    assert "checksum: 1.21 ms at size 1M and 1.84 ms at size 4M." in opening
+    strip, latency, _ = timelines.draw(loss)["timeline-1"].axes
+    names = [text.get_text() for text in strip.get_yticklabels()]
+    assert (names[0], names[-1]) == ("target3: the fault begins", "target3: counts again")
+    assert [line.get_xdata()[0] for line in latency.lines] == [4, 4.02, 7, 7.3, 8.8]
+    assert latency.patches[-1].get_data().values.argmax() == 4
+
+
+def test_a_loss_that_was_not_planned_is_named(tmp_path):
+    folder = modelled.result(tmp_path / "run", "--sweep=quorum=2", "--set=targets=3")
+    (here,) = folder.glob("points/*/1")
+    (here / "client.samples").write_text("member 2500 2 lost\n")
+    (figure,) = figures_of(folder)
+    assert findings.verdicts(figure)[0].endswith("The client set aside target2 at 2.5 s.")
+    assert any("was not meant to be" in note for note in tables.of_figures([figure])[1])
