@@ -26,7 +26,6 @@ FILES = {
     r"workload=(.*\.toml)": FORMAT_1 / "workload.toml",
     r"replay=(.*\.toml)": FORMAT_1 / "replay.toml",
 }
-SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "&", ")"}
 
 
 def shown_lines(page):
@@ -40,21 +39,16 @@ def shown_lines(page):
 
 def arguments_in(line):
     """The words after `rpmabench`, up to the end of that command."""
-    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    words = list(lexer)
-    if "rpmabench" not in words:
-        return ()
-    words = words[words.index("rpmabench") + 1 :]
-    ends = [place for place, word in enumerate(words) if word in SHELL_OPERATORS]
-    return tuple(word.replace("~/", "") for word in words[: min(ends, default=len(words))])
+    line = re.sub(r"\$\(.*?\)'?", "substituted", line).replace("~/", "")
+    found = re.search(r"(?:^|\s)rpmabench (.*?)(?: [|&;>#]|$)", line)
+    return tuple(shlex.split(found[1])) if found else ()
 
 
 SHOWN = dict.fromkeys(
     arguments
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     for line in shown_lines(page)
-    if "rpmabench " in line and (arguments := arguments_in(line))
+    if (arguments := arguments_in(line))
 )
 # The manual shows these to show their refusal.
 REFUSED = {("run", "--sweep", "memory_node=0,2", "--dry-run")}
@@ -88,6 +82,17 @@ def plan(arguments):
     status = 2 if arguments in REFUSED else 0
     done = rpmabench(*arguments, "--dry-run", status=status)
     assert status or "points" in done.stdout
+
+
+def trial(arguments):
+    """A stand-in prints the same for every point, so the verdict does not matter here."""
+    options = parsed(arguments)
+    pair = StandInPair(Path.cwd())
+    for name in {options.pair, options.a_pair, options.b_pair} - {None, "virtual", "pair.toml"}:
+        shutil.copy(pair.file, name)
+    shared = [] if options.a_pair else ["--pair", pair.file]
+    done = rpmabench(*arguments, *shared, "--max-time", "1s", status=None)
+    assert (options.out / "b/run.json").exists(), done.stderr
 
 
 def read_results(arguments):
@@ -148,7 +153,8 @@ def needs_real_hosts(arguments):
 
 
 WAYS = {
-    **dict.fromkeys(["run", "ab"], plan),
+    "run": plan,
+    "ab": trial,
     **dict.fromkeys(["report", "export", "compare", "history"], read_results),
     **dict.fromkeys(["deploy", "verify"], needs_real_hosts),
     **{"doctor": examine, "trace": trace, "fio": fio, "mem": mem, "engines": engines, "lab": lab},
