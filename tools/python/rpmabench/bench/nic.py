@@ -121,7 +121,9 @@ class Bench:
         }
         fio = [str(self.old_fio)] if contender == OLD else ["fio"]
         own = {} if contender == OLD else {"transport": contender}
-        words = [f"--{key}={value}" for key, value in {**COMMON, **options, **own}.items()]
+        # fio knows an engine's options only after the engine.
+        job_options = {"ioengine": options["ioengine"], **COMMON, **options, **own}
+        words = [f"--{key}={value}" for key, value in job_options.items()]
         with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
                 [*under, *fio, "--output-format=json", "--name=job", *words],
