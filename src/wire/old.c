@@ -5,7 +5,8 @@
 
 enum {
 	FIELD_BYTES = 9, /* a protobuf tag and a fixed64 */
-	OLD_REQUEST_BYTES = 3 * FIELD_BYTES,
+	REQUEST_FIELDS = 3,
+	OLD_REQUEST_BYTES = REQUEST_FIELDS * FIELD_BYTES,
 };
 
 static uint8_t field_tag(size_t number)
@@ -65,27 +66,31 @@ size_t rb_old_request_encode(uint8_t *out, const struct rb_request *request)
 	return OLD_REQUEST_BYTES;
 }
 
-/* Protobuf lets fields come in any order. */
+/* Protobuf lets fields come in any order. They usually come by number, so the search starts there.
+ */
+static inline bool get_field(const uint8_t *request, size_t number, uint64_t *value)
+{
+	for (size_t turn = 0; turn < REQUEST_FIELDS; turn++) {
+		const uint8_t *field = request + (number - 1 + turn) % REQUEST_FIELDS * FIELD_BYTES;
+
+		if (!RB_UNLIKELY(*field != field_tag(number))) {
+			*value = rb_get(field + 1, 8);
+			return true;
+		}
+	}
+	return false;
+}
+
 bool rb_old_request_decode(const uint8_t *in, size_t bytes, struct rb_request *request)
 {
-	uint64_t values[4] = {0};
-	unsigned seen = 0;
+	struct rb_range range;
 
-	if (bytes != OLD_REQUEST_BYTES)
+	if (bytes != OLD_REQUEST_BYTES || !get_field(in, 1, &range.offset) ||
+	    !get_field(in, 2, &range.bytes) || !get_field(in, 3, &request->context))
 		return false;
-	for (const uint8_t *field = in; field < in + bytes; field += FIELD_BYTES) {
-		uint8_t tag = *field;
-		size_t number = tag >> 3;
-
-		if (number > 3 || tag != field_tag(number))
-			return false;
-		values[number] = rb_get(field + 1, 8);
-		seen |= 1U << number;
-	}
-	request->ranges[0] = (struct rb_range){values[1], values[2]};
-	request->count = values[1] || values[2];
-	request->context = values[3];
-	return seen == 0xe;
+	request->ranges[0] = range;
+	request->count = range.offset || range.bytes;
+	return true;
 }
 
 size_t rb_old_answer_encode(uint8_t *out, uint64_t context)
