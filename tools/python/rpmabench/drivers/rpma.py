@@ -165,6 +165,8 @@ def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
         # Our client waits for its server, for as long as the runner lets it.
         options = {"connect_timeout": 0, **options}
     options |= fio.overwriting(point, rig)
+    if point.fault:
+        options["counters"] = 1  # so that the client times its pauses
     if point.reopen:
         options["continue_log"] = 1
     template = point.template_text or jobfile.shipped("client")
