@@ -4,7 +4,7 @@
 import pytest
 from on_nic import TRANSPORTS, client, fio, server
 
-THREE = {"serverip": "127.0.0.1,127.0.0.2,127.0.0.3", "quorum": 2, "rw": "write"}
+THREE = {"serverip": "127.0.0.1,127.0.0.2,127.0.0.3", "quorum": 2, "rw": "write", "counters": 1}
 TIMED = {"latency_ns": 20_000, "clock_step_ns": 100, "region_bytes": 1 << 20}
 DIES = {"odd_server": 3, "odd_life": 200}
 EACH_TRANSPORT = pytest.mark.parametrize("transport", TRANSPORTS)
