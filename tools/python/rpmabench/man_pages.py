@@ -18,7 +18,8 @@ NO_HYPHENS_OR_PADDING = [".nh", ".ad l"]
 MANUAL = r"The manual is in \fIshare/rpmabench/docs\fR under the installation prefix."
 ENGINES_DESCRIPTION = """\
 A server engine exposes DRAM or persistent memory on the target. The client engine of the same
-method does I/O to it over RDMA. Whoever reaches a server's port can read and write its memory.
+method does I/O to it over RDMA. Without allow, whoever reaches a server's port can read and write
+its memory.
 Run them with rpmabench fio. Of fio's own options, a server takes its memory from filename (malloc
 for DRAM, a Device DAX, or a file), and its range there from offset and size."""
 
