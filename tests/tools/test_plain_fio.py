@@ -14,6 +14,7 @@ import pytest
 import made_up
 from product import FULL, ROOT, rpmabench, run
 from rpmabench.inputs import InputError
+from rpmabench.model.measurement import Caveat
 from rpmabench.results import any_folder, export
 
 CASES = ROOT / "tests/data/fio"
@@ -81,6 +82,14 @@ def test_older_versions_do_not_count_their_fdatasyncs(tmp_path):
     sync = {"total_ios": 0, "lat_ns": {"min": 1, "max": 9000, "mean": 5000.0, "stddev": 1.0}}
     save(tmp_path / "r.json", document(job={"sync": sync}))
     assert cells(tmp_path, "sync_lat_mean_us", "sync_lat_max_us", "sync_ios") == [(5, 9, None)]
+
+
+@pytest.mark.parametrize(
+    ("serverip", "errors", "is_lossy"), [("a,b,c", 1, True), ("a,b,c", 0, False), ("a", 1, False)]
+)
+def test_a_lost_target_is_a_caveat(tmp_path, serverip, errors, is_lossy):
+    save(tmp_path / "r.json", document({"serverip": serverip}, job={"total_err": errors}))
+    assert cells(tmp_path, "caveats") == [(Caveat.LOST_TARGET.value if is_lossy else None,)]
 
 
 def test_only_results_with_syncs_draw_them():

@@ -70,18 +70,25 @@ def early_end(job: ReportedJob, report: Report) -> str | None:
     return f"cut short, at {measured_s:.4g} s" + (f" of {asked_s:g}" if asked_s else "")
 
 
+def lost_a_target(job: ReportedJob) -> bool:
+    """Our clients of several targets count each loss as an error that fio went on after."""
+    has_several = any("," in addresses for addresses in job.choices("serverip"))
+    return has_several and any(entry.node.measured("total_err") for entry in job.entries)
+
+
 def measure(job: ReportedJob, point: Point, report: Report, source: str) -> Measurement:
     try:
         values, histogram = values_of(job, job.entries)
     except Unusable as error:
         return Measurement(repeat=0, state=State.FAILED, ran=point, cause=f"{source}: {error}")
     end = early_end(job, report)
+    caveats = {Caveat.CUT_SHORT: bool(end), Caveat.LOST_TARGET: lost_a_target(job)}
     return Measurement(
         repeat=0,
         state=State.DONE,
         ran=point,
         cause=f"{source}: {end}" if end else "",
         values=values,
-        caveats=(Caveat.CUT_SHORT,) if end else (),
+        caveats=tuple(caveat for caveat, holds in caveats.items() if holds),
         histogram=histogram,
     )
