@@ -194,3 +194,18 @@ def test_two_nodes_are_two_lines_and_damage_is_named(tmp_path):
 def test_the_benchmark_finds_a_step_where_a_cache_ends():
     curve = {8: 1.0, 16: 1.0, 32: 1.3, 48: 3.5, 64: 4.0, 256: 4.0}
     assert bench.step_bytes(curve, 8, 256) == 32
+
+
+@pytest.mark.parametrize(
+    ("peer_factor", "l2_kib", "holds"), [(1.04, 512, True), (1.1, 512, False), (1, 2048, False)]
+)
+def test_the_benchmark_fails_on_another_latency_or_a_misplaced_step(
+    monkeypatch, peer_factor, l2_kib, holds
+):
+    ours = {1 << n: 1 if n <= 15 else 4 if n <= 19 else 90 for n in range(12, 26)}
+    theirs = {size: ns * peer_factor for size, ns in ours.items()}
+    monkeypatch.setattr(bench.os, "sched_setaffinity", lambda *_: None)
+    monkeypatch.setattr(bench, "caches_of", lambda _: {"L1": 32 << 10, "L2": l2_kib << 10})
+    monkeypatch.setattr(bench, "our_curve", lambda *_: ours)
+    monkeypatch.setattr(bench, "lmbench_curve", lambda *_: theirs)
+    assert bench.latency("rpmabench", "lat_mem_rd", rounds=2) == holds

@@ -17,6 +17,7 @@ from rpmabench.table import markdown_table
 
 ROUNDS = 8
 TOLERANCE = 0.05
+STEP_HEADINGS = ("cache", "our step", "lmbench's")
 # Latency in ns, by the size of the working set.
 Curve = Mapping[int, float]
 
@@ -32,6 +33,14 @@ def caches_of(cpu: int) -> dict[str, int]:
 
 def power_of_two(at_most: float) -> int:
     return 1 << int(math.log2(at_most))
+
+
+def levels_of(caches: Mapping[str, int]) -> dict[str, int]:
+    """A working set for each level. It lies just past the cache before, because a virtual machine
+    may get only a small part of the last cache."""
+    sizes = list(caches.values())
+    sets = [sizes[0] / 4, *(2 * size for size in sizes[:-1]), 8 * sizes[-1]]
+    return dict(zip([*caches, "memory"], map(power_of_two, sets), strict=True))
 
 
 def our_curve(rpmabench: str, *options: str) -> Curve:
@@ -66,9 +75,7 @@ def latency(rpmabench: str, lat_mem_rd: str, rounds: int = ROUNDS) -> bool:
     cpu = min(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {cpu})
     caches = caches_of(cpu)
-    # Well within each cache, and then well past the last.
-    levels = {name: power_of_two(size / 4) for name, size in caches.items()}
-    levels["memory"] = power_of_two(4 * max(caches.values()))
+    levels = levels_of(caches)
     ours: list[Curve] = []
     theirs: list[Curve] = []
     turns: list[Callable[[], None]] = [
@@ -80,17 +87,17 @@ def latency(rpmabench: str, lat_mem_rd: str, rounds: int = ROUNDS) -> bool:
         for turn in reversed(turns) if number % 2 else turns:
             turn()
     own, peer = medians(ours), medians(theirs)
-    rows = [["level", "set", "ns", "lmbench", "ratio (95% interval)", "cache", "step", ""]]
+    rows = [["level", "set", "ns", "lmbench", "ratio (95% interval)", *STEP_HEADINGS, ""]]
     all_hold = True
     for name, size in levels.items():
         pairs = [curve[size] for curve in ours], [curve[size] for curve in theirs]
         holds = abs(own[size] / peer[size] - 1) <= TOLERANCE
-        sizes = ["", ""]
+        sizes = [""] * len(STEP_HEADINGS)
         if name in caches:
             above = min(other for other in levels.values() if other > size)
             step = step_bytes(own, size, above)
             holds &= caches[name] / 2 <= step <= 2 * caches[name]
-            sizes = [size_text(caches[name]), size_text(step)]
+            sizes = [size_text(n) for n in (caches[name], step, step_bytes(peer, size, above))]
         figures = [f"{own[size]:.2f}", f"{peer[size]:.2f}", ratio(*pairs)]
         rows.append([name, size_text(size), *figures, *sizes, "" if holds else "MISSED"])
         all_hold &= holds
