@@ -84,5 +84,13 @@ def test_clones_that_end_apart_have_the_rate_of_fios_own_sum(tmp_path):
     values, _ = fio_output.values_of(jobs)
     assert values["iops"] == values["read_iops"] == pytest.approx(theirs_kib_s / 4, rel=0.011)
     renamed = Node(jobs[1].value | {"jobname": "other"})
-    own_rates = sum(job.value["read"]["iops"] for job in jobs)
-    assert fio_output.values_of([jobs[0], renamed])[0]["iops"] == own_rates
+    assert fio_output.values_of([jobs[0], renamed])[0]["iops"] == values["iops"]
+
+
+def test_the_rates_of_jobs_that_run_in_turn_do_not_add_up(tmp_path):
+    work = ["--ioengine=null", "--size=400k", "--rate_iops=500"]
+    _, jobs = fio(tmp_path, *work, "--name=second", *work, "--stonewall")
+    whole_s = sum(job.value["read"]["runtime"] for job in jobs) / 1000
+    assert fio_output.values_of(jobs, {"second"})[0]["iops"] == pytest.approx(
+        200 / whole_s, rel=0.01
+    )

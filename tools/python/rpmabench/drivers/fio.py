@@ -291,9 +291,10 @@ class FioDriver(Driver):
         by_host = jobs_by_initiator(output)
         jobs = [job for own in by_host.values() for job in own]
         with output.blaming("client*.out" if len(by_host) > 1 else "client.out"):
-            values, histogram = fio_output.values_of(jobs)
+            walls = {job.text("name", job.name) for job in files.clients if job.is_on("stonewall")}
+            values, histogram = fio_output.values_of(jobs, walls)
             several = by_host.items() if len(by_host) > 1 else ()
-            initiators = {name: fio_output.values_of(own)[0] for name, own in several}
+            initiators = {name: fio_output.values_of(own, walls)[0] for name, own in several}
             ran = fio_claims.as_in_job_files(point, files) if files.clients else point
             ran = as_in_output(ran, jobs, files)
             runtime_s = fio_output.runtime_ms(jobs) / 1000 or ran.runtime_s

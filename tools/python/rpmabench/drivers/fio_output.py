@@ -4,7 +4,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from rpmabench.document import Damaged, Node
@@ -18,7 +18,7 @@ from rpmabench.model.terms import Direction
 MIXED = "mixed"
 SYNC = "sync_lat"
 MAX_COUNT = 1 << 56
-# Clones that ran for at least this share of the longest one's time ended together.
+# Jobs that ran for at least this share of the longest one's time ended together.
 TOGETHER = 0.99
 
 
@@ -42,8 +42,8 @@ class Part:
     bytes_per_s: float
     latencies: dict[str, Latency]
     runtime_ms: float = 0
-    # The job's name and group, which its clones share.
-    job: tuple[str, int] = ("", 0)
+    # The jobs of one phase start together. A stonewall begins the next phase.
+    phase: int = 0
 
 
 def last_document(text: str) -> Node:
@@ -94,7 +94,7 @@ def ios_of(stats: Node) -> int:
     return round((stats.measured("iops") or 0) * (stats.measured("runtime") or 0) / 1000)
 
 
-def parts_of(job: Node, directions: Iterable[str]) -> list[Part]:
+def parts_of(job: Node, directions: Iterable[str], phase: int = 0) -> list[Part]:
     parts = []
     for direction in directions:
         stats = job[direction]
@@ -106,22 +106,21 @@ def parts_of(job: Node, directions: Iterable[str]) -> list[Part]:
             kind = "I/O" if direction == MIXED else direction
             raise Unusable(f"fio gives no rate for its {ios:,} {kind}s; raise runtime")
         latencies = {name: latency_of(stats, name) for name in LATENCIES}
-        origin = job.get("jobname", "").text(), job.get("groupid", 0).whole()
         runtime = stats.measured("runtime") or 0
-        parts.append(Part(direction, ios, iops, bytes_per_s, latencies, runtime, origin))
+        parts.append(Part(direction, ios, iops, bytes_per_s, latencies, runtime, phase))
     return parts
 
 
 def over_whole_time(parts: Sequence[Part]) -> list[Part]:
-    """A clone that ends early has a high rate, but only for a part of the job's time. Its work is
-    spread over the time of the longest clone, as in fio's own sum for a group."""
-    longest_ms: dict[tuple[tuple[str, int], str], float] = {}
+    """A job that ends early has a high rate, but only for a part of the time. Its work is spread
+    over the time of the longest job of each phase, as in fio's own sum for a group."""
+    longest_ms: dict[int, float] = {}
     for part in parts:
-        key = part.job, part.direction
-        longest_ms[key] = max(longest_ms.get(key, 0), part.runtime_ms)
+        longest_ms[part.phase] = max(longest_ms.get(part.phase, 0), part.runtime_ms)
+    whole_ms = sum(longest_ms.values())
     spread = []
     for part in parts:
-        share = part.runtime_ms / longest_ms[part.job, part.direction] if part.runtime_ms else 1
+        share = part.runtime_ms / whole_ms if part.runtime_ms else 1
         if share >= TOGETHER:
             share = 1
         spread.append(replace(part, iops=part.iops * share, bytes_per_s=part.bytes_per_s * share))
@@ -207,10 +206,22 @@ def values_of_parts(parts: Sequence[Part], whole: Sequence[Part]) -> tuple[Value
     return values, merged(whole, "lat")
 
 
-def values_of(jobs: Sequence[Node]) -> tuple[Values, Histogram]:
+def parts_in_phases(jobs: Sequence[Node], stonewalled: Collection[str]) -> list[Part]:
+    """fio's output shows no stonewall, but the job that has one starts a new group."""
+    groups = [job.get("groupid", 0).whole() for job in jobs]
+    named = zip(groups, (job.get("jobname", "").text() for job in jobs), strict=True)
+    walls = {group for group, name in named if name in stonewalled}
+    return [
+        part
+        for job, group in zip(jobs, groups, strict=True)
+        for part in parts_of(job, Direction, sum(wall <= group for wall in walls))
+    ]
+
+
+def values_of(jobs: Sequence[Node], stonewalled: Collection[str] = ()) -> tuple[Values, Histogram]:
     """The figures of these jobs' reads, writes and syncs, and the histogram of total latency."""
     check_errors(jobs)
-    parts = [part for job in jobs for part in parts_of(job, Direction)]
+    parts = parts_in_phases(jobs, stonewalled)
     values, histogram = values_of_parts(parts, parts)
     return values | sync_values(jobs), histogram
 
