@@ -22,7 +22,6 @@ from rpmabench.verify.cases import Case, Phase
 from rpmabench.verify.power import Power
 from rpmabench.verify.rounds import Tuning
 
-SURVEY_LIMIT_S = 60
 
 
 def add_counts(counts: Mapping[Case, Counter[str]], printed: Mapping[Case, str]) -> None:
@@ -55,7 +54,7 @@ class Trial:
         pair = self.rig.pair
         deadline = time.monotonic() + self.boot_limit_s
         while True:
-            hosts = survey.take(self.shell, pair, SURVEY_LIMIT_S)
+            hosts = survey.take(self.shell, pair)
             waiting = [
                 target.name
                 for target in cut

@@ -24,6 +24,7 @@ from rpmabench.verify.cuts import Trial, add_counts
 from rpmabench.verify.power import OwnPower
 
 LAG_S = 2
+STEP_LIMIT_S = 600
 
 
 def script_side(name: str, host: Host, script: str) -> Side:
@@ -69,7 +70,7 @@ class LostHosts(Trial):
                 script_side(f"wake-{own.name}", own, f'kill -CONT "$(cat {pid})"; rm {pid}')
             )
         lag = script_side("lag", self.rig.pair.initiator, f"sleep {LAG_S}")
-        return Step([*writers, *halts, lag], 0, afterwards=wakes)
+        return Step([*writers, *halts, lag], STEP_LIMIT_S, afterwards=wakes)
 
     def check_step(self, cases: Sequence[Case], left: Sequence[Target]) -> Step:
         """One whole copy is enough."""
@@ -78,16 +79,17 @@ class LostHosts(Trial):
             rounds.client_side(rig, index, replace(case, quorum=1), self.tuning, self.log, False)
             for index, case in enumerate(cases)
         ]
-        return Step(readers, 0, together=True)
+        return Step(readers, STEP_LIMIT_S, together=True)
 
     def cut(self, victims: Sequence[Target]) -> None:
         """Another shell waits for them, as a new plan would end the servers of the rest."""
         OwnPower(victims).cut(with_cache=False)
         self.shell.forget(victims)
+        theirs = replace(self.rig.pair, targets=tuple(victims), initiators=())
         with shell.started() as other:
-            waiting = replace(self, shell=other)
+            waiting = replace(self, shell=other, rig=replace(self.rig, pair=theirs))
             waiting.await_fit(victims)
-        self.rig = waiting.rig
+        self.rig = replace(self.rig, facts={**self.rig.facts, **waiting.rig.facts})
 
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
         counts: dict[Case, Counter[str]] = {case: Counter() for case in phase.cases}
@@ -96,13 +98,15 @@ class LostHosts(Trial):
             victims = victims_of(pair.targets, self.quorum, number)
             left = [target for target in pair.targets if target not in victims]
             names = " and ".join(victim.name for victim in victims)
-            print(f"Power cut {number + 1} of {cuts}: {names}", file=sys.stderr)
+            print(f"Power cut {number + 1} of {cuts}: writing", file=sys.stderr)
             holds = [*steps.hold_sides(self.rig), *self.servers(phase.cases, left)]
             planned = [self.write_step(phase.cases, left), self.check_step(phase.cases, left)]
             attempt.empty(self.folder)
             self.shell.load(Plan(pair, self.folder, planned, holds))
             self.run_step(0, servers_in=self.shell.work)
+            print(f"  cutting {names}", file=sys.stderr)
             self.cut(victims)
+            print("  reading the others", file=sys.stderr)
             self.run_step(1, servers_in=self.shell.work)
             add_counts(counts, self.printed(phase))
         return counts
