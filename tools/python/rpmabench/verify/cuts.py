@@ -23,7 +23,6 @@ from rpmabench.verify.power import Power
 from rpmabench.verify.rounds import Tuning
 
 
-
 def add_counts(counts: Mapping[Case, Counter[str]], printed: Mapping[Case, str]) -> None:
     for case, text in printed.items():
         if not text:
