@@ -5,6 +5,12 @@
 #include "../wire/bytes.h"
 
 /*
+ * A fetch is made of reads of one packet at the largest MTU. Soft-RoCE can break a connection when
+ * it retries a read of several packets, and a fetch goes to a target that the quorum needs.
+ */
+#define FETCH_READ_BYTES UINT64_C(4096)
+
+/*
  * Work completes in the order it was posted, so one completion speaks for all before it. Its id
  * carries the counters as they stood when it was staged. A counter moves only after its work is
  * staged, so it never speaks for later work.
@@ -481,16 +487,19 @@ int rb_channel_store_words(struct rb_channel *channel, uint64_t offset, uint64_t
 		channel, (struct rb_range){offset, (count - 1) * stride + RB_WORD_BYTES});
 }
 
-bool rb_channel_can_fetch(const struct rb_channel *channel)
+bool rb_channel_can_fetch(const struct rb_channel *channel, uint64_t bytes)
 {
-	return channel->server.region.usage & RB_USAGE_READ && !send_queue_is_full(channel);
+	return channel->server.region.usage & RB_USAGE_READ &&
+	       send_queue_used(channel) + bytes / FETCH_READ_BYTES < channel->send_size;
 }
 
 int rb_channel_start_fetch(struct rb_channel *channel, uint64_t local, uint64_t offset,
 			   uint64_t bytes)
 {
-	if (rb_channel_stage(channel, RB_OP_READ, local, offset, bytes))
-		return -1;
+	for (uint64_t at = 0; at < bytes; at += FETCH_READ_BYTES)
+		if (rb_channel_stage(channel, RB_OP_READ, local + at, offset + at,
+				     RB_MIN(FETCH_READ_BYTES, bytes - at)))
+			return -1;
 	channel->fetch_end = channel->send_taken;
 	channel->must_signal = true;
 	channel->is_stirred = true;

@@ -143,7 +143,7 @@ int rb_channel_start_fetch(struct rb_channel *channel, uint64_t local, uint64_t 
 int rb_channel_start_store(struct rb_channel *channel, uint64_t local, uint64_t offset,
 			   uint64_t bytes);
 /* Whether the server allows a fetch, and it would not wait for room. */
-bool rb_channel_can_fetch(const struct rb_channel *channel);
+bool rb_channel_can_fetch(const struct rb_channel *channel, uint64_t bytes);
 
 static inline bool rb_channel_has_fetched(const struct rb_channel *channel)
 {

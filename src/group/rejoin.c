@@ -87,7 +87,7 @@ static bool start_fetch(struct rb_group *group, struct rb_member *joiner, struct
 	if (now_ns < transfer->not_before_ns)
 		return false;
 	joiner->limit = RB_MAX(source->given, joiner->given);
-	if (source->given < joiner->given || !rb_channel_can_fetch(source->channel))
+	if (source->given < joiner->given || !rb_channel_can_fetch(source->channel, piece.bytes))
 		return false;
 	*transfer = (struct rb_transfer){
 		.step = RB_FETCHING,
