@@ -391,12 +391,13 @@ static inline int start_work(struct link *link, enum rb_op op, uint64_t local, u
 	if (op == RB_OP_WRITE)
 		return rpma_write(link->connection, link->remote, remote, link->areas[RB_AREA_DATA],
 				  local, bytes, flags, context);
+	/* The hint keeps the second most common work out of a table of jumps. */
+	if (!RB_UNLIKELY(op != RB_OP_FLUSH))
+		return rpma_flush(link->connection, link->remote, remote, bytes, link->flush_type,
+				  flags, context);
 	if (op == RB_OP_READ)
 		return rpma_read(link->connection, link->areas[RB_AREA_DATA], local, link->remote,
 				 remote, bytes, flags, context);
-	if (op == RB_OP_FLUSH)
-		return rpma_flush(link->connection, link->remote, remote, bytes, link->flush_type,
-				  flags, context);
 	if (op == RB_OP_SEND)
 		return rpma_send(link->connection, link->areas[RB_AREA_MESSAGES], local, bytes,
 				 flags, context);
