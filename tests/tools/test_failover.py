@@ -87,6 +87,13 @@ def test_a_job_that_ends_before_its_fault_fails(pair):
     assert "client: the job ended before its fault was due" in error
 
 
+def test_a_job_that_ends_while_the_new_server_starts_fails(pair):
+    slow = "[[ $* != *server3.fio || ! -e $here/server3 ]] || { touch $here/starting; sleep 2; }"
+    stand_ins(pair, "until [[ -e $here/starting ]]; do sleep 0.05; done", f"{slow}\n{SERVER}")
+    error = pair.run(*QUORUM, "--set=fault=end", *TIMES, status=1, timeout=60).stderr
+    assert "the job ended before the target3 was back" in error
+
+
 def test_an_unplanned_loss_stops_no_healthy_server_and_is_a_caveat(pair):
     ends = f"[[ $* != *server2.fio ]] || {{ echo @ready >&2; sleep 0.2; exit 255; }}\n{SERVER}"
     ends = ends.replace("while :", "while [[ ! -e $here/done ]]")

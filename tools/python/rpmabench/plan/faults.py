@@ -64,9 +64,11 @@ class Injection:
             time.sleep(1)
 
     def bring_back(self) -> bool:
+        """False if the client has ended by the time that the new server is ready."""
         if self.fault.kind is Fault.SILENCE:
             return self.cue("signal", self.fault.side, "CONT")
-        return all(self.cue("start", side.name) for side in self.fault.comeback)
+        started = all(self.cue("start", side.name) for side in self.fault.comeback)
+        return started and self.cue("watch", POLL_S)
 
     def play(self) -> Sequence[Host]:
         """For Shell.run. No host is gone when it returns."""
