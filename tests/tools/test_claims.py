@@ -214,7 +214,7 @@ def test_a_template_runs_and_the_report_says_what_it_was(tmp_path):
     pair.run(*own, "--set", "var.var_one=30")
     assert pair.rows()[0]["rwmixread"] == 30
     page = Path(rpmabench("report", pair.out).stdout.strip()).read_text()
-    assert "it ran as: apm pmem write 64K 1x4" in page
+    assert "Sequential writes of 64 KiB, by APM, on Device DAX, with 1 thread at depth 4" in page
 
 
 def test_intels_server_file_gets_its_memory_and_its_load_an_end(tmp_path):

@@ -25,8 +25,13 @@ for width, register in (("avx512", "zmm"), ("avx2", "ymm"), ("sse2", "xmm")):
     INSTRUCTIONS[f"{width}-nt"] = [rf"\tv?movntdq +%{register}", "sfence"]
 
 
-def results(*arguments):
-    return json.loads(rpmabench("mem", *arguments, *SMALL, "--json").stdout)
+def small_for(test):
+    """The threads of contend must all get a turn on CPUs that they share with other tests."""
+    return [*SMALL, "--time", "0.25"] if test == "contend" else SMALL
+
+
+def results(test, *arguments):
+    return json.loads(rpmabench("mem", test, *arguments, *small_for(test), "--json").stdout)
 
 
 @pytest.mark.parametrize("method", STORE_METHODS)
@@ -43,7 +48,7 @@ def test_each_row_has_a_figure_or_a_cause(test, figure):
     rows = results(test)["results"]
     assert all(row.get("skipped") or row[figure] > 0 for row in rows)
     assert any(figure in row for row in rows)
-    table = rpmabench("mem", test, *SMALL).stdout.splitlines()
+    table = rpmabench("mem", test, *small_for(test)).stdout.splitlines()
     assert len(table) == len(rows) + 2
     assert test != "store" or {row["method"] for row in rows} == set(STORE_METHODS)
 

@@ -19,6 +19,7 @@ def test_the_wire_decoders_survive_fuzzing(tmp_path):
             "src/wire/wire.c",
             "src/wire/old.c",
             "src/base/base.c",
+            "src/base/clock.c",
         )
     ]
     sanitizers = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]

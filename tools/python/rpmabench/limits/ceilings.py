@@ -67,7 +67,7 @@ def target_busy_share(case: Case) -> float:
     sleeps = point.known(Point.busy_wait_polling) is Polling.SLEEP
     if not sleeps or point.cpu_load_pct or point.local_threads:
         return 0
-    initiators = len(case.ports) - point.targets
+    initiators = max(1, len(case.ports) - point.targets)
     # The time is that of all the host's CPUs, with the interrupts that wake the threads.
     return min(1, case.values.get("target_cpu_pct", 0) / 100 / (point.threads * initiators))
 

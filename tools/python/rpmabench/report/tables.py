@@ -114,7 +114,9 @@ def side_by_side(figure: Figure, tables: list[Table]) -> Table:
         cells = [row.cells[0] if row else TableCell(NOTHING, "", []) for row in found]
         rows.append(row_of(line.name, cells))
     (x,) = figure.xs
-    title = "The values" if isinstance(x, str) else f"At {figure.place(x)}"
+    title = f"At {figure.place(x)}"
+    if isinstance(x, str):
+        title = f"The values of {x}" if x else "The values"
     return Table(title, "", [own.title for own in tables], rows)
 
 
