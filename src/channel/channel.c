@@ -75,6 +75,8 @@ static inline int poll_once(struct rb_channel *channel)
 			break;
 		}
 		if (completions[i].kind >= RB_RECEIVED) {
+			/* Only a method that takes answers posts receives. */
+			// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage)
 			if (channel->plan.take_answer(channel, &completions[i]))
 				return -1;
 			continue;
