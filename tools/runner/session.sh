@@ -30,9 +30,10 @@ disconnect() {
 	for host; do control_connection "$host" exit; done
 }
 
-# session_tell NAME LINE: sends it among the heartbeats. The blank is for feed.
+# session_tell NAME LINE: sends it among the heartbeats. The blanks are for feed, which loses
+# one if its time limit strikes just then.
 session_tell() {
-	echo " $2" 1<>"$WORK/$1.cues"
+	echo "    $2" 1<>"$WORK/$1.cues"
 }
 
 # feed NAME: the side's job files, and then its cues and a heartbeat for as long as we live.
