@@ -519,8 +519,8 @@ def test_a_failover_opens_with_its_cost_and_has_a_timeline(tmp_path):
     strip, latency, _ = timelines.draw(loss)["timeline-1"].axes
     names = [text.get_text() for text in strip.get_yticklabels()]
     assert (names[0], names[-1]) == ("target3: the fault begins", "target3: counts again")
-    assert [line.get_xdata()[0] for line in latency.lines] == [4, 4.02, 7, 7.3, 8.8]
-    assert latency.patches[-1].get_data().values.argmax() == 4
+    assert [line.get_xdata()[0] for line in latency.lines] == [6, 6.02, 9, 9.3, 10.8]
+    assert latency.patches[-1].get_data().values.argmax() == 6
 
 
 def test_a_loss_that_was_not_planned_is_named(tmp_path):
