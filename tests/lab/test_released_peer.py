@@ -42,8 +42,7 @@ def released_fio():
 
 
 @pytest.mark.default_cases(
-    *("client-apm-librpma", "client-gpspm-alone-verbs", "client-log-sw-librpma"),
-    *("server-gpspm-librpma", "server-log-hw-verbs", "server-log-sw-verbs"),
+    "client-apm-librpma", "client-log-sw-librpma", "server-gpspm-librpma", "server-log-hw-verbs"
 )
 @pytest.mark.parametrize("transport", ["librpma", "verbs"])
 @pytest.mark.parametrize("job", JOBS)

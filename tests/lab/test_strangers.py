@@ -66,7 +66,7 @@ def with_a_stranger(lab, tmp_path, stranger, address, settings, client):
     assert lab.sh("target", "ls /sys/kernel/config/nvmet/hosts 2>/dev/null || true") == ""
 
 
-@pytest.mark.default_cases("perftest", "nvmeof")
+@pytest.mark.default_cases("nvmeof")
 @pytest.mark.parametrize("server", SERVERS)
 def test_a_server_turns_away_even_its_own_guest(lab, tmp_path, server):
     with_a_stranger(lab, tmp_path, "target", TARGET, *SERVERS[server])
