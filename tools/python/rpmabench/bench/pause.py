@@ -5,7 +5,6 @@ The host's own interruptions only ever lengthen a run's longest pause, while a p
 causes is in every run. So the least of the runs is judged, and their median is shown too.
 """
 
-import argparse
 import itertools
 import json
 import statistics
@@ -65,20 +64,3 @@ def compare(build: Path, rounds: int) -> list[str]:
         rows.append(cells)
     print(markdown_table(rows), end="\n\n", flush=True)
     return missed
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("--repeat", type=int, default=10, help="rounds")
-    arguments = parser.parse_args()
-    if arguments.repeat < 1:
-        parser.error("--repeat must be 1 or more")
-    missed = compare(arguments.build.resolve(), arguments.repeat)
-    for what in missed:
-        print(f"missed its target: {what}", file=sys.stderr)
-    return 1 if missed else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -5,7 +5,6 @@ Each transport is held to a loop on the same library. The last column shows what
 calls add, which lie between the engine and the doorbell.
 """
 
-import argparse
 import itertools
 import json
 import os
@@ -90,20 +89,3 @@ def compare(build: Path, rounds: int) -> list[str]:
             rows.append([f"{title}, {transport}", *figures, to_verbs])
     print(markdown_table(rows), end="\n\n", flush=True)
     return missed
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("--repeat", type=int, default=15, help="rounds")
-    arguments = parser.parse_args()
-    if arguments.repeat < 2:
-        parser.error("an interval needs --repeat 2 or more")
-    missed = compare(arguments.build.resolve(), arguments.repeat)
-    for what in missed:
-        print(f"missed its target: {what}", file=sys.stderr)
-    return 1 if missed else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
