@@ -69,19 +69,32 @@ static RB_FLAT int commit(struct rb_channel *channel, struct rb_tail tail)
 	return 0;
 }
 
-static RB_FLAT int commit_alone(struct rb_channel *channel, uint64_t local, struct rb_range record,
-				struct rb_tail tail)
+/* Returns what the first poll does. */
+static inline int post_commit_alone(struct rb_channel *channel, uint64_t local,
+				    struct rb_range record, struct rb_tail tail)
 {
+	struct rb_link *link = channel->link;
 	struct rb_work work[1 + COMMIT_STEPS];
 
+	if (link->transport->commit_alone && !link->fence)
+		return link->transport->commit_alone(link, local, record,
+						     rb_channel_keep_word(channel, tail.value),
+						     tail.offset);
 	work[0] = (struct rb_work){0, local, record.offset, record.bytes, RB_OP_WRITE, 0};
 	list_commit(channel, record, tail, work + 1);
 	work[COMMIT_STEPS].id = RB_ALONE_ID;
-	rb_channel_number_flush(channel);
-	if (channel->link->post(channel->link, work, 1 + COMMIT_STEPS))
+	if (link->post(link, work, 1 + COMMIT_STEPS))
 		return -1;
-	return rb_channel_finish_alone(channel,
-				       channel->link->poll(channel->link, channel->completions));
+	return link->poll(link, channel->completions);
+}
+
+static RB_FLAT int commit_alone(struct rb_channel *channel, uint64_t local, struct rb_range record,
+				struct rb_tail tail)
+{
+	int count = post_commit_alone(channel, local, record, tail);
+
+	rb_channel_number_flush(channel);
+	return rb_channel_finish_alone(channel, count);
 }
 
 static uint8_t usage(const struct rb_region *region)

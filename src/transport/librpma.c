@@ -461,6 +461,20 @@ static int link_write_alone(struct rb_link *base, uint64_t local, uint64_t remot
 	return poll_for_one(base);
 }
 
+/* Four calls in a row cost far less than four turns of link_post()'s loop. */
+static RB_FLAT int link_commit_alone(struct rb_link *base, uint64_t local, struct rb_range record,
+				     uint64_t word_local, uint64_t word_remote)
+{
+	struct link *link = own(base);
+
+	base->lone_requests += 4;
+	if (start_flushed_write(link, local, record.offset, record.bytes, record.offset, 0) ||
+	    start_work(link, RB_OP_FENCED_WORD, word_local, word_remote, RB_WORD_BYTES, 0) ||
+	    start_work(link, RB_OP_FLUSH, 0, word_remote, RB_WORD_BYTES, RB_ALONE_ID))
+		return fail_post(base);
+	return poll_for_one(base);
+}
+
 static int link_post(struct rb_link *base, const struct rb_work *work, unsigned count)
 {
 	const struct rb_work *end = work + count;
@@ -536,6 +550,7 @@ const struct rb_transport rb_librpma_transport = {
 	.post = link_post,
 	.read_alone = link_read_alone,
 	.write_alone = link_write_alone,
+	.commit_alone = link_commit_alone,
 	.post_flushed_write = link_post_flushed_write,
 	.post_receive = link_post_receive,
 	.poll = link_poll,

@@ -136,6 +136,12 @@ struct rb_transport {
 	int (*read_alone)(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes);
 	int (*write_alone)(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes,
 			   uint64_t flush_start);
+	/*
+	 * Optional, and only for a link with no fence in software. As write_alone(), but the flush
+	 * is followed by a fenced word, and that word's flush is the work with RB_ALONE_ID.
+	 */
+	int (*commit_alone)(struct rb_link *link, uint64_t local, struct rb_range record,
+			    uint64_t word_local, uint64_t word_remote);
 	int (*post_receive)(struct rb_link *link, uint64_t offset, size_t bytes);
 	/* Returns up to RB_POLL_BATCH completions. */
 	int (*poll)(struct rb_link *link, struct rb_completion *completions);
