@@ -3,6 +3,7 @@
 #include "checksum.h"
 
 #include <endian.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -56,10 +57,32 @@ static uint64_t step_by_bits(uint64_t crc, uint64_t word)
 	return crc;
 }
 
+/* A step is linear, so it is the XOR of the steps of its eight bytes. */
+static uint32_t step_of_byte[WORD_BYTES][UINT8_MAX + 1];
+
+static void fill_tables(void)
+{
+	for (unsigned place = 0; place < WORD_BYTES; place++)
+		for (uint64_t byte = 0; byte <= UINT8_MAX; byte++)
+			step_of_byte[place][byte] = (uint32_t)step_by_bits(0, byte << 8 * place);
+}
+
+static uint64_t step_by_tables(uint64_t crc, uint64_t word)
+{
+	uint32_t result = 0;
+
+	for (unsigned place = 0; place < WORD_BYTES; place++)
+		result ^= step_of_byte[place][(uint8_t)((crc ^ word) >> 8 * place)];
+	return result;
+}
+
 __attribute__((noinline)) uint32_t rb_checksum_portable(uint32_t log_id, uint64_t sequence,
 							const uint8_t *data, size_t bytes)
 {
-	return sum(step_by_bits, log_id, sequence, data, bytes);
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, fill_tables);
+	return sum(step_by_tables, log_id, sequence, data, bytes);
 }
 
 #if defined(__x86_64__)
