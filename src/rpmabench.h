@@ -45,7 +45,9 @@ const struct rb_transport *rb_transport_find(const char *name, struct rb_error *
 struct rb_endpoint {
 	const struct rb_transport *transport;
 	enum rb_method method;
-	/* The target's. A client may give several, as "A,B,C". It is not copied, so it must stay.
+	/*
+	 * The target's address. A client may give several, as "A,B,C". The text is not copied, so
+	 * it must outlive the client or server.
 	 */
 	const char *address;
 	unsigned port;
@@ -84,7 +86,7 @@ struct rb_region_config {
 	uint64_t offset_bytes;
 	uint64_t size_bytes;
 	bool huge_pages; /* DRAM only */
-	bool overwrite;	 /* take memory that holds a signature too */
+	bool overwrite;	 /* use the memory even if it holds a pool or a file system */
 };
 
 /*
@@ -132,22 +134,25 @@ struct rb_client_config {
 	unsigned quorum;       /* how many targets must answer a write; 0 is all */
 
 	/*
-	 * A benchmark marks its logs. Unless overwrite is set, it fails with EEXIST to write to a
-	 * range that holds a log with no such mark.
+	 * A client with is_benchmark marks its logs as disposable. Its writes to a range that holds
+	 * an unmarked log fail with EEXIST, unless overwrite is set.
 	 */
 	bool is_benchmark, overwrite;
 
 	/* The rest matters only with a quorum that is less than all targets. */
 
 	/*
-	 * A target is set aside once it lags by this many I/Os; 0 means RB_MAX_BACKLOG. So is one
-	 * that lags by 2 KiB times this, or by twice the attached buffers if that is more.
+	 * The client disconnects a target that lags by this many I/Os; 0 means RB_MAX_BACKLOG. The
+	 * lag is also limited in bytes: to 2 KiB for each of these I/Os, or to twice the attached
+	 * buffers if that is more.
 	 */
 	unsigned backlog;
-	uint64_t retry_us;	       /* between attempts to reach a lost target; 0 means 100 ms */
-	uint64_t catch_up_bytes_per_s; /* the most that is copied to a returning one; 0 is no limit
-					*/
-	bool tolerates_missing; /* start with any quorum that answers within connect_timeout_us */
+	/* The time between attempts to reach a lost target; 0 means 100 ms. */
+	uint64_t retry_us;
+	/* The highest rate at which a returning target is brought up to date; 0 is no limit. */
+	uint64_t catch_up_bytes_per_s;
+	/* Start without the targets that miss connect_timeout_us, if the others are a quorum. */
+	bool tolerates_missing;
 	/* Optional. It is called from within the client's calls, with the endpoint's context. */
 	void (*target_changed)(void *context, unsigned index, enum rb_target_state state);
 };
@@ -287,8 +292,9 @@ struct rb_server_config {
 	enum rb_polling polling; /* GPSPM */
 	unsigned slots;		 /* GPSPM: receive slots for a client of the old protocol */
 	/*
-	 * Optional: a signal that the server may take over. It then sleeps in one system call for a
-	 * request, not two, and has a timer interrupt its thread ten times a second.
+	 * Optional: a signal that the server may take over. A sleeping server then needs one system
+	 * call for each request in place of two. A timer sends the signal to its thread ten times a
+	 * second, so that it still notices stop() and the timeouts.
 	 */
 	int wake_signal;
 	/*
@@ -316,14 +322,13 @@ void rb_server_delete(struct rb_server *server);
 
 const char *rb_server_transport_name(const struct rb_server *server);
 
-/* Waits for a client and serves it, turning others away. Returns 0 once it has left in good order.
- */
+/* Waits for a client and serves it, turning others away. Returns 0 once it has said goodbye. */
 int rb_server_run(struct rb_server *server, struct rb_error *error);
 
 /*
- * After a run: the time from the first requests to the last, and how much of that the server had
- * nothing to do. That is estimated from a sample, so after few requests, or by APM, it returns
- * false.
+ * After a run, gives the time from the first request to the last, and for how much of that the
+ * server had nothing to do. Returns false if there were too few requests to estimate that, as is
+ * always the case with APM.
  */
 bool rb_server_times(const struct rb_server *server, uint64_t *wait_ns, uint64_t *total_ns);
 
