@@ -147,8 +147,8 @@ def test_a_run_stops_at_saturation_and_resumes_with_another_budget(tmp_path):
 
 def test_the_answer(base):
     (best, cheapest), rows = answer(base, budget="20us", need="30k")
-    assert best.startswith("160,000 I/Os a second, by method=gpspm. The target's CPU pays 100%")
-    assert cheapest.startswith("method=apm, measured at 40,000. The target's CPU pays 2%")
+    assert best.startswith("160,000 I/Os a second, by method=gpspm. That takes 100%")
+    assert cheapest.startswith("method=apm, measured at 40,000. That takes 2%")
     assert "the headroom is 33%. Its durability is not established" in cheapest
     assert rows["method=apm"][0] == "40,000"
     assert answer(base, budget="20us", need="50k")[0][1].startswith("method=gpspm")

@@ -31,6 +31,11 @@ def name_of(figure: Figure, line: Line, x: X) -> str:
     return textwrap.fill(": ".join(parts), LONGEST_NAME, max_lines=2, placeholder="…")
 
 
+def count_text(value: float) -> str:
+    """A large one has its own suffix, as the axis beneath it may be in thousands."""
+    return plots.short_number(float(f"{value:.3g}"))
+
+
 def draw_bar(axes: Axes, place: int, cell: Cell, own: str, colour: str) -> None:
     if cell.mean is None:
         axes.annotate("–", (0, place), (3, 0), textcoords="offset points", va="center")
@@ -38,7 +43,7 @@ def draw_bar(axes: Axes, place: int, cell: Cell, own: str, colour: str) -> None:
     fill = "none" if cell.too_few else colour
     edge = CAVEAT_COLOUR if cell.caveats else colour
     axes.barh(place, cell.mean, 0.7, color=fill, edgecolor=edge, xerr=cell.margin or None)
-    text = units.quantity(cell.mean, own if own in units.SCALES else "")
+    text = units.quantity(cell.mean, own) if own in units.SCALES else count_text(cell.mean)
     # The text stands clear of a ceiling just past the bar.
     is_near = cell.ceiling and cell.ceiling.value < 1.5 * cell.mean
     end = max(cell.mean + (cell.margin or 0), cell.ceiling.value if cell.ceiling and is_near else 0)

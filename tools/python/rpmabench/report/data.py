@@ -145,11 +145,17 @@ class Figure:
         return f"{x:g}" if isinstance(x, float) else str(x)
 
     @property
+    def lines_in_pairs(self) -> list[Line]:
+        """A series of one run is followed by the same series of the others."""
+        series = [(line.family, line.variant) for line in self.lines]
+        return sorted(self.lines, key=lambda line: series.index((line.family, line.variant)))
+
+    @property
     def places_with_values(self) -> list[tuple[Line, X]]:
         return [
             (line, x)
             for x in self.xs
-            for line in self.lines
+            for line in self.lines_in_pairs
             if any(row.get(x, Cell()).mean is not None for row in line.cells.values())
         ]
 

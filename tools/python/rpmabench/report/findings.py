@@ -140,8 +140,19 @@ def saturation(figures: list[Figure], run: Run) -> Iterator[str]:
     return (text for _, text in best.values())
 
 
+def lone_point(run: Run) -> Iterator[tuple[str, str]]:
+    """A run of one point, such as one's own job file, has nothing to compare."""
+    if len(run.points) != 1:
+        return
+    (point,) = run.points
+    iops, mean_us = mean(run, point, "iops"), mean(run, point, "lat_mean_us")
+    if iops and mean_us:
+        text = f"It does {units.digits(iops)} IOPS, at a mean latency of {units.latency(mean_us)}"
+        yield "How fast is it?", marked(text, run.done(point)) + "."
+
+
 def answers(run: Run, figures: list[Figure]) -> list[tuple[str, str]]:
-    latency, found = pmem_writes(run, "lat_mean_us"), []
+    latency, found = pmem_writes(run, "lat_mean_us"), list(lone_point(run))
     apm = latency.pop(Path.APM, None)
     dram = look_up(run, "lat_mean_us", lambda p: is_random_write(p, Path.APM, to_dram=True))
     if apm and dram:
@@ -155,9 +166,9 @@ def answers(run: Run, figures: list[Figure]) -> list[tuple[str, str]]:
     if knees := list(saturation(figures, run)):
         found.append(("Where does bandwidth saturate?", "; ".join(knees) + "."))
     if cpu := pmem_writes(run, "target_cpu_pct"):
-        parts = [f"{path} {value:.0f}%" for path, value in cpu.items()]
-        text = f"Of one core, for one 4 KiB write at a time: {', '.join(parts)}."
-        found.append(("What does the target's CPU pay?", text))
+        parts = [f"{value:.0f}% of a core by {path}" for path, value in cpu.items()]
+        text = f"One 4 KiB write at a time takes {units.listed(parts)}."
+        found.append(("How busy is the target's CPU?", text))
     return [*failover.answers(run, figures), *found, *log_findings.answers(run, figures)]
 
 

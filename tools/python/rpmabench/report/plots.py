@@ -112,7 +112,9 @@ class Styles:
 def short_number(value: float, _: object = None) -> str:
     if abs(value) >= 10_000:
         return rate_text(value)
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, precision=4, fractional=False, trim="-")
 
 
 def logarithmic(axis: Any, set_scale: Any, values: Sequence[float]) -> None:

@@ -46,7 +46,7 @@ def cpu_sentence(rung: Rung) -> str:
     cpu_pct = rung.mean("target_cpu_pct")
     if cpu_pct is None:
         return "The target's CPU was not measured."
-    return f"The target's CPU pays {cpu_pct:.0f}% of a core."
+    return f"That takes {cpu_pct:.0f}% of a core on the target."
 
 
 def durability_sentence(rung: Rung) -> str:

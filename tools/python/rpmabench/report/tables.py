@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rpmabench.compare.row import Comparison
 from rpmabench.model.metrics import METRICS, number
 from rpmabench.report import units
-from rpmabench.report.data import PUBLISHED, Cell, Figure, Line, Measured, marked
+from rpmabench.report.data import PUBLISHED, Cell, Figure, Measured, marked
 from rpmabench.report.plots import labelled
 from rpmabench.report.units import Unit
 
@@ -77,16 +77,10 @@ def row_of(name: str, cells: list[TableCell]) -> Row:
     )
 
 
-def in_pairs(figure: Figure) -> list[Line]:
-    """A series of one run is followed by the same series of the others."""
-    series = [(line.family, line.variant) for line in figure.lines]
-    return sorted(figure.lines, key=lambda line: series.index((line.family, line.variant)))
-
-
 def table(figure: Figure, metric: str, notes: dict[str, int]) -> Table:
     """Beside published values, ours have the unit and the digits that those were printed with."""
     own, xs = METRICS[metric].unit, figure.xs
-    lines = [line for line in in_pairs(figure) if metric in line.cells]
+    lines = [line for line in figure.lines_in_pairs if metric in line.cells]
     as_published = any(line.source == PUBLISHED for line in lines)
     means = [cell.mean for line in lines for cell in line.cells[metric].values() if cell.mean]
     unit = Unit(own, 1) if as_published else units.shared(own, means)
@@ -109,7 +103,7 @@ def table(figure: Figure, metric: str, notes: dict[str, int]) -> Table:
 def side_by_side(figure: Figure, tables: list[Table]) -> Table:
     """Tables of one column each, as the columns of one."""
     rows = []
-    for line in in_pairs(figure):
+    for line in figure.lines_in_pairs:
         found = (next((r for r in own.rows if r.name == line.name), None) for own in tables)
         cells = [row.cells[0] if row else TableCell(NOTHING, "", []) for row in found]
         rows.append(row_of(line.name, cells))
