@@ -100,8 +100,17 @@ def test_steady_state(series, objection):
     assert bool(found) == bool(objection)
 
 
-def test_an_overridden_series_says_so_and_only_adds_up():
-    arguments = ["cpuload", "--only", "1", "--only", "2", "--set", "method=apm"]
+@pytest.mark.parametrize(
+    ("suite", "figures", "setting", "names"),
+    [
+        ("cpuload", ["1", "2"], "method=apm", ["APM"]),
+        ("cpuload", ["1", "2"], "method=gpspm", ["GPSPM-RT", "GPSPM"]),
+        ("failover", ["open"], "commit=checksum", ["checksum"]),
+        ("failover", ["open"], "commit=rotating", ["tail pointer (commit=rotating)"]),
+    ],
+)
+def test_an_overridden_series_says_so_and_is_no_copy_of_another(suite, figures, setting, names):
+    arguments = [suite, *(f"--only={name}" for name in figures), "--set", setting]
     plan = json.loads(rpmabench("run", *arguments, "--dry-run", "--json").stdout)["suite"]
-    names = ["APM", "GPSPM-RT (method=apm)", "GPSPM (method=apm)"]
-    assert [[s["family"] for s in figure["series"]] for figure in plan["figures"]] == [names] * 2
+    drawn = [[series["family"] for series in figure["series"]] for figure in plan["figures"]]
+    assert drawn == [names] * len(figures)

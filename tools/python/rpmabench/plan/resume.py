@@ -79,9 +79,10 @@ def is_same_pair(earlier: Pair | None, pair: Pair) -> bool:
 
 
 def work_of(suite: Suite) -> object:
-    """Its titles and notes may be reworded."""
-    figures = [replace(figure, title="", note="") for figure in suite.figures]
-    return figures, suite.points
+    """Its titles, its notes and the names of its series may be reworded."""
+    figures = [replace(figure, title="", note="", series=()) for figure in suite.figures]
+    lines = [{tuple(line.points.items()) for line in figure.series} for figure in suite.figures]
+    return figures, lines, suite.points
 
 
 def stored_run(out: Path) -> About | None:

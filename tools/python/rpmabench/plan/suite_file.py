@@ -211,6 +211,16 @@ class Expansion:
         changed = [f"{k}={v}" for k, v in self.overrides.items() if own.get(k, v) != v]
         return f"{family} ({', '.join(changed)})" if changed else family
 
+    def without_copies(self, series: list[Series]) -> list[Series]:
+        """A series that --set has turned into another one is left out."""
+        kept = [line for line in series if line.family in self.series]
+        seen = {tuple(line.points.values()) for line in kept}
+        for line in series:
+            if (ids := tuple(line.points.values())) not in seen:
+                seen.add(ids)
+                kept.append(line)
+        return sorted(kept, key=series.index)
+
     def figure(self, name: str, figure: dict[str, Any]) -> Figure:
         where = f"{self.source}: figure {name}"
 
@@ -226,6 +236,7 @@ class Expansion:
         for family in chosen("series", list(self.series), list(self.series)) or [""]:
             base = self.defaults | self.series.get(family, {}) | own | self.overrides
             series += self.lines(self.series_name(family), base, axis, by, where)
+        series = self.without_copies(series)
         note = inputs.text(figure.get("note", ""), f"{where}: note")
         kind = inputs.choose(figure.get("kind", FigureKind.LINES), FigureKind, f"{where}: kind")
         return Figure(
