@@ -83,7 +83,8 @@ def target_cpu(case: Case) -> Iterator[Ceiling]:
 def depth(case: Case) -> Iterator[Ceiling]:
     if case.in_flight and case.unloaded_us:
         share = case.iops * case.unloaded_us / 1e6 / case.in_flight
-        basis = f"a queue of {case.in_flight}, at {number(case.unloaded_us)} µs for each I/O,"
+        each_us = float(f"{case.unloaded_us:.3g}")
+        basis = f"a queue of {case.in_flight}, at {number(each_us)} µs for each I/O,"
         yield case.ceiling(Limit.DEPTH, share, basis, "raise iodepth or threads")
 
 

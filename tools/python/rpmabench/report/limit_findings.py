@@ -33,6 +33,9 @@ def of_figure(figure: Figure, judges: Sequence[Judge]) -> list[Limited]:
 def put_in_cells(points: Sequence[Limited]) -> None:
     for item, judgement in points:
         nearest = judgement.nearest
+        # A lone point's latency is what its depth's ceiling is made of, so that would show nothing.
+        if nearest and nearest.limit is Limit.DEPTH and len(item.line.points) == 1:
+            nearest = None
         for metric, cells in item.line.cells.items():
             if judgement.is_suspect:
                 cells[item.x].warnings.append(f"suspect: {judgement.reason}")
