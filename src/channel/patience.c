@@ -3,16 +3,13 @@
 
 #include "../transport/link.h"
 
-/* The clock is read only after this many empty polls. */
-#define POLLS_PER_CLOCK_READ 256
-
 /* A sleep can end this late, so the last of a timed wait is spent polling. */
 #define WAKE_MARGIN_NS UINT64_C(2000000)
 #define NS_PER_MS UINT64_C(1000000)
 
 enum rb_pause rb_patience_renew(struct rb_patience *patience, uint64_t spin_us)
 {
-	patience->polls_left = POLLS_PER_CLOCK_READ;
+	patience->polls_left = RB_POLLS_PER_CLOCK_READ;
 	if (spin_us && !patience->has_spun) {
 		patience->has_spun = true;
 		return RB_POLL_ON;

@@ -5,6 +5,9 @@
 
 #include "../base/base.h"
 
+/* The clock is read only after this many empty polls. */
+#define RB_POLLS_PER_CLOCK_READ 256
+
 /* One wait for a completion. It starts as zeros. */
 struct rb_patience {
 	unsigned polls_left;

@@ -40,6 +40,7 @@ static int make_rings(struct rb_channel *channel)
 	struct rb_error *error = &channel->error;
 
 	link->alone = channel->completions;
+	link->alone_polls = channel->endpoint.spin_us ? RB_POLLS_PER_CLOCK_READ : 0;
 	channel->dirty_limit = plan->dirty_limit;
 	channel->slot_bytes = rb_round_up(rb_slot_bytes(plan->ranges), RB_CACHE_LINE_BYTES);
 	channel->slots = (unsigned)RB_MIN(RB_MIN(plan->flushes, link->max_work),

@@ -437,11 +437,18 @@ static int link_post_flushed_write(struct rb_link *base, uint64_t local, uint64_
 		       : 0;
 }
 
+static RB_OUT_OF_LINE int poll_again_for_one(struct rb_link *base, int result)
+{
+	for (unsigned left = base->alone_polls; left && result == RPMA_E_NO_COMPLETION; left--)
+		result = rpma_cq_get_wc(own(base)->cq, 1, rb_as_wc(base->alone), NULL);
+	return result ? explain_empty_poll(base, result) : 1;
+}
+
 static inline int poll_for_one(struct rb_link *base)
 {
 	int result = rpma_cq_get_wc(own(base)->cq, 1, rb_as_wc(base->alone), NULL);
 
-	return RB_UNLIKELY(result) ? explain_empty_poll(base, result) : 1;
+	return RB_UNLIKELY(result) ? poll_again_for_one(base, result) : 1;
 }
 
 static int link_read_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes)

@@ -71,7 +71,9 @@ struct rb_link {
 	int (*post)(struct rb_link *link, const struct rb_work *work, unsigned count);
 	int (*poll)(struct rb_link *link, struct rb_completion *completions);
 	struct rb_fence *fence;
-	struct rb_completion *alone; /* an initiator's, which it sets before any I/O */
+	/* An initiator sets these before any I/O. */
+	struct rb_completion *alone;
+	unsigned alone_polls;
 	const struct rb_transport
 		*transport; /* the one in use, where the endpoint leaves a choice */
 	const struct rb_endpoint *endpoint;
@@ -130,8 +132,9 @@ struct rb_transport {
 	int (*post_flushed_write)(struct rb_link *link, uint64_t local, uint64_t remote,
 				  uint64_t bytes, uint64_t flush_start, uint64_t id);
 	/*
-	 * Short cuts for a lone I/O: a read, or a flushed write, as RB_ALONE_ID, and then one poll
-	 * for one completion, into link->alone. They return what that poll does.
+	 * Short cuts for a lone I/O: a read, or a flushed write, as RB_ALONE_ID. They then
+	 * poll for one completion, into link->alone, and may do so link->alone_polls more times.
+	 * They return what the last poll does.
 	 */
 	int (*read_alone)(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes);
 	int (*write_alone)(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes,

@@ -202,11 +202,20 @@ int rb_verbs_poll(struct rb_link *base, struct rb_completion *completions)
 	return poll_for(base, RB_POLL_BATCH, completions);
 }
 
+static inline int poll_for_one(struct rb_link *base)
+{
+	int count = poll_for(base, 1, base->alone);
+
+	for (unsigned left = base->alone_polls; !count && left; left--)
+		count = poll_for(base, 1, base->alone);
+	return count;
+}
+
 int rb_verbs_read_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes)
 {
 	if (post_alone(base, &(struct rb_work){RB_ALONE_ID, local, remote, bytes, RB_OP_READ, 0}))
 		return -1;
-	return poll_for(base, 1, base->alone);
+	return poll_for_one(base);
 }
 
 RB_FLAT int rb_verbs_write_alone(struct rb_link *base, uint64_t local, uint64_t remote,
@@ -214,7 +223,7 @@ RB_FLAT int rb_verbs_write_alone(struct rb_link *base, uint64_t local, uint64_t 
 {
 	if (rb_verbs_post_flushed_write(base, local, remote, bytes, flush_start, RB_ALONE_ID))
 		return -1;
-	return poll_for(base, 1, base->alone);
+	return poll_for_one(base);
 }
 
 /* The queue is always armed or has an event waiting, so no completion is slept through. */
