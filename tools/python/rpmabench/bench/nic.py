@@ -21,6 +21,9 @@ from rpmabench.intervals import of_ratio
 from rpmabench.table import markdown_table
 
 LATENCY_NS = 2000
+# A poll of this NIC takes tens of ns, and any one latency ends just before a poll of one contender
+# and just after one of another. So the rounds' latencies are spread evenly over this width.
+LATENCY_SPREAD_NS = 120
 COUNTED_IOS = 20_000
 TIMED_IOS = 20_000
 KEPT_SHARE = 0.99
@@ -195,21 +198,22 @@ class Bench:
             f"{quorum:.0f}{quorum_verdict}",
         ]
 
-    def added_ns(self, job: Job, contender: str) -> float:
+    def added_ns(self, job: Job, contender: str, nic_ns: int) -> float:
         """The mean of fio's lat, less the slowest I/Os, which the host interrupted."""
         with tempfile.TemporaryDirectory() as folder:
             options = {**job.options, "number_ios": TIMED_IOS, "write_lat_log": f"{folder}/io"}
-            self.run(contender, options, {"NIC_LATENCY_NS": LATENCY_NS})
+            self.run(contender, options, {"NIC_LATENCY_NS": nic_ns})
             with Path(folder, "io_lat.1.log").open() as log:
                 latencies_ns = sorted(int(row[1]) for row in csv.reader(log))
-        return statistics.fmean(latencies_ns[: int(len(latencies_ns) * KEPT_SHARE)]) - LATENCY_NS
+        return statistics.fmean(latencies_ns[: int(len(latencies_ns) * KEPT_SHARE)]) - nic_ns
 
     def latency_row(self, job: Job) -> list[str]:
         added: dict[str, list[float]] = {contender: [] for contender in CONTENDERS}
         for turn in range(self.rounds):
+            nic_ns = round(LATENCY_NS + LATENCY_SPREAD_NS * (turn / (self.rounds - 1) - 0.5))
             first = turn % len(CONTENDERS)
             for contender in CONTENDERS[first:] + CONTENDERS[:first]:
-                added[contender].append(self.added_ns(job, contender))
+                added[contender].append(self.added_ns(job, contender, nic_ns))
         cells = [job.title, f"{statistics.geometric_mean(added[OLD]):.0f}"]
         for transport, limit in zip(TRANSPORTS, ADDED_NS, strict=True):
             ratio, low, high = of_ratio(added[transport], added[OLD])
