@@ -37,7 +37,8 @@ static void persist_pmem_persist(char *to, int value, size_t bytes)
 /* The empty asm keeps the compiler from turning a loop into a call of memset or memcpy. */
 #define KEEP_LOOP() __asm__ volatile("" ::: "memory")
 
-#define PREFETCH_BYTES 2048
+/* From 1 KiB on, a Zen 2 core loses a sixth of its bandwidth. */
+#define PREFETCH_BYTES 512
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are attributes and types */
 #define KERNEL(name, attribute, vector, store, fence, value) \
