@@ -2,6 +2,7 @@
 """The memory tables of tools/bench: bandwidth against likwid-bench, and latency against lmbench."""
 
 import csv
+import itertools
 import json
 import math
 import os
@@ -36,10 +37,11 @@ def power_of_two(at_most: float) -> int:
 
 
 def levels_of(caches: Mapping[str, int]) -> dict[str, int]:
-    """A working set for each level. It lies just past the cache before, because a virtual machine
-    may get only a small part of the last cache."""
+    """A working set for each level, where its curve is flat. Near a step, a random order still
+    finds some lines in the cache or the TLB before, and lmbench's order finds none."""
     sizes = list(caches.values())
-    sets = [sizes[0] / 4, *(2 * size for size in sizes[:-1]), max(8 * sizes[-1], 256 << 20)]
+    between = (min(8 * smaller, size / 4) for smaller, size in itertools.pairwise(sizes))
+    sets = [sizes[0] / 4, *between, max(8 * sizes[-1], 256 << 20)]
     return dict(zip([*caches, "memory"], map(power_of_two, sets), strict=True))
 
 
