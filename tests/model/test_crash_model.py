@@ -249,3 +249,12 @@ def test_a_bug_planted_in_failover_is_caught(tree, tmp_path, bug):
     crash = with_a_bug(tree, tmp_path, "crash_failover", *change)
     said = run(crash, 1_000_000, 1, ledger, status=1, timeout=600).stdout
     assert re.search("reported durable|had been replaced|the wrong number|caught up lacks", said)
+
+
+def test_a_target_is_not_whole_before_it_has_the_records_that_its_copied_tail_names(tree, tmp_path):
+    """This race is too rare for the seeds above. The planted bug shows that its seed has it."""
+    workload = [1, 907, "log"]
+    assert "no loss" in run(TEST_PROGRAMS / "crash_failover", *workload).stdout
+    guard = "joiner->answered < joiner->absence.must_answer"
+    crash = with_a_bug(tree, tmp_path, "crash_failover", "group/rejoin.c", guard, "false")
+    assert TORN in run(crash, *workload, status=1).stdout

@@ -2,16 +2,20 @@
 """Small guards whose loss no larger test would notice."""
 
 import os
+import subprocess
 from dataclasses import replace
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
-from product import rpmabench
+from product import RPMABENCH, rpmabench
+from rpmabench.compare import odd_repeats
 from rpmabench.inputs import InputError
+from rpmabench.model import kernel_line
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
-from rpmabench.plan import resume, suite_file
+from rpmabench.plan import resume, suite_file, until
 from rpmabench.results import counters, export
 
 
@@ -48,3 +52,30 @@ def test_a_run_removes_its_files_from_file_system_dax_and_no_others(tmp_path):
     environment = os.environ | {"RPMABENCH_LOCKS": str(tmp_path)}
     rpmabench("host", "hold", "role=target", f"fsdax={folder}", env=environment, status=None)
     assert [path.name for path in folder.iterdir()] == ["mine"]
+
+
+def test_a_repeat_is_not_odd_if_the_other_side_scatters_as_widely():
+    close_but_one = [0, 0.001, 0.002, 0.001, 0.2]
+    assert odd_repeats.places(close_but_one) == [4]
+    assert odd_repeats.places(close_but_one, peers=[0, 0.1, -0.1, 0.2, -0.2]) == []
+
+
+def test_what_the_kernel_hands_to_init_is_dropped_whatever_its_name():
+    assert kernel_line.without_secrets("nosmt -- mem=hunter2") == "nosmt"
+
+
+def test_an_interval_that_has_only_just_become_narrow_is_not_settled():
+    samples = [100, 101, 100.5]
+    assert until.margin_pct(samples) < 2 < until.settled_margin_pct(samples)
+
+
+def test_a_side_with_allow_runs_behind_the_gate(tmp_path):
+    environment = os.environ | {"RPMABENCH_LOCKS": str(tmp_path)}
+    show = ["sh", "-c", "echo $RPMABENCH_ALLOW; cat /proc/self/maps"]
+    command = [RPMABENCH, "host", "job", "side=server", "allow=127.0.0.2", "--", *show]
+    # The job ends with its stdin, so that stays open.
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment, text=True) as job:
+        print("@end", file=job.stdin, flush=True)
+        said = job.stdout.read()
+    assert said.startswith("127.0.0.2\n")
+    assert "rpmabench-gate.so" in said
