@@ -202,7 +202,7 @@ def test_the_benchmark_finds_a_step_where_a_cache_ends():
 def test_the_benchmark_fails_on_another_latency_or_a_misplaced_step(
     monkeypatch, peer_factor, l2_kib, holds
 ):
-    ours = {1 << n: 1 if n <= 15 else 4 if n <= 19 else 90 for n in range(12, 26)}
+    ours = {1 << n: 1 if n <= 15 else 4 if n <= 19 else 90 for n in range(12, 29)}
     theirs = {size: ns * peer_factor for size, ns in ours.items()}
     monkeypatch.setattr(bench.os, "sched_setaffinity", lambda *_: None)
     monkeypatch.setattr(bench, "caches_of", lambda _: {"L1": 32 << 10, "L2": l2_kib << 10})
