@@ -71,6 +71,7 @@ def test_a_run_goes_on_after_a_failure_and_resumes(lab, needs_paging, tmp_path):
     lab.start("target", "rmdir", ODD).succeeds()
 
 
+@pytest.mark.full
 def test_ctrl_c_leaves_no_process_and_a_second_run_is_kept_off(lab, tmp_path):
     command = ["run", "--sweep", "bs=4k", "--quick", "--set", "runtime=300", "--out"]
     with start(*command, tmp_path / "first") as first:
@@ -275,6 +276,7 @@ def test_the_gate_passes_a_repeat_and_fails_a_delay(lab, tmp_path):
     )
 
 
+@pytest.mark.full
 def test_power_cuts_lose_nothing_and_damage_is_reported(lab, needs_paging, tmp_path):
     """After the last cut, a part of every APM record on Device DAX is changed."""
     cuts = 4 if FULL else 1

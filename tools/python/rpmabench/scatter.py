@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from rpmabench import intervals
 
@@ -60,7 +61,7 @@ def moderate(scatters: Sequence[Scatter], fewest: int = FEWEST_TO_MODERATE) -> l
         return float(special.zeta(2, df / 2)) - excess
 
     are_unlike = gap(MOST_PRIOR_DF) < 0
-    prior_df = float(optimize.brentq(gap, 1e-6, MOST_PRIOR_DF)) if are_unlike else MOST_PRIOR_DF
+    prior_df = scipy.optimize.brentq(gap, 1e-6, MOST_PRIOR_DF) if are_unlike else MOST_PRIOR_DF
     prior = math.exp(logs.mean() + special.digamma(prior_df / 2) - math.log(prior_df / 2))
     return [
         Scatter((prior_df * prior + df * variance) / (prior_df + df), prior_df + df)

@@ -13,8 +13,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads scipy.stats, which takes half a second, only when that is used.
 from numpy.typing import NDArray
-from scipy import stats
 
 from rpmabench.model.measurement import Histogram, Second
 from rpmabench.model.metrics import METRICS
@@ -136,7 +136,7 @@ def fractional_combs(hits: Flags) -> Iterator[Comb]:
 
 @cache
 def chance_to_meet(met: int, teeth: int, stalls: int, seconds: int) -> float:
-    return float(stats.hypergeom.sf(met - 1, seconds, stalls, teeth))
+    return float(scipy.stats.hypergeom.sf(met - 1, seconds, stalls, teeth))
 
 
 def chance_of(comb: Comb, hits: Flags) -> float:
@@ -191,7 +191,7 @@ def unsettled_start(seconds: Sequence[Second]) -> UnsettledStart | None:
     if len(seconds) < FEWEST_SECONDS_TO_SETTLE or np.isnan(later_us).any():
         return None
     usual_us = float(np.median(later_us))
-    deviation_us = float(stats.median_abs_deviation(later_us, scale="normal"))
+    deviation_us = float(scipy.stats.median_abs_deviation(later_us, scale="normal"))
     room_us = max(UNSETTLED_SHARE * usual_us, UNSETTLED_DEVIATIONS * deviation_us)
     low_us = min(usual_us - room_us, later_us.min() * (1 - UNSETTLED_SHARE))
     high_us = max(usual_us + room_us, later_us.max() * (1 + UNSETTLED_SHARE))
