@@ -47,6 +47,7 @@ def start(*arguments):
     )
 
 
+@pytest.mark.full
 def test_a_run_goes_on_after_a_failure_and_resumes(lab, needs_paging, tmp_path):
     lab.start("target", "mkdir", "-p", ODD).succeeds()
     hook = f"before_point = 'test -e {tmp_path}/mended || ! echo $RPMABENCH_POINT | grep ib-read'"
@@ -176,6 +177,7 @@ def test_each_tier_that_the_pair_has_and_a_suite_on_dram(tmp_path):
     } == {("done", "dram", 0)}
 
 
+@pytest.mark.full
 def test_the_users_own_job_files(lab, tmp_path):
     jobs = ROOT / "tests/data/old-jobs"
     files = ["--client", jobs / "gpspm-client-bw.fio", "--server", jobs / "gpspm-server.fio"]
@@ -227,6 +229,7 @@ def test_the_initiator_lets_go_of_a_dead_nvme_target(lab, needs_paging, tmp_path
     assert rows(tmp_path / "out")[0]["state"] == "failed"
 
 
+@pytest.mark.full
 def test_one_workload_by_the_direct_path_and_over_nvme(lab, tmp_path):
     sweep = ["--sweep", "method=direct,nvmeof", "--set", "workload=sql"]
     rpmabench("run", *sweep, *SHORT, "--out", tmp_path / "out")
