@@ -213,13 +213,14 @@ class Expansion:
 
     def without_copies(self, series: list[Series]) -> list[Series]:
         """A series that --set has turned into another one is left out."""
-        kept = [line for line in series if line.family in self.series]
-        seen = {tuple(line.points.values()) for line in kept}
+        seen = {tuple(line.points.values()) for line in series if line.family in self.series}
+        kept = []
         for line in series:
-            if (ids := tuple(line.points.values())) not in seen:
+            ids = tuple(line.points.values())
+            if line.family in self.series or ids not in seen:
                 seen.add(ids)
                 kept.append(line)
-        return sorted(kept, key=series.index)
+        return kept
 
     def figure(self, name: str, figure: dict[str, Any]) -> Figure:
         where = f"{self.source}: figure {name}"

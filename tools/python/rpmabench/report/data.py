@@ -152,10 +152,11 @@ class Figure:
 
     @property
     def places_with_values(self) -> list[tuple[Line, X]]:
+        lines = self.lines_in_pairs
         return [
             (line, x)
             for x in self.xs
-            for line in self.lines_in_pairs
+            for line in lines
             if any(row.get(x, Cell()).mean is not None for row in line.cells.values())
         ]
 
