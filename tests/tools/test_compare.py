@@ -113,9 +113,9 @@ def test_damage_exits_2(tmp_path):
     whole = json.loads((base / "run.json").read_text())
     for key in ("suite", "repeats", "hosts", "label", "pair"):
         (new / "run.json").write_text(json.dumps({k: v for k, v in whole.items() if k != key}))
-        error = rpmabench("compare", base, new, status=2).stderr
-        assert error.endswith(f"lacks '{key}'; restore it, or run again\n")
-    assert rpmabench("report", new, status=2).stderr == error
+        for command in (["compare", base, new], ["report", new]):
+            error = rpmabench(*command, status=2).stderr
+            assert error.endswith(f"lacks '{key}'; restore it, or run again\n")
 
 
 def test_every_recorded_difference_is_listed(tmp_path):
