@@ -16,25 +16,14 @@ os.environ.setdefault("RPMABENCH_PYTHON", sys.executable)
 os.environ["XDG_STATE_HOME"] = str(ROOT / "build/state")
 
 
-SLOW = ROOT / "tests/slow.txt"
-
-
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help=f"leave out the lab, and {SLOW.name}")
+    parser.addoption("--quick", action="store_true", help="leave out the lab and the slow tests")
 
 
 def pytest_ignore_collect(collection_path, config):
     if config.getoption("quick") and collection_path == ROOT / "tests/lab":
         return True
     return None
-
-
-def function_id(item):
-    return item.nodeid.partition("[")[0]
-
-
-def slow_functions():
-    return {line for line in SLOW.read_text().splitlines() if not line.startswith("#")}
 
 
 def runs_by_default(item):
@@ -55,14 +44,14 @@ def check_default_cases(items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """The slow tests and cases run with --full, or when the command line names their ids."""
+    """The longest tests and cases run with --full, or when the command line names their ids."""
     named_files = {Path(word.partition("::")[0]).resolve() for word in config.args if "::" in word}
     others = [item for item in items if item.path not in named_files]
     check_default_cases(others)
     left_out = [] if FULL else [item for item in others if not runs_by_default(item)]
     if config.getoption("quick"):
-        slow = slow_functions()
-        left_out += [item for item in others if function_id(item) in slow and item not in left_out]
+        slow = [item for item in others if item.get_closest_marker("slow")]
+        left_out += [item for item in slow if item not in left_out]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 

@@ -10,19 +10,19 @@ from dataclasses import dataclass, field, replace
 
 import made_up
 from product import rpmabench
-from rpmabench.document import Node
 from rpmabench.drivers.base import Unavailable
+from rpmabench.hosts.steps import Planner
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About, Histogram, Measurement, Second, State
 from rpmabench.model.metrics import STREAM_KERNELS
 from rpmabench.model.point import STORE_METHODS, Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.suite import Suite
-from rpmabench.plan import pair_file
 from rpmabench.plan.needless import Progress
-from rpmabench.plan.steps import Planner
 from rpmabench.results import folder as results
 from rpmabench.results import run_file, seconds, state_file
+from rpmabench.suite import pair_file
+from rpmabench.util.document import Node
 from stand_in import FACTS
 
 PAIR = """label = "pair"

@@ -9,7 +9,7 @@ from guests import flags
 from health import other_lab
 
 from product import RPMABENCH, rpmabench
-from rpmabench.plan.pair_file import LAB_TARGETS
+from rpmabench.suite.pair_file import LAB_TARGETS
 
 # So large that much of what target3 missed is still there at the end, and not overwritten.
 REGION_BYTES = 8 << 20

@@ -15,9 +15,9 @@ from health import other_lab
 from network import captured_tos, crowded_vlan
 
 from product import FULL, ROOT, RPMABENCH, rpmabench
-from rpmabench import places
 from rpmabench.model import workload
 from rpmabench.results.folder import read_run
+from rpmabench.util import places
 
 SHORT = ["--quick", "--set", "runtime=500ms"]
 ODD = "/mnt/pmem/a b 'c' \"d\" $(touch x);#:$pagesize"

@@ -219,6 +219,7 @@ def test_apm_with_ddio_on_is_caught():
     assert LOST in run(TEST_PROGRAMS / "crash", 100_000, 1, "apm-with-ddio", status=1).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(tree, tmp_path, bug):
     method, *change = BUGS[bug]
@@ -226,6 +227,7 @@ def test_a_planted_bug_is_caught(tree, tmp_path, bug):
     assert LOST in run(crash, 1_000_000, 1, method, status=1).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bug", LOG_BUGS)
 def test_a_bug_planted_in_logs_or_quorums_is_caught(tree, tmp_path, bug):
     mode, said, *change = LOG_BUGS[bug]
@@ -233,6 +235,7 @@ def test_a_bug_planted_in_logs_or_quorums_is_caught(tree, tmp_path, bug):
     assert said in run(crash, 100_000, 1, mode, status=1).stdout
 
 
+@pytest.mark.slow
 def test_nothing_is_lost_as_targets_return_and_logs_are_opened():
     points = 1_000_000 if FULL else 50_000
     said = run(TEST_PROGRAMS / "crash_failover", points, timeout=3000).stdout
@@ -240,6 +243,7 @@ def test_nothing_is_lost_as_targets_return_and_logs_are_opened():
     assert not re.search(r"\b0 \w", said), "some kind of event never happened"
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases(
     "no epoch", "an opening trusts too few replicas", "a returning target is counted too early"
 )
@@ -251,6 +255,7 @@ def test_a_bug_planted_in_failover_is_caught(tree, tmp_path, bug):
     assert re.search("reported durable|had been replaced|the wrong number|caught up lacks", said)
 
 
+@pytest.mark.slow
 def test_a_target_is_not_whole_before_it_has_the_records_that_its_copied_tail_names(tree, tmp_path):
     """This race is too rare for the seeds above. The planted bug shows that its seed has it."""
     workload = [1, 907, "log"]

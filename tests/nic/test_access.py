@@ -42,6 +42,7 @@ def test_an_empty_list_does_not_open_the_server(allow):
     assert "connected" not in server(fails=True, allow=allow).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("in_global", "in_job", "refused"),
     [

@@ -14,6 +14,7 @@ def append(nic=None, **options):
     return client("aof", nic, **{"rw": "write"} | options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("transport", "mode", "commit", "work", "fences"),
     [
@@ -31,6 +32,7 @@ def test_one_commit_serves_a_batch(transport, mode, commit, work, fences):
     assert more["fences"] == 11 * fences
 
 
+@pytest.mark.slow
 @EACH_TRANSPORT
 def test_a_lone_append_is_a_record_a_flush_a_fenced_tail_and_a_flush(transport):
     job = {"transport": transport, "mode": "hw", "sync": 1}
@@ -59,6 +61,7 @@ def test_the_server_of_a_log_serves_an_old_client_of_its_method(mode):
     assert server("aof", mode=mode).seen["work_requests"] == (500 if mode == "sw" else 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -84,6 +87,7 @@ def median_ns(done):
     return done.job["write"]["clat_ns"]["percentile"]["50.000000"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "transport"), [("apm", "verbs"), ("aof", "librpma")])
 def test_a_slow_target_outside_the_quorum_leaves_the_median(method, transport):
     job = {"serverip": THREE, "rw": "write", "sync": 1, "number_ios": 3000, "transport": transport}
@@ -95,6 +99,7 @@ def test_a_slow_target_outside_the_quorum_leaves_the_median(method, transport):
     assert median_ns(client(method, slow, **job | {"number_ios": 50})) > 1_000_000
 
 
+@pytest.mark.slow
 @EACH_TRANSPORT
 @pytest.mark.parametrize(("hangs_up", "cause"), [(1, "went away"), (0, "silent for 2 s")])
 def test_a_job_outlives_a_target_while_it_has_a_quorum(transport, hangs_up, cause):

@@ -22,6 +22,7 @@ def percentile(side, which):
     return side["lat_ns"]["percentile"][f"{which}.000000"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [{"iodepth": 8}, {"sync": 1}], ids=["depth 8", "sync"])
 def test_a_stall_shows_in_the_tail(shape):
     """A tenth of all arrivals fall in the stall, and wait from 200 ms down to nothing."""
@@ -37,6 +38,7 @@ def test_a_closed_loop_hides_the_stall():
     assert percentile(writes, 99) < 25 * US
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("load", [0.5, 0.8])
 def test_poisson_arrivals_wait_as_in_an_md1_queue(load):
     service_ns = 100 * US
@@ -59,6 +61,7 @@ SHAPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_completion_is_timed_when_it_comes(shape):
     method, transport = [("apm", "librpma"), ("gpspm", "verbs")][list(SHAPES).index(shape) % 2]
@@ -99,6 +102,7 @@ def test_a_slow_rate_does_not_outlast_the_runtime():
     assert job["job_runtime"] == approx(20_000, abs=5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spacing", ["uniform", "poisson"])
 def test_jobs_arrive_apart_and_every_io_is_logged(tmp_path, spacing):
     job = timed(1, arrival_rate=10 if spacing == "uniform" else 3000, arrival=spacing, iodepth=4)
@@ -109,6 +113,7 @@ def test_jobs_arrive_apart_and_every_io_is_logged(tmp_path, spacing):
     assert all(first != second for first, second in itertools.combinations(times_ms, 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -11,6 +11,7 @@ from product import ROOT, run, shell_function
 LEAST = ["-DWITH_LIBRPMA=OFF", "-DWITH_PMDK=OFF"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("gcc", "options"),
     [("8", LEAST), ("newest", []), (None, [])],

@@ -10,12 +10,14 @@ from on_nic import client
 TIMED = {"latency_ns": 20_000, "clock_step_ns": 100}
 
 
+@pytest.mark.slow
 def test_a_deep_queue_gets_the_bandwidth():
     nic = TIMED | {"mbit_per_s": 10_000}
     job = client(nic=nic, rw="read", bs="64k", iodepth=16, io_size="512m").job
     assert job["read"]["bw_bytes"] * 8 == pytest.approx(10e9, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_stall_comes_again_with_its_period(tmp_path):
     stalls = {"stall_at_ns": 10_000_000, "stall_ns": 5_000_000, "stall_every_ns": 30_000_000}
     log = {"write_lat_log": tmp_path / "io", "time_based": 1, "runtime": "110ms"}

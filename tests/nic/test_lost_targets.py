@@ -20,6 +20,7 @@ def pause_ns(done):
     return int(only)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "transport"), [("aof", "librpma"), ("gpspm", "verbs")])
 def test_commits_do_not_wait_for_a_silent_target(method, transport):
     job = {"iodepth": 8, "io_size": "8m", "backlog": 256, "transport": transport}
@@ -29,6 +30,7 @@ def test_commits_do_not_wait_for_a_silent_target(method, transport):
     assert [event[1:] for event in samples(done, "member")] == [["3", "lost"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [{"sync": 1}, {"iodepth": 4}])
 def test_the_longest_pause_is_that_of_a_stall_after_the_ramp(shape):
     stall = TIMED | {"stall_at_ns": 10_000_000, "stall_ns": 5_000_000, "clock_step_ns": 1000}
@@ -37,6 +39,7 @@ def test_the_longest_pause_is_that_of_a_stall_after_the_ramp(shape):
     assert pause_ns(client(nic=stall, ramp_time="20ms", **job)) < 100_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "transport"), [("aof", "verbs"), ("apm", "librpma")])
 def test_a_target_returns_and_its_loss_stays_in_the_output(method, transport):
     nic = DIES | {"latency_ns": 20_000, "region_bytes": 1 << 20}
@@ -51,6 +54,7 @@ def test_a_target_returns_and_its_loss_stays_in_the_output(method, transport):
     assert done.job["desc"] == "rpmabench: lost target 3 of 3; mine"
 
 
+@pytest.mark.slow
 def test_a_job_that_is_a_process_reports_its_losses_too():
     job = THREE | {"io_size": "4m", "backlog": 64, "thread": 0}
     assert client(nic=TIMED | DIES, **job).job["total_err"] == 1
@@ -58,6 +62,7 @@ def test_a_job_that_is_a_process_reports_its_losses_too():
     assert "total_err" not in client(number_ios=1).job
 
 
+@pytest.mark.slow
 def test_a_log_is_continued_and_its_opening_is_timed():
     done = client("aof", TIMED, continue_log=1, number_ios=10, **THREE)
     ((opening_ns,),) = samples(done, "open")
@@ -76,6 +81,7 @@ def test_an_option_that_could_do_nothing_is_refused(method, options, cause):
     assert cause in client(method, fails=True, **options).stderr
 
 
+@pytest.mark.slow
 @EACH_TRANSPORT
 def test_a_server_serves_one_client_after_another(transport):
     nic = {"clients": "127.0.0.5,127.0.0.6", "requests": 50}

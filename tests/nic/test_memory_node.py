@@ -10,6 +10,7 @@ def test_the_node_is_recorded_only_where_it_was_asked_for():
     assert server().facts("region_node") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -35,6 +35,7 @@ def simulated_pair(folder, facts, **nic):
     return pair
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("link")
 @pytest.mark.parametrize(
     ("link_mbit_s", "lanes", "nic", "limit"),

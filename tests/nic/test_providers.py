@@ -12,6 +12,7 @@ EACH_PROVIDER = pytest.mark.parametrize("provider", PROVIDERS)
 FALLBACK = "cannot make its queue pair"
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases(
     *(f"gpspm-verbs-{provider}" for provider in PROVIDERS),
     *(f"apm-librpma-{provider}" for provider in PROVIDERS),
@@ -32,6 +33,7 @@ def test_the_deepest_client_keeps_to_the_limits(method, transport, provider):
         assert done.seen["lock_free"] == (provider == "mlx5")
 
 
+@pytest.mark.slow
 @EACH_PROVIDER
 @EACH_TRANSPORT
 def test_the_server_keeps_to_the_limits(transport, provider):
@@ -42,6 +44,7 @@ def test_the_server_keeps_to_the_limits(transport, provider):
         assert seen["min_rnr_timer"] == 12
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("mlx5", "irdma")
 @EACH_PROVIDER
 def test_verbs_stands_in_where_librpma_cannot_make_its_queue_pair(provider):
@@ -54,6 +57,7 @@ def test_verbs_stands_in_where_librpma_cannot_make_its_queue_pair(provider):
         assert done.seen["work_requests"] >= 20
 
 
+@pytest.mark.slow
 def test_a_named_librpma_is_not_replaced():
     nic = {"provider": "irdma", "librpma_1_3": 1}
     for side in (client, server):
@@ -61,6 +65,7 @@ def test_a_named_librpma_is_not_replaced():
         assert f"{FALLBACK} on this device; use transport=verbs" in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tos", "seen"), [(None, -1), (0, 0), ("0x68", 104)])
 def test_tos_reaches_the_route(tos, seen):
     for done in (client(tos=tos, number_ios=1), server(tos=tos)):
@@ -98,6 +103,7 @@ def test_a_sleeping_server_makes_one_call_for_a_wake_up(transport):
     assert seen["poll_calls"] < 100
 
 
+@pytest.mark.slow
 @EACH_TRANSPORT
 @pytest.mark.parametrize("options", [{"sync": 1}, {"iodepth": 1}], ids=["sync", "queued"])
 def test_lat_and_clat_both_cover_the_nic(transport, options):

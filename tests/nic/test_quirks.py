@@ -7,6 +7,7 @@ from on_nic import TRANSPORTS, client, server
 BATCHES = dict.fromkeys(["iodepth", "iodepth_batch_submit", "iodepth_batch_complete_min"], 16)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("provider", "transport", "commit", "shape"),
     [
@@ -27,6 +28,7 @@ def test_a_tail_never_passes_the_flush_of_its_records(provider, transport, commi
         assert seen["fences"] >= 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_chelsio_takes_the_probe_of_an_idle_client(transport):
     nic = {"provider": "cxgb4", "idle_client": 1}

@@ -26,12 +26,14 @@ FIT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", UNFIT)
 def test_an_unfit_client_fails(case):
     options, words = UNFIT[case]
     assert words in client(nic=NIC, fails=True, **options).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", FIT)
 def test_a_client_may_reach_the_last_byte(case):
     options, ios = FIT[case]

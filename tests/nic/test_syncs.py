@@ -4,14 +4,15 @@
 import pytest
 from on_nic import METHODS, client
 
-from rpmabench.drivers import fio_output
+from rpmabench.drivers.fio import output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("option", ["fsync", "fdatasync"])
 def test_the_sync_latency_has_the_nics_round_trip(method, option):
     nic = {"latency_ns": 20_000, "clock_step_ns": 100}
     done = client(method, nic, flush="fsync", number_ios=400, **{option: 4})
-    values, _ = fio_output.values_of(fio_output.jobs_of(fio_output.last_document(done.stdout)))
+    values, _ = output.values_of(output.jobs_of(output.last_document(done.stdout)))
     assert values["sync_ios"] in (99, 100)
     assert 20 <= values["sync_lat_p50_us"] < 45

@@ -30,6 +30,7 @@ def said(done):
     return json.loads(done.stderr.partition(": wire ")[2].splitlines()[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "shape"),
     [
@@ -52,6 +53,7 @@ def test_the_sample_has_the_nics_latency_and_the_client_waits(method, shape):
     assert said(done)["p99_ns"] == max(histogram)
 
 
+@pytest.mark.slow
 def test_a_client_that_cannot_keep_up_does_not_wait():
     sums, _ = marked(client(nic={"latency_ns": 500, "clock_step_ns": 500}, iodepth=16, size="50m"))
     assert sums["total_ns"] > 0
@@ -67,6 +69,7 @@ def test_an_io_is_not_timed_by_the_others_that_fio_waits_for():
     assert max(histogram) > 1_400_000
 
 
+@pytest.mark.slow
 def test_a_wide_histogram_comes_whole():
     nic = {"latency_ns": 10_000, "clock_step_ns": 2000, "mbit_per_s": 10_000}
     sizes = {"bsrange": "1k-256k", "norandommap": 1, "io_size": "1t", "number_ios": 40_000}
@@ -77,6 +80,7 @@ def test_a_wide_histogram_comes_whole():
     assert sums["sum_ns"] == pytest.approx(sum(histogram.elements()), rel=0.004)
 
 
+@pytest.mark.slow
 def test_the_ramp_is_left_out():
     timing = {"time_based": 1, "ramp_time": "200ms", "runtime": "100ms"}
     done = client(nic=TIMED | {"clock_step_ns": 1000}, sync=1, **timing)
@@ -84,6 +88,7 @@ def test_the_ramp_is_left_out():
     assert ios / 200 < marked(done)[1].total() < ios / 100
 
 
+@pytest.mark.slow
 def test_what_was_not_measured_is_not_reported():
     assert "wire" not in client(number_ios=10, counters=1).stderr
     for job in ({"number_ios": 500}, {"number_ios": 6000, "rate_iops": 10**6}):
@@ -92,6 +97,7 @@ def test_what_was_not_measured_is_not_reported():
         assert "wait_pct" not in said(done)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("polling", [1, 0])
 def test_a_server_tells_whether_it_waits(polling):
     def share(nic):

@@ -48,6 +48,7 @@ def latency_row(done):
     return next(r for r in json.loads(done.stdout)["comparisons"] if r["metric"] == "lat_mean_us")
 
 
+@pytest.mark.slow
 def test_a_slower_setting_is_found_and_leaves_two_results(pair):
     files = ["--junit", pair.folder / "r.xml", "--markdown", pair.folder / "r.md"]
     done = ab(pair, "--a", "bs=4k", "--b", "bs=8k", "--json", *files, status=1)
@@ -141,6 +142,7 @@ def test_bisect_skips_what_it_cannot_tell(pair):
     assert "failed" in ab(pair, "--bisect", status=125).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("the default")
 @pytest.mark.parametrize(
     ("words", "cause", "status"),

@@ -11,15 +11,15 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from bench.ab import DIFFERENT, run_trial
 from product import FULL
-from rpmabench import intervals
-from rpmabench.ab import sequential
 from rpmabench.ab.trial import A, B, Trial
-from rpmabench.bench.ab import DIFFERENT, run_trial
 from rpmabench.compare import thresholds
 from rpmabench.compare.row import Verdict
 from rpmabench.model.measurement import About, Caveat, Measurement, State
-from rpmabench.plan import suite_file, until
+from rpmabench.plan import until
+from rpmabench.stats import intervals, sequential
+from rpmabench.suite import suite_file
 
 TRIALS = 400 if FULL else 40
 

@@ -9,16 +9,17 @@ import pytest
 import modelled
 from modelled import Load
 from product import FORMAT_1, rpmabench
-from rpmabench.drivers import driver_of, fio_pace, jobfile
-from rpmabench.drivers.fio_claims import JobFiles
-from rpmabench.inputs import InputError
+from rpmabench.drivers import driver_of
+from rpmabench.drivers.fio import jobfile, pace
+from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import sizing
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.rig import Rig
 from rpmabench.model.sizing import Question
-from rpmabench.plan import pair_file, suite_file
 from rpmabench.report.sizing import of_run
 from rpmabench.results.folder import read_run
+from rpmabench.suite import pair_file, suite_file
+from rpmabench.util.inputs import InputError
 from stand_in import FACTS, WRITES, StandInPair
 
 LADDER = ["--sweep", "offered_iops=10k,20k,40k,80k,160k,320k", "--sweep", "method=apm,gpspm"]
@@ -61,6 +62,7 @@ def test_rates_are_decimal(text, iops):
     assert sizing.read_rate(text, "") == iops
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
@@ -101,7 +103,7 @@ def test_the_load_is_shared_among_threads_and_initiators():
         ("12.5", "0")
     ] * 2
     assert len({job.text("randseed") for job in jobs}) == 2
-    assert fio_pace.offered_iops(fio_pace.demands(JobFiles.of(files))) == 100
+    assert pace.offered_iops(pace.demands(JobFiles.of(files))) == 100
 
 
 @pytest.mark.parametrize(
@@ -123,11 +125,12 @@ def test_the_load_is_shared_among_threads_and_initiators():
     ],
 )
 def test_a_missed_rate_is_seen(options, reads, writes, offered, is_missed):
-    asked = fio_pace.demands(JobFiles.of({"client.fio": "\n".join(["[job]", *options.split()])}))
-    assert fio_pace.offered_iops(asked) == offered
-    assert fio_pace.was_missed(asked, {"read_iops": reads, "write_iops": writes}, 10) is is_missed
+    asked = pace.demands(JobFiles.of({"client.fio": "\n".join(["[job]", *options.split()])}))
+    assert pace.offered_iops(asked) == offered
+    assert pace.was_missed(asked, {"read_iops": reads, "write_iops": writes}, 10) is is_missed
 
 
+@pytest.mark.slow
 def test_a_run_stops_at_saturation_and_resumes_with_another_budget(tmp_path):
     """The stand-in always delivers what a real client once did."""
     text = WRITES.read_text()
@@ -145,6 +148,7 @@ def test_a_run_stops_at_saturation_and_resumes_with_another_budget(tmp_path):
     assert read_run(pair.out).about.suite.question.budget_us == 2e6
 
 
+@pytest.mark.slow
 def test_the_answer(base):
     (best, cheapest), rows = answer(base, budget="20us", need="30k")
     assert best.startswith("160,000 I/Os a second, by method=gpspm. That takes 100%")
@@ -181,6 +185,7 @@ def gate(*arguments, status):
     return {(row["point"].split()[0], row["metric"]): row for row in rows["comparisons"][::-1]}
 
 
+@pytest.mark.slow
 def test_the_gate_compares_capacities(base, tmp_path):
     usual = {"repeats": 3, "noise": 0.01}
     same = modelled.result(tmp_path / "same", *LADDER, "--set=budget=30us", model=steps(), **usual)

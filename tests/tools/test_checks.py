@@ -3,6 +3,8 @@
 import shutil
 import sys
 
+import pytest
+
 from product import ROOT, run
 from stand_in import FIO, StandInPair
 
@@ -32,6 +34,7 @@ def test_the_linters_check_the_paths_that_they_are_given(tmp_path):
         run("bash", "-ec", script, ROOT, folder, cwd=tmp_path, status=status)
 
 
+@pytest.mark.slow
 def test_the_demo_ends_with_its_table_and_report_when_a_point_fails(tmp_path):
     """The real script, whose build is a stand-in that sends its run to a pair of stand-ins."""
     pair = StandInPair(tmp_path, **{"has.ib_read_lat": ""})

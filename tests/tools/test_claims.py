@@ -10,14 +10,15 @@ import pytest
 from product import FORMAT_1, rpmabench, run
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
+from rpmabench.hosts import steps
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About, Measurement, Run, State
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.suite import Suite
-from rpmabench.plan import pair_file, steps
-from rpmabench.plan.settings import SettingsReader
 from rpmabench.results import export, folder
+from rpmabench.suite import pair_file
+from rpmabench.suite.settings import SettingsReader
 from stand_in import FACTS, WRITES, StandInPair
 
 HEAD = "[global]\nioengine=librpma_${method}_client\nserverip=${serverip}\nthread\n"
@@ -85,6 +86,7 @@ def null_engine(*options):
     return run("fio", "--output-format=json+", *job, "--runtime=300ms", *options).stdout
 
 
+@pytest.mark.slow
 def test_a_latency_that_was_not_measured_is_absent(tmp_path):
     output = null_engine("--disable_lat=1", "--disable_clat=1", "--lat_percentiles=1")
     row, _ = exported(tmp_path, {"disable_lat": 1}, output=output)
@@ -173,6 +175,7 @@ def is_durable_by_its_files(files):
     return True
 
 
+@pytest.mark.slow
 def test_no_point_is_called_durable_unless_its_job_file_makes_it_so(tmp_path):
     draw, seen = random.Random(14), {True: 0, False: 0}
 
@@ -205,6 +208,7 @@ def test_no_point_is_called_durable_unless_its_job_file_makes_it_so(tmp_path):
     assert min(seen.values()) > 100
 
 
+@pytest.mark.slow
 def test_a_template_runs_and_the_report_says_what_it_was(tmp_path):
     pair = StandInPair(tmp_path)
     template(tmp_path, "rw=write\nbs=64k\niodepth=4\nrwmixread=${var_one}")

@@ -10,10 +10,12 @@ from product import ROOT, rpmabench, run
 COMMANDS = re.findall(r"(?m)^  (\w+)   +\w", rpmabench("--help").stdout)
 
 
+@pytest.mark.slow
 def test_ddio():
     assert "1..4" in run("bats", "--tap", ROOT / "tests/tools/ddio.bats", timeout=60).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_has_help_and_is_in_the_manual(command):
     assert "Example:" in rpmabench(command, "--help").stdout

@@ -48,6 +48,7 @@ def first_point(folder):
     return min((folder / "points").iterdir())
 
 
+@pytest.mark.slow
 def test_a_change_must_be_both_significant_and_large(tmp_path):
     base, new = result(tmp_path / "base"), result(tmp_path / "new", 5.15)
     assert "PASS: new against base: 4 minor, 2 ok" in rpmabench("compare", base, new).stdout
@@ -55,6 +56,7 @@ def test_a_change_must_be_both_significant_and_large(tmp_path):
     assert "improvement" in rpmabench("compare", new, base, "--threshold", "2").stdout
 
 
+@pytest.mark.slow
 def test_too_few_repeats_name_their_side_and_the_command(tmp_path):
     base, new = result(tmp_path / "a"), result(tmp_path / "b", 10, 1)
     text = rpmabench("compare", base, new).stdout
@@ -66,6 +68,7 @@ def test_too_few_repeats_name_their_side_and_the_command(tmp_path):
     assert "FAIL" in rpmabench("compare", base, new, "--strict", status=1).stdout
 
 
+@pytest.mark.slow
 def test_a_point_that_base_lacks_fails_by_name_and_a_new_one_does_not(tmp_path):
     base = result(tmp_path / "base")
     rpmabench("compare", base, result(tmp_path / "more", suite=["--sweep", "bs=4k,8k,64k"]))
@@ -76,6 +79,7 @@ def test_a_point_that_base_lacks_fails_by_name_and_a_new_one_does_not(tmp_path):
     assert first["detail"] == "BASE has no usable value: failed: it broke"
 
 
+@pytest.mark.slow
 def test_a_run_that_was_cut_short_fails(tmp_path):
     new = result(tmp_path / "new", 50, repeats=5)
     for repeat in new.glob("points/*/[345]"):
@@ -84,6 +88,7 @@ def test_a_run_that_was_cut_short_fails(tmp_path):
     assert {row["detail"] for row in found} == {"NEW was cut short, at 2 of 5 repeats; resume it"}
 
 
+@pytest.mark.slow
 def test_a_point_that_became_slow_and_unsteady_is_a_regression(tmp_path):
     def noisy(seed):
         random = np.random.default_rng(seed)
@@ -96,6 +101,7 @@ def test_a_point_that_became_slow_and_unsteady_is_a_regression(tmp_path):
     assert (first["verdict"], first["new"]) == ("regression", [15, 40, 100])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", [0, float("nan"), float("inf")])
 def test_values_that_are_no_measurement_fail(tmp_path, value):
     base, new = result(tmp_path / "base"), result(tmp_path / "new")
@@ -106,6 +112,7 @@ def test_values_that_are_no_measurement_fail(tmp_path, value):
     assert rows(base, new, status=1)[0]["verdict"] == "failed"
 
 
+@pytest.mark.slow
 def test_damage_exits_2(tmp_path):
     base, new = result(tmp_path / "base"), result(tmp_path / "new")
     (first_point(new) / "1/client.out").write_text("")
@@ -118,6 +125,7 @@ def test_damage_exits_2(tmp_path):
             assert error.endswith(f"lacks '{key}'; restore it, or run again\n")
 
 
+@pytest.mark.slow
 def test_every_recorded_difference_is_listed(tmp_path):
     before = {"link_rate": "100 Gb/sec", "c_states": "C1", "turbo_disabled": "0"}
     before |= {"nic_numa_node": "0"}
@@ -133,6 +141,7 @@ def test_every_recorded_difference_is_listed(tmp_path):
     assert found == expected
 
 
+@pytest.mark.slow
 def test_a_missing_point_fails_and_the_set_up_comes_first(tmp_path):
     new = result(tmp_path / "new", hosts={"target": {"kernel": "<b>|6.2"}}, label="<script>")
     shutil.rmtree(first_point(new))
@@ -144,6 +153,7 @@ def test_a_missing_point_fails_and_the_set_up_comes_first(tmp_path):
     assert rows(tmp_path / "base", new, status=1)[0]["verdict"] == "missing"
 
 
+@pytest.mark.slow
 def test_emulated_against_real_is_refused(tmp_path):
     rpmabench("compare", result(tmp_path / "a"), result(tmp_path / "b", emulated=True), status=2)
 
@@ -157,6 +167,7 @@ def test_an_odd_repeat_is_named_and_the_rest_are_judged():
     assert row.caveats == ["BASE's repeat 1 is odd at 249.56, and is left out"]
 
 
+@pytest.mark.slow
 def test_what_two_runs_cannot_tell_is_left_to_ab_and_no_repeat_is_added(tmp_path):
     suite = ["--sweep", "bs=1k,2k,4k,8k,16k,32k"]
     shifts = dict(zip([1, 2, 4, 8, 16, 32], [1.09, 0.96, 1.03, 0.99, 1.05, 0.93], strict=True))
@@ -192,6 +203,7 @@ def test_a_sixfold_slowdown_of_fdatasync_fails(tmp_path, repeats):
     assert (first.verdict, first.metric) == ("regression", "sync_lat_mean_us")
 
 
+@pytest.mark.slow
 def test_sync_latency_is_compared_though_the_suite_does_not_draw_it(tmp_path):
     for side, mean_ns in (("base", 1e5), ("new", 6e5)):
         for path in result(tmp_path / side).glob("points/*/*/client.out"):
@@ -215,6 +227,7 @@ def test_a_sweep_of_mem_is_compared_by_its_own_rates(tmp_path):
     assert found == [("store_gb_s", "regression"), ("store_gb_s", "ok")]
 
 
+@pytest.mark.slow
 def test_a_changed_limit_is_named(tmp_path):
     base = made_up_nights.in_a_slot(tmp_path / "base", 16, 96, repeats=3)
     new = made_up_nights.in_a_slot(tmp_path / "new", 4, 27, repeats=3)
@@ -223,6 +236,7 @@ def test_a_changed_limit_is_named(tmp_path):
     assert "its limit was the link, and is now PCIe" in first.caveats
 
 
+@pytest.mark.slow
 def test_hosts_are_named_only_on_request(tmp_path):
     base, new = (result(tmp_path / n, hosts={"target": {"hostname": f"{n}-box"}}) for n in "xy")
     assert "target hostname: changed" in rpmabench("compare", base, new).stdout
@@ -245,6 +259,7 @@ def nights(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_a_folder_of_runs_is_a_base_of_the_nights_before_new(nights):
     done = rpmabench("compare", nights, nights / "n8", "--json", status=1)
     found = json.loads(done.stdout)["comparisons"]
@@ -262,6 +277,7 @@ def test_a_few_nights_are_judged_by_the_middle_one(nights):
     assert (first.verdict, first.change_pct) == ("regression", pytest.approx(20, abs=4))
 
 
+@pytest.mark.slow
 def test_nights_of_plain_fio_are_named_one_by_one(tmp_path):
     folders = made_up_nights.plain_nights(tmp_path, [5, 5.05, 4.97, 5.02, 4.95, 5.01, 6])
     text = rpmabench("compare", *folders, status=1).stdout

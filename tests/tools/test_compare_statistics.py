@@ -57,12 +57,14 @@ def rate(words, judge, kind, runs=2, slowed=0, suite=noise.CI, count=RUNS, **rep
     return failed / count
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("mixed")
 @pytest.mark.parametrize("kind", noise.KINDS)
 def test_unchanged_runs_rarely_fail_against_the_nights(kind):
     assert rate(kind, against_nights, noise.KINDS[kind], NIGHTS + 1) <= 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("shifts-2%")
 @pytest.mark.parametrize("kind", ["shifts-2%", "shared-2%", "wander"])
 def test_a_slowdown_is_caught_against_the_nights(kind):
@@ -70,6 +72,7 @@ def test_a_slowdown_is_caught_against_the_nights(kind):
     assert rate(kind, against_nights, noise.KINDS[kind], NIGHTS + 1, 1, count=count) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factor", [1.15, 2.5, 0.7])
 @pytest.mark.parametrize("night", [0, 6, NIGHTS - 1])
 def test_one_odd_night_neither_hides_a_regression_nor_causes_one(night, factor):

@@ -12,13 +12,15 @@ from product import FORMAT_1, ROOT, rpmabench
 from rpmabench import drivers
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Output, Unavailable
-from rpmabench.inputs import InputError
+from rpmabench.hosts import steps
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import between, own_setting
-from rpmabench.plan import pair_file, progress, steps, suite_file
-from rpmabench.plan.suite_file import Choices
+from rpmabench.plan import progress
+from rpmabench.suite import pair_file, suite_file
+from rpmabench.suite.suite_file import Choices
+from rpmabench.util.inputs import InputError
 from stand_in import FACTS, real_output
 
 OLD_SERVER = str(ROOT / "tests/data/old-jobs/gpspm-server.fio")
@@ -149,6 +151,7 @@ def test_a_setting_that_some_point_takes_is_not(sweep, settings):
     assert suite_file.from_sweeps(sweep, Choices(settings=settings)).points
 
 
+@pytest.mark.slow
 def test_a_refused_setting_is_wrong_usage():
     error = rpmabench("run", "--sweep", "memory_node=0,2", "--dry-run", status=2).stderr
     assert "--sweep: no point takes 'memory_node'" in error
@@ -195,6 +198,7 @@ def asks_for_the_tool(node):
     return False
 
 
+@pytest.mark.slow
 def test_only_the_drivers_ask_which_tool_a_point_has():
     """Point.description starts a point's id with its tool, whichever that is."""
     for question in ("point.tool", "isinstance(driver, Mem)", "name in ('ib_read_lat', 'x')"):
@@ -244,6 +248,7 @@ def test_a_tier_that_the_target_lacks_is_skipped(tier):
         sides_of({"memory": "dram", "tier": tier}, ROUTES | {"node_sockets": "0:0 1:0"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ci", "capacity", "log", "replicate"])
 def test_a_suite_falls_back_on_dram_and_says_so(name):
     def expanded(has_pmem, **settings):

@@ -118,6 +118,7 @@ def test_an_interface_without_rdma(connectx):
     has(connectx.facts(), interface="eno1", device=None, transport=None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "ddio", "hints"),
     [
@@ -140,6 +141,7 @@ def test_other_cpus_do_not_tell_of_ddio(connectx, cpu, vendor):
     has(connectx.facts(), ddio="unknown", ddio_tph=None, ddio_switchable="no", cpu_vendor=vendor)
 
 
+@pytest.mark.slow
 def test_lockdown_lets_ddio_be_read_but_not_switched(connectx):
     connectx.root_port(0x91, 0)
     connectx.write("sys/kernel/security", lockdown="[none] integrity confidentiality")
@@ -151,6 +153,7 @@ def test_lockdown_lets_ddio_be_read_but_not_switched(connectx):
     assert (connectx.root / ROOT_PORT / "config").read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("provider", "bus"), [("CXL", "cxl"), ("ACPI.NFIT", "nfit")])
 def test_a_regions_bus_and_dirty_shutdowns(host, provider, bus):
     parent = "ACPI0017:00/root0/nvdimm-bridge0" if bus == "cxl" else "ACPI0012:00"
@@ -212,6 +215,7 @@ def test_a_rhel_host(host):
     has(facts, has__nvme_rdma="yes", has__nvmet_rdma=None)
 
 
+@pytest.mark.slow
 def test_what_perftest_can_do(host):
     """Debian 12's own perftest, 4.5, has --ipv6 but takes no IPv6 address."""
     facts = host.facts()

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from rpmabench.drivers import driver_of, jobfile
+from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
-from rpmabench.inputs import InputError
+from rpmabench.drivers.fio import jobfile
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import Caveat, Event, Happening, Histogram, Second
 from rpmabench.model.rig import Rig
-from rpmabench.plan import pair_file, suite_file
 from rpmabench.results import events, folder
+from rpmabench.suite import pair_file, suite_file
+from rpmabench.util.inputs import InputError
 from stand_in import FACTS, WRITES, ThreeTargets
 
 QUORUM = ["--sweep", "targets=3", "--set=quorum=2", "--set=method=gpspm", "--set=ramp_time=0"]
@@ -49,6 +50,7 @@ def started(pair):
     return [len((pair.folder / f"server{n}").read_text().split()) for n in ("", "2", "3")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "client", "servers"),
     [
@@ -68,6 +70,7 @@ def test_a_fault_befalls_only_its_target_which_then_returns(pair, fault, client,
     assert started(pair) == servers
 
 
+@pytest.mark.slow
 def test_a_cut_target_is_held_and_served_again_once_it_has_booted(pair):
     """Its launcher fails twice after the cut, as ssh does while a host boots."""
     launcher, down = pair.folder / "host3/launcher", pair.folder / "down"
@@ -81,12 +84,14 @@ def test_a_cut_target_is_held_and_served_again_once_it_has_booted(pair):
     assert (down.read_text(), started(pair)) == ("", [1, 1, 2])
 
 
+@pytest.mark.slow
 def test_a_job_that_ends_before_its_fault_fails(pair):
     stand_ins(pair, "true")
     error = pair.run(*QUORUM, "--set=fault=end", status=1, timeout=60).stderr
     assert "client: the job ended before its fault was due" in error
 
 
+@pytest.mark.slow
 def test_a_job_that_ends_while_the_new_server_starts_fails(pair):
     slow = "[[ $* != *server3.fio || ! -e $here/server3 ]] || { touch $here/starting; sleep 2; }"
     stand_ins(pair, "until [[ -e $here/starting ]]; do sleep 0.05; done", f"{slow}\n{SERVER}")
@@ -94,6 +99,7 @@ def test_a_job_that_ends_while_the_new_server_starts_fails(pair):
     assert "the job ended before the target3 was back" in error
 
 
+@pytest.mark.slow
 def test_an_unplanned_loss_stops_no_healthy_server_and_is_a_caveat(pair):
     ends = f"[[ $* != *server2.fio ]] || {{ echo @ready >&2; sleep 0.2; exit 255; }}\n{SERVER}"
     ends = ends.replace("while :", "while [[ ! -e $here/done ]]")

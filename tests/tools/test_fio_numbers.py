@@ -7,8 +7,8 @@ import re
 import pytest
 
 from product import run
-from rpmabench.document import Node
-from rpmabench.drivers import fio_numbers, fio_output
+from rpmabench.drivers.fio import numbers, output
+from rpmabench.util.document import Node
 
 SIZE_UNITS = [
     *(power + rest for power in "kmgtp" for rest in ("", "b", "i", "ib", "ibytes", "bytes")),
@@ -39,31 +39,33 @@ def as_fio_reads(tmp_path, option, texts, first=""):
 def test_every_size_reads_as_in_fio(tmp_path, kb_base):
     texts = list(spellings(SIZE_UNITS, kb_base))
     theirs = as_fio_reads(tmp_path, "size", texts, f"kb_base={kb_base}")
-    assert {text: fio_numbers.size_bytes(text, kb_base) for text in texts} == theirs
+    assert {text: numbers.size_bytes(text, kb_base) for text in texts} == theirs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["runtime", "ramp_time"])
 def test_every_time_reads_as_in_fio(tmp_path, option):
     texts = list(spellings(TIME_UNITS, option))
     theirs = as_fio_reads(tmp_path, option, texts)
-    assert {text: round(fio_numbers.seconds(text) * 1e6) for text in texts} == theirs
+    assert {text: round(numbers.seconds(text) * 1e6) for text in texts} == theirs
 
 
 @pytest.mark.parametrize("text", ["", "50%", "4z", "(2*4k)", "4k,8k", "1-5", "2*$pagesize", "k"])
 def test_what_only_fio_can_work_out_is_unknown(text):
-    assert (fio_numbers.size_bytes(text), fio_numbers.seconds(text)) == (None, None)
+    assert (numbers.size_bytes(text), numbers.seconds(text)) == (None, None)
 
 
 def fio(tmp_path, *options):
     printed = run("fio", "--output-format=json+,normal", "--name=j", *options, cwd=tmp_path).stdout
-    return printed, fio_output.jobs_of(fio_output.last_document(printed))
+    return printed, output.jobs_of(output.last_document(printed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["--fsync=1", "--fdatasync=1", "--sync_file_range=write:1"])
 def test_each_kind_of_sync_is_counted_and_timed(tmp_path, option):
     _, jobs = fio(tmp_path, "--rw=write", "--size=32k", "--numjobs=2", option)
     theirs = [job.value["sync"]["lat_ns"] for job in jobs]
-    values, _ = fio_output.values_of(jobs)
+    values, _ = output.values_of(jobs)
     # Some versions leave out the sync after the last write.
     assert values["sync_ios"] in (14, 16)
     assert values["sync_lat_mean_us"] == pytest.approx(sum(s["mean"] for s in theirs) / 2000)
@@ -73,24 +75,24 @@ def test_each_kind_of_sync_is_counted_and_timed(tmp_path, option):
 
 def test_a_job_without_syncs_has_no_sync_metric(tmp_path):
     _, jobs = fio(tmp_path, "--rw=write", "--size=32k", "--ioengine=null")
-    assert [name for name in fio_output.values_of(jobs)[0] if name.startswith("sync")] == []
+    assert [name for name in output.values_of(jobs)[0] if name.startswith("sync")] == []
 
 
+@pytest.mark.slow
 def test_clones_that_end_apart_have_the_rate_of_fios_own_sum(tmp_path):
     """Two jobs of one name, of which the second takes five times as long for the same work."""
     work = ["--ioengine=null", "--size=400k"]
     printed, jobs = fio(tmp_path, *work, "--rate_iops=1000", "--name=j", *work, "--rate_iops=200")
     theirs_kib_s = int(re.search(r"READ: bw=(\d+)KiB/s", printed)[1])
-    values, _ = fio_output.values_of(jobs)
+    values, _ = output.values_of(jobs)
     assert values["iops"] == values["read_iops"] == pytest.approx(theirs_kib_s / 4, rel=0.011)
     renamed = Node(jobs[1].value | {"jobname": "other"})
-    assert fio_output.values_of([jobs[0], renamed])[0]["iops"] == values["iops"]
+    assert output.values_of([jobs[0], renamed])[0]["iops"] == values["iops"]
 
 
+@pytest.mark.slow
 def test_the_rates_of_jobs_that_run_in_turn_do_not_add_up(tmp_path):
     work = ["--ioengine=null", "--size=400k", "--rate_iops=500"]
     _, jobs = fio(tmp_path, *work, "--name=second", *work, "--stonewall")
     whole_s = sum(job.value["read"]["runtime"] for job in jobs) / 1000
-    assert fio_output.values_of(jobs, {"second"})[0]["iops"] == pytest.approx(
-        200 / whole_s, rel=0.01
-    )
+    assert output.values_of(jobs, {"second"})[0]["iops"] == pytest.approx(200 / whole_s, rel=0.01)

@@ -11,12 +11,13 @@ import pytest
 
 from product import RPMABENCH, rpmabench
 from rpmabench.compare import odd_repeats
-from rpmabench.inputs import InputError
 from rpmabench.model import kernel_line
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
-from rpmabench.plan import resume, suite_file, until
+from rpmabench.plan import resume, until
 from rpmabench.results import counters, export
+from rpmabench.suite import suite_file
+from rpmabench.util.inputs import InputError
 
 
 @pytest.mark.parametrize("text", ["=1+1", "  =1+1", "\n@SUM(A1)", " -2", "+1", "\t1"])

@@ -14,7 +14,7 @@ from rpmabench.model.durability import DdioState, Doubt, Promise, Writes
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.pair import DdioRule
 from rpmabench.model.terms import Ddio, Memory, Method
-from rpmabench.plan import pair_file
+from rpmabench.suite import pair_file
 from stand_in import StandInPair
 
 # /dev/zero stands in for a Device DAX.
@@ -58,6 +58,7 @@ def verdict_of(facts, method=Method.APM, target=TARGET):
     return durability.assess(Writes(Promise.BATCH, method, Memory.DEVDAX), ddio, facts, False)
 
 
+@pytest.mark.slow
 def test_a_slot_that_cannot_carry_the_link(host):
     switch = f"{ROOT_PORT}/0000:17:01.0"
     function = connectx(host, under=f"{switch}/0000:17:02.0")
@@ -80,6 +81,7 @@ def test_a_slot_that_cannot_carry_the_link(host):
     assert "slot of 16 GT/s x16" in finding().fix
 
 
+@pytest.mark.slow
 def test_a_virtual_function_has_the_link_of_its_card(host):
     host.link(f"{connectx(host)}/physfn", f"{ROOT_PORT}/0000:19:00.0")
     host.pcie(f"{ROOT_PORT}/0000:19:00.0", (16, 8))
@@ -109,6 +111,7 @@ def test_modules_nodes_and_tiers(host):
     assert HostFacts.of(facts).socket_of_node == {0: 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("layer", "card", "ordering", "routing", "forced", "doubt"),
     [
@@ -161,6 +164,7 @@ def test_ram_as_a_device_dax(host, parent):
     )
 
 
+@pytest.mark.slow
 def test_a_result_knows_of_the_hints_that_intels_script_leaves_on(tmp_path):
     pair = StandInPair(tmp_path, ddio="off", ddio_tph="on")
     pair.run("--sweep", "bs=4k")

@@ -23,7 +23,7 @@ from rpmabench.cli.history import DEFAULT_PCT
 from rpmabench.history import changes, common, forms, workers
 from rpmabench.history.nights import Nights
 from rpmabench.history.nights import read as read_nights
-from rpmabench.inputs import CheckFailed
+from rpmabench.util.inputs import CheckFailed
 
 HOSTILE = '=1+1 <script>alert(1)</script> "$x^$" {{7*7}}\n::error::\x1b[2J' + "w" * 300
 NIGHTS, STEP, LATE = 16, 10, 13
@@ -70,6 +70,7 @@ def outcome(nights, tmp_path_factory):
     return json.loads(rpmabench("history", nights, "--json", "--out", site).stdout)
 
 
+@pytest.mark.slow
 def test_a_step_is_named_with_what_changed_that_night(outcome):
     by_metric = {change["metric"]: change for change in outcome["changes"]}
     change = by_metric["lat_mean_us"]
@@ -96,6 +97,7 @@ def test_an_event_is_listed_once(outcome):
     assert event["differences"] == outcome["changes"][0]["differences"]
 
 
+@pytest.mark.slow
 def test_an_event_says_what_its_points_share(tmp_path):
     suite, scatter = made_up_nights.suite_of("ci"), random.Random(3)
 
@@ -141,6 +143,7 @@ def test_a_sweep_of_mem_is_followed(tmp_path):
     assert [own.subject.metric for own in history.series] == ["store_gb_s"] * 2
 
 
+@pytest.mark.slow
 def test_hosts_are_named_only_on_request(tmp_path):
     for number in range(6):
         name, latency_us = ("old-box", 5) if number < 3 else ("new-box", 8)
@@ -180,6 +183,7 @@ def test_damage_is_named_and_a_run_counts_once(outcome):
     assert "run-6: points/" in cut_short
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1200, 375])
 def test_the_page_lists_the_changes_first_and_keeps_text_as_text(browser, outcome, width):
     size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
@@ -201,6 +205,7 @@ def test_the_page_lists_the_changes_first_and_keeps_text_as_text(browser, outcom
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "status"),
     [("--fail-within 6", 1), ("--fail-within 5", 0), ("--fail-within 6 --threshold 15%", 0)],
@@ -278,6 +283,7 @@ def test_a_capacity_is_followed_and_latency_in_overload_is_not(tmp_path):
     assert {change.subject.metric for change in history.changes} == {"capacity_iops", "iops"}
 
 
+@pytest.mark.slow
 def test_bad_input_is_refused_and_a_foreign_page_is_kept(nights, tmp_path):
     def refusal(*arguments):
         return rpmabench("history", *arguments, status=2, cwd=tmp_path).stderr
@@ -293,6 +299,7 @@ def test_bad_input_is_refused_and_a_foreign_page_is_kept(nights, tmp_path):
     assert (tmp_path / "history.html").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_several_runs_are_exported_with_their_origin(nights):
     folders = [nights / "run-0", nights / f"run-{STEP}"]
     alone = [row for f in folders for row in json.loads(rpmabench("export", f, "--json").stdout)]
@@ -304,6 +311,7 @@ def test_several_runs_are_exported_with_their_origin(nights):
     assert table[-1]["tag.commit"] == f"'{HOSTILE}"
 
 
+@pytest.mark.slow
 def test_the_export_for_github_has_one_direction_and_needs_no_package(tmp_path):
     def entries(direction, *folders):
         command = ["export", *folders, "--format", f"github-{direction}"]

@@ -115,6 +115,7 @@ def test_unchanged_nights_rarely_fail(kind):
     assert failed <= 0.1 * count
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("shifts-2%")
 @pytest.mark.parametrize(
     "kind", ["shifts-2%", "shifts-3%", "shared-3%", "heavy-tails", "a-rare-mode", "wander"]

@@ -17,8 +17,8 @@ from rpmabench.model.measurement import About, Caveat, Conditions, Measurement, 
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
 from rpmabench.model.terms import Memory, Method, Polling
-from rpmabench.plan import pair_file, suite_file
 from rpmabench.results import folder
+from rpmabench.suite import pair_file, suite_file
 
 PAIR = pair_file.load(str(FORMAT_1 / "pair.toml"))
 ROCE_100 = {"transport": "roce", "link_rate": "100 Gb/sec (4X EDR)", "rdma_mtu": "4096"}

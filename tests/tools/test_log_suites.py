@@ -8,6 +8,7 @@ from product import rpmabench
 from stand_in import ThreeTargets
 
 
+@pytest.mark.slow
 def test_each_target_gets_its_server_and_only_the_last_the_load(tmp_path):
     pair = ThreeTargets(tmp_path)
     settings = ["method=aof", "mode=hw", "quorum=2", "cpu_load=50", "busy_targets=1"]
@@ -28,6 +29,7 @@ def test_each_target_gets_its_server_and_only_the_last_the_load(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_weakest_target_decides_and_one_that_is_not_used_does_not(tmp_path):
     pair = ThreeTargets(tmp_path, ddio=("off", "unknown", "on"))
     pair.run("--sweep", "targets=1,2,3,4", "--sweep", "mode=hw,sw", "--set", "method=aof")
@@ -41,6 +43,7 @@ def test_the_weakest_target_decides_and_one_that_is_not_used_does_not(tmp_path):
     assert "needs 4 targets, and the pair has 3" in found["sw", 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
@@ -55,6 +58,7 @@ def test_a_point_that_cannot_be_is_skipped_with_the_cause(tmp_path, settings, ca
     assert cause in done.stderr
 
 
+@pytest.mark.slow
 def test_a_clients_own_file_gets_the_server_that_it_needs(tmp_path):
     pair = ThreeTargets(tmp_path)
     (tmp_path / "mine.fio").write_text(
@@ -67,6 +71,7 @@ def test_a_clients_own_file_gets_the_server_that_it_needs(tmp_path):
     assert [(row["method"], row["commit"]) for row in pair.rows()] == [("aof", "checksum")]
 
 
+@pytest.mark.slow
 def test_settings_that_change_nothing_make_no_other_point(tmp_path):
     """In a suite file, that is. The command line refuses them."""
 

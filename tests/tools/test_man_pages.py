@@ -33,6 +33,7 @@ def completed(*words):
     return set(run("bash", "-c", COMPLETE, "-", RPMABENCH, *words, cwd=ROOT).stdout.split())
 
 
+@pytest.mark.slow
 def test_the_man_pages_are_current(tmp_path):
     run(ROOT / "tools/dev/man-pages", tmp_path, env=os.environ | {"COLUMNS": "40"})
     for page in PAGES:
@@ -57,6 +58,7 @@ def test_the_engines_page_describes_every_option():
     assert re.search(r"flush=batch\|each\|fsync\|none\s+Client: .*\nDefault: batch\.", text)
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("history", "trace")
 @pytest.mark.parametrize("command", PYTHON_COMMANDS)
 def test_a_command_and_exactly_its_options_are_completed(command):
@@ -64,6 +66,7 @@ def test_a_command_and_exactly_its_options_are_completed(command):
     assert completed(command, "--") == options_of(command)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "expected"),
     [

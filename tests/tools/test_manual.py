@@ -165,6 +165,7 @@ def test_the_manual_shows_every_command():
     assert {arguments[0] for arguments in SHOWN} == set(WAYS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", SHOWN, ids=" ".join)
 def test_a_command_of_the_manual_works(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -41,6 +41,7 @@ def test_a_method_has_the_instruction_of_its_name(method):
     assert [pattern for pattern in INSTRUCTIONS[method] if not re.search(pattern, code)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("test", "figure"), [("store", "store_gb_s"), ("stream", "triad_gb_s"), ("contend", "sum_gb_s")]
 )
@@ -53,6 +54,7 @@ def test_each_row_has_a_figure_or_a_cause(test, figure):
     assert test != "store" or {row["method"] for row in rows} == set(STORE_METHODS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test", ["stream", "contend"])
 def test_a_pool_gives_figures(tmp_path, test):
     threads = ["--threads", "1"]
@@ -116,6 +118,7 @@ def test_more_than_the_free_space_is_refused_before_any_is_taken(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_c_compiles_for_arm64(tmp_path):
     """With this host's headers for the libraries, so it is compiled and not linked."""
     flags = [

@@ -7,14 +7,14 @@ import re
 
 import pytest
 
+from bench import memory as bench
 from made_up_host import MadeUpHost
 from product import LIB, RPMABENCH, rpmabench, run
-from rpmabench.bench import memory as bench
 from rpmabench.drivers import mem
-from rpmabench.inputs import InputError
 from rpmabench.model.terms import Memory
-from rpmabench.plan import pair_file
 from rpmabench.results import any_folder, export, mem_json
+from rpmabench.suite import pair_file
+from rpmabench.util.inputs import InputError
 
 BRIEF = ["--time", "0.01"]
 
@@ -39,6 +39,7 @@ def test_size_picks_one_working_set(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_chase_is_one_cycle_through_every_line_in_no_order(tmp_path):
     """A file keeps the pointers. The lowest of them is the address of its first line."""
     path = tmp_path / "file"
@@ -54,6 +55,7 @@ def test_the_chase_is_one_cycle_through_every_line_in_no_order(tmp_path):
     assert len({after - line for line, after in enumerate(following)}) > 2000
 
 
+@pytest.mark.slow
 def test_the_sweep_runs_from_a_page_to_far_past_the_last_cache():
     found = document()
     sizes = [row["size_bytes"] for row in found["results"]]
@@ -67,6 +69,7 @@ def test_the_sweep_runs_from_a_page_to_far_past_the_last_cache():
         assert tail == sorted(tail)
 
 
+@pytest.mark.slow
 def test_loaded_latency_has_reads_and_writes_from_no_traffic_to_all(tmp_path):
     """With an empty /sys, each CPU counts as a core."""
     environment = os.environ | {"RPMABENCH_SYSROOT": str(tmp_path)}

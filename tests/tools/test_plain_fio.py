@@ -13,9 +13,9 @@ import pytest
 
 import made_up
 from product import FULL, ROOT, rpmabench, run
-from rpmabench.inputs import InputError
 from rpmabench.model.measurement import Caveat
 from rpmabench.results import any_folder, export
+from rpmabench.util.inputs import InputError
 
 CASES = ROOT / "tests/data/fio"
 CUT_SHORT = "the job was cut short of its runtime"
@@ -128,6 +128,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, form):
     for path in CASES.rglob("*.*"):
@@ -279,6 +280,7 @@ def places_in(value):
             yield from places_in(value[key])
 
 
+@pytest.mark.slow
 def test_no_wrong_value_loses_another_file(tmp_path):
     chance = random.Random(1)
     save(tmp_path / "a.json", document({"filename": "good"}))
@@ -294,6 +296,7 @@ def test_no_wrong_value_loses_another_file(tmp_path):
         assert rows_of(tmp_path)[0]["filename"] == "good"
 
 
+@pytest.mark.slow
 def test_the_report_draws_and_marks_every_case(tmp_path):
     save(tmp_path / "more/ranges.json", document({"bsrange": "1k-8k"}, job={"jobname": "<ranged>"}))
     (tmp_path / "more/lost.txt").write_text("a: (groupid=0, jobs=1): err= 0")
@@ -303,6 +306,7 @@ def test_the_report_draws_and_marks_every_case(tmp_path):
     assert all(part in page for part in (CUT_SHORT, "Left out: lost.txt", "&lt;ranged&gt;"))
 
 
+@pytest.mark.slow
 def test_compare_names_the_option_that_parts_two_folders(tmp_path):
     for side in ("base", "new"):
         options = {"filename": side, "write_lat_log": side, "bsrange": "1k-8k", "runtime": "60"}
@@ -318,6 +322,7 @@ def test_compare_names_the_option_that_parts_two_folders(tmp_path):
     assert f"NEW: {CUT_SHORT}" in done.stdout
 
 
+@pytest.mark.slow
 def test_plain_fio_json_is_drawn_and_compared(tmp_path):
     for side, slower in (("base", 1), ("new", 2)):
         (tmp_path / side).mkdir()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from product import run
-from rpmabench.drivers import fio_output
+from rpmabench.drivers.fio import output
 from rpmabench.results import any_folder, export
 
 FIO = ("fio", "--output-format=json")
@@ -90,6 +90,7 @@ def listening(pid):
         return "".join(line for line in table if " 00010000 " in line)
 
 
+@pytest.mark.slow
 def test_runs_appended_to_a_log_are_points_and_repeats(folder):
     for size in ("4k", "8k", "4096"):
         folder.fio("--name=a", *PACED, f"--bs={size}", f"--write_bw_log={size}")
@@ -100,6 +101,7 @@ def test_runs_appended_to_a_log_are_points_and_repeats(folder):
     ]
 
 
+@pytest.mark.slow
 def test_interim_results_are_one_run(folder):
     for _ in range(2):
         jobs = ("--name=a", "--name=b", "--stonewall", "--rw=write")
@@ -110,6 +112,7 @@ def test_interim_results_are_one_run(folder):
     ]
 
 
+@pytest.mark.slow
 def test_sizes_are_as_fio_read_them(folder):
     sizes = {
         "bs=4KiB": 4000,
@@ -127,6 +130,7 @@ def test_sizes_are_as_fio_read_them(folder):
     assert folder.cells("block_size_bytes") == [(size,) for size in sizes.values()]
 
 
+@pytest.mark.slow
 def test_clones_and_groups_have_their_threads(folder):
     slow = (*PACED, "--rate_iops=100")
     folder.fio(
@@ -143,12 +147,14 @@ def test_clones_and_groups_have_their_threads(folder):
     assert group[2] in (2, None)
 
 
+@pytest.mark.slow
 def test_a_job_beside_another_is_no_repeat_of_it_alone(folder):
     folder.fio(*PACED, "--name=a")
     folder.fio(*PACED, "--name=a", "--name=b", "--rw=write")
     assert folder.cells("job", "repeat") == [("a", 1), ("a", 1), ("b", 1)]
 
 
+@pytest.mark.slow
 def test_a_later_global_section_does_not_describe_an_earlier_job(folder):
     first = "[global]\nioengine=posixaio\nsize=4m\nbs=8k\niodepth=2\ninvalidate=0\n[one]\n"
     second = "[global]\nbs=64k\niodepth=16\nrw=randwrite\ninvalidate=1\n[two]\nstonewall\n"
@@ -197,6 +203,7 @@ def test_verifying_reads_do_not_add_to_the_rate_of_writes(folder):
     assert (iops, rest) == (write_iops, [1024, "write", 4096, 1, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_that_was_stopped_is_marked(folder, how):
     jobs = ("--name=done", "--name=long", "--stonewall", "--runtime=10m", "--time_based")
@@ -207,7 +214,7 @@ def test_a_run_that_was_stopped_is_marked(folder, how):
             text += line
             if (
                 line == "}\n"
-                and fio_output.last_document(text).value["jobs"][1]["read"]["total_ios"] > 250
+                and output.last_document(text).value["jobs"][1]["read"]["total_ios"] > 250
             ):
                 break
         process.send_signal(how)
@@ -231,6 +238,7 @@ def test_a_job_that_failed_does_not_lose_the_others(folder):
     assert folder.cells("job", "state") == [("good", "done"), ("bad", "failed")]
 
 
+@pytest.mark.slow
 def test_other_formats_are_named_unless_the_json_is_there_too(folder):
     folder.fio("--output-format=normal,terse,json+", "--name=a", *PACED)
     assert folder.cells("ios") == [(100,)]
@@ -241,6 +249,7 @@ def test_other_formats_are_named_unless_the_json_is_there_too(folder):
     assert [note.split(":")[0] for note in notes] == ["a part of out.fio-0", "terse"]
 
 
+@pytest.mark.slow
 def test_a_client_does_not_describe_a_job_by_what_it_lacks(folder, server):
     folder.fio(server(), "--status-interval=200ms", folder.job_file(GROUPED))
     one, two = folder.cells(*SHAPE, "ios")
@@ -248,6 +257,7 @@ def test_a_client_does_not_describe_a_job_by_what_it_lacks(folder, server):
     assert two[:2] + two[3:] == ("write", 131072, None, 12)
 
 
+@pytest.mark.slow
 def test_several_servers_add_up(folder, server):
     job = folder.job_file("[global]\nioengine=null\nsize=400k\nrate_iops=100\n[a]\nnumjobs=2\n")
     folder.fio(server(), "--status-interval=300ms", job, server(), job)

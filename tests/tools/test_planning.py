@@ -6,8 +6,8 @@ import json
 import pytest
 
 from product import ROOT, rpmabench
-from rpmabench import inputs
 from rpmabench.results import steady
+from rpmabench.util import inputs
 
 SUITE = '[axes.bs]\nvalues = ["4k", "64k"]\n[[figure]]\naxis = "bs"\n'
 PAIR = '[target]\nssh = "local"\naddress = "127.0.0.1"\n[initiator]\nssh = "local"\n'
@@ -21,6 +21,7 @@ def lines(suite):
     return [[(s["family"], s["variant"]) for s in figure["series"]] for figure in suite["figures"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(p.stem for p in (ROOT / "jobs/suites").glob("*.toml")))
 def test_quick_keeps_every_figure_and_series(name):
     full, quick = plan(name), plan(name, "--quick")
@@ -30,6 +31,7 @@ def test_quick_keeps_every_figure_and_series(name):
     assert len(quick["points"]) <= len(full["points"])
 
 
+@pytest.mark.slow
 def test_figures_share_points():
     assert len(plan("report", "--only", "11-13")["points"]) == 4 * 9
     assert len(plan("report", "--only", "11,14")["points"]) == 8 * 9
@@ -40,6 +42,7 @@ def test_sizes_read_as_people_write_them(text):
     assert inputs.size_bytes(text, "") == 4096
 
 
+@pytest.mark.slow
 def test_a_suite_saved_on_windows_reads_like_a_clean_one(tmp_path):
     (tmp_path / "a.toml").write_text(SUITE)
     saved = SUITE.replace("values", "Values").replace("\n", "\r\n\r\n")
@@ -47,6 +50,7 @@ def test_a_suite_saved_on_windows_reads_like_a_clean_one(tmp_path):
     assert plan(tmp_path / "a.toml")["points"] == plan(tmp_path / "b.toml")["points"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "words"),
     [
@@ -71,11 +75,13 @@ def test_a_mistake_in_a_pair_is_named(tmp_path):
     assert "pair.toml: target: 'adress' is not known; did you mean 'address'?" in error
 
 
+@pytest.mark.slow
 def test_a_folder_with_other_files_is_left_alone(tmp_path):
     (tmp_path / "notes").write_text("mine")
     assert "holds other files" in rpmabench("run", "ci", "--out", tmp_path, status=2).stderr
 
 
+@pytest.mark.slow
 def test_doctor_gives_a_fix_for_a_local_host_without_rdma(tmp_path):
     (tmp_path / "pair.toml").write_text(PAIR)
     found = json.loads(

@@ -11,13 +11,13 @@ from product import FORMAT_1, rpmabench, run
 from rpmabench.doctor import examine
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
+from rpmabench.hosts.survey import Survey
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.pair import DdioRule
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.terms import DAX
-from rpmabench.plan import pair_file
-from rpmabench.plan.survey import Survey
+from rpmabench.suite import pair_file
 from stand_in import FACTS, VERSION, StandInPair
 
 PAIR = pair_file.load(str(FORMAT_1 / "pair.toml"))
@@ -171,6 +171,7 @@ def test_nvme_over_fabrics_is_skipped_with_the_cause(lacking, cause):
         work_of({"method": Point.method.kind("nvmeof")}, facts)
 
 
+@pytest.mark.slow
 def test_an_old_config_gets_its_pair_file(tmp_path):
     config = {"SERVER_IP": "192.0.2.1", "JOB_NUMA": 0, "REMOTE_USER": "me", "REMOTE_PASS": "secret"}
     config |= {"REMOTE_JOB_NUMA": 1, "REMOTE_DIRECT_WRITE_TO_PMEM": True}
@@ -187,6 +188,7 @@ def test_an_old_config_gets_its_pair_file(tmp_path):
     rpmabench("run", "ci", "--dry-run", "--pair", tmp_path / "pair.toml")
 
 
+@pytest.mark.slow
 def test_doctor_fails_if_no_write_gets_through(tmp_path):
     pair = StandInPair(tmp_path)
     assert "GPSPM wrote and flushed" in rpmabench("doctor", "--pair", pair.file).stdout

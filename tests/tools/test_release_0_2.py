@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from product import RELEASE_0_2, TEST_PROGRAMS, rpmabench, run
-from rpmabench.plan import pair_file, suite_file
+from rpmabench.suite import pair_file, suite_file
 
 RESULTS = ["capacity", "log", "replicate", "two-initiators", "latency-log"]
 POINT_IDS = json.loads(lzma.decompress((RELEASE_0_2 / "point-ids.json.xz").read_bytes()))
@@ -18,6 +18,7 @@ def exported_then(name):
     return json.loads((RELEASE_0_2 / f"{name}.export.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_exports_all_that_it_did(name):
     then = exported_then(name)
@@ -27,6 +28,7 @@ def test_a_result_exports_all_that_it_did(name):
         assert {key: after.get(key) for key in before} == before
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("capacity", "two-initiators", "latency-log")
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_is_drawn(name, tmp_path):
@@ -35,12 +37,14 @@ def test_a_result_is_drawn(name, tmp_path):
     assert f"{iops:,.2f}" in page.read_text()
 
 
+@pytest.mark.slow
 def test_a_result_is_a_base_for_the_gate():
     result = RELEASE_0_2 / "replicate"
     rows = json.loads(rpmabench("compare", result, result, "--json").stdout)["comparisons"]
     assert len({row["point"] for row in rows}) == len(exported_then("replicate")) == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", POINT_IDS)
 def test_a_shipped_suite_keeps_its_point_ids(suite):
     assert set(POINT_IDS[suite]) <= set(suite_file.load(suite, suite_file.Choices()).points)

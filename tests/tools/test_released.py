@@ -13,12 +13,13 @@ import pytest
 from product import FORMAT_1, rpmabench
 from rpmabench.drivers import PROGRAMS
 from rpmabench.drivers.base import Unavailable
+from rpmabench.hosts import steps
 from rpmabench.model import workload
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import Skip
 from rpmabench.model.rig import Rig
-from rpmabench.plan import pair_file, steps, suite_file
 from rpmabench.results import any_folder, migration
+from rpmabench.suite import pair_file, suite_file
 
 PINNED = sorted(path.name.partition(".")[0] for path in (FORMAT_1 / "suites").iterdir())
 # Facts that the release did not gather, as on a host where it could run all points.
@@ -48,6 +49,7 @@ def rig_of(name):
     return Rig(pair, {host.name: facts for host in pair.hosts})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PINNED)
 def test_a_shipped_suite_keeps_its_ids_and_job_files(name):
     pinned = json.loads(lzma.decompress((FORMAT_1 / f"suites/{name}.json.xz").read_bytes()))
@@ -76,6 +78,7 @@ def comparable(row, columns):
     return {key: cell for key, cell in row.items() if key in columns and not key.endswith(changed)}
 
 
+@pytest.mark.slow
 def test_a_released_result_exports_as_it_did():
     """Columns were added since. Those of then are compared as text, and none has gained a value."""
     then = json.loads((FORMAT_1 / "export.json").read_text())
@@ -94,6 +97,7 @@ def test_a_released_result_exports_as_it_did():
         assert comparable(after, columns) == comparable(before | corrected, columns)
 
 
+@pytest.mark.slow
 def test_a_released_result_is_drawn_and_matches_todays_points(tmp_path):
     page = Path(rpmabench("report", FORMAT_1 / "result", "--out", tmp_path).stdout.strip())
     assert "5,120.51" in page.read_text()

@@ -60,6 +60,7 @@ def table_cells(browser):
     return {(figure.removeprefix("figure-"), name): cells for figure, name, *cells in rows}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("axis", ["block_size", "threads"])
 def test_published_values_come_out_equal(browser, tmp_path, axis):
     """Each axis has its own folder, as the two were published from separate runs."""
@@ -93,6 +94,7 @@ def test_published_values_come_out_equal(browser, tmp_path, axis):
     assert axis == "threads" or "3.58 µs against 3.32 µs to DRAM, 1.08 times" in text
 
 
+@pytest.mark.slow
 def test_hostile_text_damage_and_thin_samples(browser, tmp_path):
     suite = tmp_path / "suite.toml"
     suite.write_text(
@@ -120,6 +122,7 @@ def test_hostile_text_damage_and_thin_samples(browser, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_repeats_give_an_interval_and_folders_overlay(browser, tmp_path):
     def value(_, repeat):
         return {"lat_mean_us": 9 + repeat}
@@ -129,6 +132,7 @@ def test_repeats_give_an_interval_and_folders_overlay(browser, tmp_path):
     assert re.search(r"method=gpspm \(b\) 11.0 ± 2.5", text)
 
 
+@pytest.mark.slow
 def test_two_runs_open_with_the_gate_and_their_tables_give_each_change(browser, tmp_path):
     """The later run is named first, and one of its twelve points is 8% slower."""
 
@@ -160,6 +164,7 @@ def test_sync_latency_is_drawn_where_a_job_has_it(tmp_path):
     assert tables.of_figures([figure])[0][-1].title == "mean sync latency, µs"
 
 
+@pytest.mark.slow
 def test_a_page_that_is_not_ours_is_kept(tmp_path):
     folder = made_up.result(tmp_path / "run", *SWEEP)
     (folder / "report.html").write_text("mine")
@@ -258,6 +263,7 @@ def test_one_place_gets_bars_and_one_table(tmp_path):
     assert table.columns == ["mean latency, µs", "bandwidth, Gb/s"]
 
 
+@pytest.mark.slow
 def test_hosts_are_named_only_on_request(browser, tmp_path):
     facts = {"hostname": "pmem7.lab.example", "gid": "fe80:0000:0000:0000:9803:9bff:fe03:1a2b"}
     folder = modelled.result(tmp_path / "run", "--sweep=bs=4k", facts=facts)
@@ -308,6 +314,7 @@ def timed(point, _):
     return Load(1e6 / us, us - 0.1, 0.1, 40, tool_us=0.25, stalls_us=stalls_us)
 
 
+@pytest.mark.slow
 def test_wire_latency_the_parts_of_a_write_and_each_second(browser, tmp_path):
     asked = ["demo", "--quick", "--set=runtime=24"]
     folder = modelled.result(tmp_path / "run", *asked, model=timed)
@@ -325,6 +332,7 @@ def test_wire_latency_the_parts_of_a_write_and_each_second(browser, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_few_timed_ios_give_no_wire_latency(tmp_path):
     run = read_run(modelled.result(tmp_path / "run", "demo", "--quick", model=timed))
     assert list(wire.durable_write(run))
@@ -351,6 +359,7 @@ def test_the_set_up_is_in_words_and_loses_no_fact():
     assert [*dict(found.rest)] == ["mitigation.l1tf", "mitigation.mds", "of_a_later_version"]
 
 
+@pytest.mark.slow
 def test_the_json_of_mem_gets_a_report_beside_it(browser, tmp_path):
     printed = rpmabench("mem", "latency", "--size=64K", "--time=0.01", "--json").stdout
     (tmp_path / "idle.json").write_text(printed)
@@ -360,6 +369,7 @@ def test_the_json_of_mem_gets_a_report_beside_it(browser, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_a_missed_rate_is_marked_wherever_it_appears(tmp_path):
     folder = modelled.result(tmp_path / "run", "dirth", "--quick", "--set", "rate_iops=10m")
     steady, demand = figures = figures_of(folder)
@@ -407,6 +417,7 @@ def test_units_suit_the_values(means_us, title, texts):
     assert (table.title, [cell.text for cell in table.rows[0].cells]) == (title, texts)
 
 
+@pytest.mark.slow
 def test_twenty_series_have_their_own_look_and_a_whole_legend(tmp_path):
     sweep = ["--sweep=bs=4k,8k", "--sweep=iodepth=1,2,4,8,16", "--sweep=rwmixread=10,20,30,40"]
     folder = made_up.result(tmp_path / "run", *sweep, label="a label of a rather long sort")
@@ -424,6 +435,7 @@ def test_twenty_series_have_their_own_look_and_a_whole_legend(tmp_path):
     assert "By bs" not in svg_texts(plots.without_heading(drawing, emulated=False))
 
 
+@pytest.mark.slow
 def test_folders_with_one_label_get_one_banner_and_their_own_names(browser, tmp_path):
     about = {"label": "nightly", "emulated": True}
     folders = [made_up.result(tmp_path / name, "--sweep=bs=4k", **about) for name in ("mon", "tue")]
@@ -437,6 +449,7 @@ def test_folders_with_one_label_get_one_banner_and_their_own_names(browser, tmp_
     assert {name for _, name in table_cells(browser)} == {"APM (mon)", "APM (tue)"}
 
 
+@pytest.mark.slow
 def test_a_ladder_draws_the_percentile_and_the_budget_that_were_asked(tmp_path):
     folder = modelled.result(tmp_path / "run", "capacity", "--quick", "--set=runtime=60")
     (figure,) = figures_of(folder, question=Question(budget_us=20, percentile=99.9))
@@ -445,6 +458,7 @@ def test_a_ladder_draws_the_percentile_and_the_budget_that_were_asked(tmp_path):
     assert (budget.get_label(), budget.get_ydata()[0]) == ("the budget, 20 µs", 20)
 
 
+@pytest.mark.slow
 def test_what_order_and_a_quorum_cost(tmp_path):
     def model(point, _):
         waits = point.cpu_load_pct and not point.quorum

@@ -42,6 +42,7 @@ def test_a_stall_is_reported_with_its_period(count, period_s):
     assert (found.start, found.silent_s) == (None, [])
 
 
+@pytest.mark.slow
 def test_stray_slow_ios_hide_no_period_and_make_none():
     right = wrong = invented = 0
     for seed in range(CASES):

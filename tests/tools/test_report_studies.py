@@ -8,9 +8,9 @@ import pytest
 import modelled
 from modelled import Load
 from product import ROOT, rpmabench
-from rpmabench.inputs import InputError
 from rpmabench.report import data, memory_plots, page, paths, plots, published, replays
 from rpmabench.results.folder import read_run
+from rpmabench.util.inputs import InputError
 
 REPLAY = """format = 1
 step_time = "2s"
@@ -27,6 +27,7 @@ def figures_of(tmp_path, *arguments, **options):
     return data.figures([read_run(modelled.result(tmp_path / "run", *arguments, **options))])
 
 
+@pytest.mark.slow
 def test_a_replay_stacks_its_streams_and_is_summed_for_each_scale(tmp_path):
     def model(point, _):
         return Load(1000 * point.iodepth, 10 * point.iodepth, 0)
@@ -48,6 +49,7 @@ def test_a_replay_stacks_its_streams_and_is_summed_for_each_scale(tmp_path):
     assert [line.cells[metric][2].mean for metric in replays.SUMMED] == [4000, 50, 60]
 
 
+@pytest.mark.slow
 def test_direct_stands_beside_the_fabric_at_each_point(tmp_path):
     (figure,) = figures_of(tmp_path, "fabric", "--quick", "--only=demand")
     both = paths.by_point(figure)
@@ -79,23 +81,27 @@ def test_contention_has_the_timelines_and_the_values_of_its_study(tmp_path):
     assert len(lines) == 4
 
 
+@pytest.mark.slow
 def test_loaded_latency_is_drawn_against_the_bandwidth(tmp_path):
     figures = figures_of(tmp_path, "memory", "--quick", "--only=loaded-latency")
     reads, *_ = memory_plots.loaded_latency(figures[0], plots.Styles(figures)).axes[0].lines
     assert reads.get_xydata().ravel().tolist() == pytest.approx([0, 90, 60, 300])
 
 
+@pytest.mark.slow
 def test_stores_have_the_published_peaks(tmp_path):
     (figure,) = figures_of(tmp_path, "memory", "--quick", "--only=store-pmem")
     local, remote = published.of_figure(figure).tables[0].rows
     assert (local[1:3], remote[1:3]) == (["9.13 GB/s", "4.00 GB/s"], ["4.83 GB/s", "2.00 GB/s"])
 
 
+@pytest.mark.slow
 def test_reference_is_refused_where_nothing_was_published(tmp_path):
     with pytest.raises(InputError, match="no study has published"):
         page.sections_of([], figures_of(tmp_path, "--sweep=bs=4k"), with_reference=True)
 
 
+@pytest.mark.slow
 def test_each_twin_that_the_manual_names_is_a_figure_of_its_suite():
     twins = set(re.findall(r"`(\w+) --only ([\w,-]+)`", (ROOT / "docs/studies.md").read_text()))
     assert len(twins) > 10

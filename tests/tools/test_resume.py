@@ -21,6 +21,7 @@ def stored(pair):
     return json.loads((pair.out / "run.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_folder_takes_no_other_build_and_no_later_tag(pair):
     pair.run(*ONE, "--tag", "commit=old")
     before = stored(pair)
@@ -68,6 +69,7 @@ def test_a_build_is_a_difference_and_a_backlog_is_none(pair):
     ]
 
 
+@pytest.mark.slow
 def test_a_run_that_measured_nothing_fails_and_its_advice_works(pair):
     on_a_disk = [*ONE, "--set", "memory=fsdax"]
     error = pair.run(*on_a_disk, status=1).stderr

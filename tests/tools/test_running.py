@@ -47,6 +47,7 @@ def perftest_that(pair, client):
     )
 
 
+@pytest.mark.slow
 def test_a_rejected_perftest_runs_again_and_says_so(pair):
     tries = f"{pair.folder}/tries"
     perftest_that(pair, f"echo >>{tries}\n(($(wc -l <{tries}) > 2)) || {{ {REJECTED}; exit 1; }}")
@@ -56,6 +57,7 @@ def test_a_rejected_perftest_runs_again_and_says_so(pair):
     ]
 
 
+@pytest.mark.slow
 def test_retries_are_bounded_and_the_cause_is_the_whole_message(pair):
     perftest_that(pair, f"{REJECTED}; exit 1")
     error = pair.run("--sweep", "tool=ib_read_lat", status=1).stderr
@@ -63,12 +65,14 @@ def test_retries_are_bounded_and_the_cause_is_the_whole_message(pair):
     assert pair.rows()[0]["retries"] == 9
 
 
+@pytest.mark.slow
 def test_no_other_failure_is_retried(pair):
     perftest_that(pair, "echo 'Completion with error' >&2; exit 1")
     pair.run("--sweep", "tool=ib_read_lat", status=1)
     assert "retries" not in pair.rows()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("client", "cause"),
     [
@@ -90,6 +94,7 @@ def test_a_point_without_usable_output_fails_and_is_tried_again(pair, client, ca
     assert pair.rows()[0]["state"] == "done"
 
 
+@pytest.mark.slow
 def test_a_resume_measures_only_what_is_lacking_or_damaged(pair):
     pair.run("--sweep", "bs=4k,8k")
     damaged, kept = pair.rows()
@@ -99,6 +104,7 @@ def test_a_resume_measures_only_what_is_lacking_or_damaged(pair):
     assert pair.rows()[1] == kept
 
 
+@pytest.mark.slow
 def test_a_resume_refuses_another_set_up(pair):
     pair.run(*ONE)
     for fact in ("libibverbs", "cpu", "fio", "kernel", "firmware"):
@@ -110,6 +116,7 @@ def test_a_resume_refuses_another_set_up(pair):
     assert "another pair" in pair.run(*ONE, status=2).stderr
 
 
+@pytest.mark.slow
 def test_ddio_in_the_bios_is_measured_over_a_reboot(pair):
     study = ["report", "--only", 14, "--quick", "--set", "bs=4k"]
     pair.write('ddio = "on"')
@@ -130,6 +137,7 @@ def test_ddio_in_the_bios_is_measured_over_a_reboot(pair):
     assert "on -> off" in json.loads((pair.out / "run.json").read_text())["resumed_with"][0]
 
 
+@pytest.mark.slow
 def test_a_sweep_of_ddio_skips_what_the_pair_cannot_do(pair):
     pair.write('ddio = "off"')
     pair.run("--sweep", "ddio=on,off", *GPSPM)
@@ -139,6 +147,7 @@ def test_a_sweep_of_ddio_skips_what_the_pair_cannot_do(pair):
     ]
 
 
+@pytest.mark.slow
 def test_hooks_run_here_and_on_the_target(pair):
     note = f"echo $RPMABENCH_POINT $RPMABENCH_REPEAT >>{pair.folder}/order"
     pair.write(
@@ -155,6 +164,7 @@ def test_hooks_run_here_and_on_the_target(pair):
     assert (pair.out / f"points/{point}/2/target-after_point.log").read_text() == "said\n"
 
 
+@pytest.mark.slow
 def test_after_point_runs_after_a_failure_and_can_fail_a_point(pair):
     pair.write(top=f"after_point = 'touch {pair.folder}/ran; exit 3'")
     assert "the after_point command failed" in pair.run(*ONE, status=1).stderr
@@ -164,6 +174,7 @@ def test_after_point_runs_after_a_failure_and_can_fail_a_point(pair):
     assert (pair.folder / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
 def test_a_signal_ends_a_hanging_hook(pair, name):
     pair.write(top=f"before_point = 'sleep 500 & echo $! >{pair.folder}/pid; wait'")
@@ -175,6 +186,7 @@ def test_a_signal_ends_a_hanging_hook(pair, name):
     assert not sleeper.exists() or not sleeper.read_text()
 
 
+@pytest.mark.slow
 def test_a_suspended_controller_is_named_as_the_cause(pair):
     client_that(pair, f"trap 'exit 128' TERM; echo >{pair.folder}/started; sleep 500 & wait")
     with pair.start(*ONE, RPMABENCH_SILENCE_LIMIT_S="3") as running:
@@ -186,6 +198,7 @@ def test_a_suspended_controller_is_named_as_the_cause(pair):
     assert running.returncode == 1
 
 
+@pytest.mark.slow
 def test_a_hung_point_is_ended_and_the_run_goes_on(pair):
     client_that(pair, f"if grep -q blocksize=4096 client.fio; then sleep 500; fi; cat {WRITES}")
     timing = ["--set", "runtime=100ms", "--set", "ramp_time=0", "--grace", 3]
@@ -193,6 +206,7 @@ def test_a_hung_point_is_ended_and_the_run_goes_on(pair):
     assert [row["state"] for row in pair.rows()] == ["failed", "done"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named(pair):
     client_that(pair, "head -c 8M /dev/zero")
     pair.out.mkdir()
@@ -201,6 +215,7 @@ def test_a_full_disk_is_named(pair):
     assert f"the disk that holds {pair.out} is full" in error
 
 
+@pytest.mark.slow
 def test_a_fatal_finding_can_be_overridden_and_is_recorded(pair):
     pair.set_facts(uid="1000", memlock_kib="64")
     assert "memlock: 64 KiB" in pair.run(*ONE, status=1).stderr
@@ -213,6 +228,7 @@ def test_a_host_of_the_last_release_is_told_to_deploy(pair):
     assert "rpmabench deploy" in pair.run(*ONE, status=1).stderr
 
 
+@pytest.mark.slow
 def test_logs_come_back_and_replace_nothing(pair):
     client_that(pair, f"seq 50000 >mine_lat.1.log; echo x >client.out; cat {WRITES}")
     pair.run(*ONE, "--set", "write_lat_log=mine")
@@ -222,6 +238,7 @@ def test_logs_come_back_and_replace_nothing(pair):
     assert (folder / "client.err").read_text() == ""
 
 
+@pytest.mark.slow
 def test_own_job_files_run_as_they_are(pair):
     files = [
         "--client",
@@ -239,6 +256,7 @@ def test_own_job_files_run_as_they_are(pair):
     assert [line.partition("=")[0] for line in sent] == [line.partition("=")[0] for line in own]
 
 
+@pytest.mark.slow
 def test_a_suite_runs_and_exports_with_the_standard_library_alone(pair, tmp_path):
     run("python3", "-m", "venv", "--without-pip", tmp_path / "bare")
     bare = {"PATH": f"{tmp_path}/bare/bin:{os.environ['PATH']}", "PIP_NO_INDEX": "1"}
@@ -254,6 +272,7 @@ def test_a_suite_runs_and_exports_with_the_standard_library_alone(pair, tmp_path
     assert not (tmp_path / "cache").exists()
 
 
+@pytest.mark.slow
 def test_the_controller_and_the_hosts_run_on_bash_4_4(pair, tmp_path):
     old_bash = shell_function("old-systems", "old_bash")
     assert "version 4.4" in run(old_bash, "--version").stdout

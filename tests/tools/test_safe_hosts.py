@@ -69,6 +69,7 @@ def test_an_initiator_names_its_address_towards_each_target(tmp_path):
     assert HostFacts.of(facts).link.source_addresses == ("192.0.2.200", "198.51.100.200")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("holds", ["pmemobj", "xfs"])
 def test_foreign_data_stops_only_a_run_that_would_touch_it(tmp_path, holds):
     pair = StandInPair(tmp_path, **{"devdax.holds": holds})

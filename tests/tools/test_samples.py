@@ -9,11 +9,11 @@ from collections import Counter
 import pytest
 
 from product import LIB, run
-from rpmabench.document import Damaged
 from rpmabench.drivers.base import Output
 from rpmabench.model.measurement import Histogram, Second
 from rpmabench.model.point import Point
 from rpmabench.results import sampled, seconds
+from rpmabench.util.document import Damaged
 
 PRELOADED = os.environ | {"LD_PRELOAD": str(LIB / "rpmabench-seconds.so")}
 
@@ -29,6 +29,7 @@ def second(start_s, length_s=1, **counts):
     return seconds.line_of(Second(start_s, length_s, Histogram.of(bins)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["lat", "clat"])
 def test_the_seconds_add_up_to_fios_own_histogram(kind):
     """Two jobs, as threads or as processes, read and write. Neither counts its ramp."""

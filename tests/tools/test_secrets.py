@@ -13,8 +13,8 @@ from product import FORMAT_1, FULL, rpmabench
 from rpmabench.model import fingerprint
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
-from rpmabench.plan import pair_file
 from rpmabench.results import any_folder, differences, privacy
+from rpmabench.suite import pair_file
 from stand_in import FIO, StandInPair
 
 HOOKS = ["before_point", "after_point"]
@@ -99,6 +99,7 @@ def all_that_is_shown(nights, folder, *more):
     return "".join(done.stdout + done.stderr for done in ended) + text_under(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.default_cases("1-False")
 @pytest.mark.parametrize(("seed", "shows_hosts"), [(1, False), (2, True)])
 def test_only_the_label_and_the_tags_are_published(tmp_path, seed, shows_hosts):

@@ -23,6 +23,7 @@ def point_folder(pair):
     return next(pair.out.glob("points/*/1"))
 
 
+@pytest.mark.slow
 def test_initiators_start_together_and_nothing_listens_for_jobs(pair):
     """The last side to start takes a second to get ready, and the first waits for it."""
     pair.write(initiators=2)
@@ -64,6 +65,7 @@ def test_an_initiator_that_fails_before_the_start_holds_up_no_other(pair):
     assert not (pair.folder / "ran").exists()
 
 
+@pytest.mark.slow
 def test_strangers_are_named_once_and_reach_no_export(pair):
     knocks = r"printf '@stranger %s\n' 192.0.2.9 192.0.2.9 $'nqn.\e[2J' >&2"
     pair.tool("fio", f"[[ $* != *server.fio ]] || {knocks}\n{FIO}")

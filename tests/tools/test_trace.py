@@ -6,8 +6,8 @@ import tomllib
 import pytest
 
 from product import rpmabench
-from rpmabench import places
 from rpmabench.model import workload
+from rpmabench.util import places
 
 GPS_COUNTS = [14852, 10599, 8634, 8344, 3461, 2704, 1586, 1522, 1461]
 # Seconds, write, offset, bytes. Only the second is sequential.
@@ -40,6 +40,7 @@ def counts(path, *options):
     return {row["stream"]: row["ios"] for row in streams(path, *options)["streams"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_each_format_reads_alike(tmp_path, name):
     (tmp_path / "capture").write_bytes(gzip.compress(FORMATS[name].encode()))
@@ -52,6 +53,7 @@ def test_a_column_map(tmp_path):
     assert counts(tmp_path / "t.csv", "--columns", "op=dir,sector=lba,sectors=1") == EXPECTED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     ["5,web,0,Read,x,512,1", "#VALUE!,web,0,Read,0,512,1", "5,web,0,Read", "5,web,0,Raed,0,512,1"],
@@ -95,6 +97,7 @@ def test_a_replay_takes_its_depth_from_completions_and_runs_in_a_suite(tmp_path)
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sql", "gps", "gps-fs", "retail"])
 def test_the_engine_issues_a_workload_in_its_shares(tmp_path, name):
     _, mix = workload.load_workload(places.JOBS / f"workloads/{name}.toml")

@@ -15,8 +15,8 @@ import pytest
 
 from product import FULL, ROOT, rpmabench, run
 from rpmabench.cli import trace
-from rpmabench.inputs import InputError
 from rpmabench.trace import matching, numbers, source, tally
+from rpmabench.util.inputs import InputError
 
 CAPTURES = ROOT / "tests/data/captures"
 SEEDS = range(20 if FULL else 1)
@@ -126,6 +126,7 @@ PERF = "           my db   700 [001] {time}: block:"
 EVENTS = {"all": "AQXGIDRC", "device-mapper": "AQC", "requests": "IDRC"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("events", EVENTS)
 @pytest.mark.parametrize("tool", ["blktrace", "blkparse", "blkparse -t", "ftrace", "perf"])
@@ -145,6 +146,7 @@ def test_block_events_give_back_a_known_workload(read, small_windows, tmp_path, 
     check_known(read, known, capture, "--process", "my db")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", captures.TABLES)
 def test_tables_give_back_a_known_workload(read, small_windows, name, seed):
@@ -161,6 +163,7 @@ def test_iologs_give_back_a_known_workload(read, small_windows, version):
     check_known(read, known, captures.iolog_text(known.ios, version), has_depths=False)
 
 
+@pytest.mark.slow
 def test_fios_own_iolog_of_two_runs(read, tmp_path):
     """Each run reads 20 blocks in a row, and waits 10 ms after each."""
     job = "--name=x --ioengine=null --rw=read --size=80k --thinktime=10ms --write_iolog=log"
@@ -238,6 +241,7 @@ def test_a_line_far_out_of_order_lands_in_its_own_step(read, small_windows):
     assert [step["streams"] for step in steps] == [{"RND 0.5K R": 1}, *[{"RND 4K W": 1000}] * 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["-", "/dev/stdin"])
 def test_a_pipe_loses_nothing(name):
     text = "".join(f"8,0 0 {n} {n / 1e4:.9f} 7 Q W {n * 99} + 8 [db]\n" for n in range(50_000))

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from rpmabench import document, packages, user_files
-from rpmabench.inputs import CheckFailed, InputError
+from rpmabench.util import document, packages, user_files
+from rpmabench.util.inputs import CheckFailed, InputError
 
 TEXT = 'format = 1\nname = "café"\n'
 

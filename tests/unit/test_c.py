@@ -11,6 +11,7 @@ def test_unit(name):
     assert "PASSED" in run(TEST_PROGRAMS / name).stderr
 
 
+@pytest.mark.slow
 def test_the_wire_decoders_survive_fuzzing(tmp_path):
     sources = [
         ROOT / name
@@ -30,6 +31,7 @@ def test_the_wire_decoders_survive_fuzzing(tmp_path):
     assert f"Done {runs} runs" in done.stderr
 
 
+@pytest.mark.slow
 def test_arm_gets_the_same_checksums_from_its_crc_instruction(tmp_path):
     sources = [ROOT / "tests/unit/print_checksums.c", ROOT / "src/base/checksum.c"]
     program, executed = tmp_path / "arm", tmp_path / "executed"

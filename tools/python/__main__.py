@@ -7,7 +7,7 @@ import signal
 import sys
 import traceback
 
-from rpmabench.inputs import CheckFailed, InputError
+from rpmabench.util.inputs import CheckFailed, InputError
 
 
 def main() -> int:

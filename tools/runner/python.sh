@@ -26,7 +26,7 @@ find_python() {
 python_with() {
 	local python
 	python=$(find_python) || exit
-	PYTHONPATH=${BASH_SOURCE[0]%/*}/../python "$python" -P -m rpmabench.packages "$@"
+	PYTHONPATH=${BASH_SOURCE[0]%/*}/../python "$python" -P -m rpmabench.util.packages "$@"
 }
 
 # exec_python COMMAND ARGUMENT...: becomes that module of rpmabench.cli.

@@ -10,17 +10,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpmabench import document, inputs
 from rpmabench.ab.trial import A, Trial
-from rpmabench.document import Damaged
-from rpmabench.inputs import CheckFailed, InputError
+from rpmabench.hosts import shell
 from rpmabench.model import fingerprint
 from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair
-from rpmabench.plan import agenda, pair_file, resume, running, shell
+from rpmabench.plan import agenda, resume, running
 from rpmabench.plan.following import Deadline, Following
 from rpmabench.plan.sitting import Sitting
 from rpmabench.plan.station import Station
+from rpmabench.suite import pair_file
+from rpmabench.util import document, inputs
+from rpmabench.util.document import Damaged
+from rpmabench.util.inputs import CheckFailed, InputError
 
 NAME = "ab.json"
 DRAFT = "ab.json.new"

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from rpmabench import ratios
-from rpmabench.ab import sequential
 from rpmabench.compare import match
 from rpmabench.compare.match import Group
 from rpmabench.compare.row import Comparison, Verdict
-from rpmabench.inputs import InputError
 from rpmabench.model.suite import Suite
+from rpmabench.stats import ratios, sequential
+from rpmabench.util.inputs import InputError
 
 
 def counterparts(a: Suite, b: Suite) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,6 @@ import traceback
 from collections.abc import Sequence
 from functools import partial
 
-from rpmabench import inputs
 from rpmabench.ab import hosting
 from rpmabench.ab.hosting import Contender
 from rpmabench.ab.trial import Trial
@@ -17,12 +16,13 @@ from rpmabench.cli import gate_options, parsing, suite_options
 from rpmabench.compare import thresholds
 from rpmabench.compare.outcome import Advice, Outcome
 from rpmabench.compare.row import Verdict
-from rpmabench.inputs import CheckFailed, InputError
 from rpmabench.model.point import ALIASES, Point
 from rpmabench.model.suite import Suite
 from rpmabench.plan import alternatives, resume, running
 from rpmabench.plan.following import Following
 from rpmabench.results import any_folder, differences, privacy
+from rpmabench.util import inputs
+from rpmabench.util.inputs import CheckFailed, InputError
 
 SIDES = ("a", "b")
 # Many short rounds meet a drift more evenly than a few long ones.

@@ -6,12 +6,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from rpmabench import packages
 from rpmabench.cli import folder_options, gate_options, parsing
 from rpmabench.cli.question import add_budget_options, question_of
 from rpmabench.compare import thresholds
-from rpmabench.inputs import InputError
 from rpmabench.nights import folders
+from rpmabench.util import packages
+from rpmabench.util.inputs import InputError
 
 
 def parser() -> argparse.ArgumentParser:

@@ -7,7 +7,7 @@ from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Measurement, State
 from rpmabench.model.point import Point
 from rpmabench.results import folder
-from rpmabench.table import text_table
+from rpmabench.util.table import text_table
 
 
 def name_of(point: Point) -> str:

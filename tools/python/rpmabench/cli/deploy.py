@@ -7,11 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rpmabench import places
 from rpmabench.cli import parsing
-from rpmabench.inputs import CheckFailed, InputError
+from rpmabench.hosts import shell
 from rpmabench.model.plan import Plan, Side, Step
-from rpmabench.plan import pair_file, shell
+from rpmabench.suite import pair_file
+from rpmabench.util import places
+from rpmabench.util.inputs import CheckFailed, InputError
 
 # For any POSIX shell, with the bundle on stdin.
 INSTALL = """set -e

@@ -8,11 +8,11 @@ from rpmabench.cli import parsing
 from rpmabench.cli.options import add_pair_options, pair_of
 from rpmabench.doctor import connection, examine
 from rpmabench.doctor.examine import Findings
-from rpmabench.doctor.finding import Level
+from rpmabench.hosts import shell, survey
+from rpmabench.model.finding import Level
 from rpmabench.model.pair import Pair
 from rpmabench.model.rig import Rig
-from rpmabench.plan import shell, survey
-from rpmabench.table import text_table
+from rpmabench.util.table import text_table
 
 
 def parser() -> argparse.ArgumentParser:

@@ -6,10 +6,10 @@ import re
 import sys
 from pathlib import Path
 
-from rpmabench import inputs, packages
 from rpmabench.cli import folder_options, parsing
 from rpmabench.history import destination, nights
-from rpmabench.inputs import CheckFailed, InputError
+from rpmabench.util import inputs, packages
+from rpmabench.util.inputs import CheckFailed, InputError
 
 DEFAULT_PCT = 2.0
 # A step needs a second night to tell it from an odd one.

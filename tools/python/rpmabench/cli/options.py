@@ -5,7 +5,7 @@ import argparse
 from dataclasses import replace
 
 from rpmabench.model.pair import Pair
-from rpmabench.plan import pair_file
+from rpmabench.suite import pair_file
 
 
 def add_pair_options(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@
 import argparse
 from collections.abc import Iterable
 
-from rpmabench.inputs import InputError
+from rpmabench.util.inputs import InputError
 
 
 def command_parser(name: str, description: str, example: str) -> argparse.ArgumentParser:

@@ -4,9 +4,9 @@
 import argparse
 from collections.abc import Sequence
 
-from rpmabench.inputs import InputError
 from rpmabench.model.measurement import Run
 from rpmabench.model.sizing import Question
+from rpmabench.util.inputs import InputError
 
 
 def add_budget_options(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from rpmabench import packages
 from rpmabench.cli import folder_options, parsing
 from rpmabench.cli.question import add_budget_options, question_of
+from rpmabench.util import packages
 
 
 def parser() -> argparse.ArgumentParser:

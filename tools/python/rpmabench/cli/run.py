@@ -7,13 +7,13 @@ import re
 from datetime import timedelta
 from functools import partial
 
-from rpmabench import inputs
 from rpmabench.cli import parsing, suite_options
-from rpmabench.inputs import InputError
 from rpmabench.model.pair import Pair
 from rpmabench.model.suite import Suite
 from rpmabench.plan import progress
 from rpmabench.results import run_file
+from rpmabench.util import inputs
+from rpmabench.util.inputs import InputError
 
 
 def parser() -> argparse.ArgumentParser:

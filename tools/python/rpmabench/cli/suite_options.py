@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from rpmabench import inputs, places
 from rpmabench.cli import parsing
 from rpmabench.cli.options import add_pair_options, pair_of
-from rpmabench.inputs import InputError
 from rpmabench.model.pair import Pair
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
-from rpmabench.plan import pair_file, suite_file
+from rpmabench.suite import pair_file, suite_file
+from rpmabench.util import inputs, places
+from rpmabench.util.inputs import InputError
 
 
 def shipped_suites() -> str:

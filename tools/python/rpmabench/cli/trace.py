@@ -4,10 +4,10 @@
 import argparse
 from pathlib import Path
 
-from rpmabench import inputs, packages
 from rpmabench.cli import parsing
-from rpmabench.inputs import InputError
 from rpmabench.trace.request import UNITS_S, Operation, Request, Role
+from rpmabench.util import inputs, packages
+from rpmabench.util.inputs import InputError
 
 
 def parser() -> argparse.ArgumentParser:

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from rpmabench import inputs
 from rpmabench.cli import parsing
 from rpmabench.cli.options import add_pair_options, pair_of
 from rpmabench.doctor import examine
-from rpmabench.inputs import CheckFailed, InputError
+from rpmabench.hosts import shell, survey
+from rpmabench.hosts.power import LabPower, OwnPower
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import Domain
 from rpmabench.model.pair import LOCAL, DdioRule, Pair
@@ -27,13 +27,14 @@ from rpmabench.model.terms import (
     Polling,
     Transport,
 )
-from rpmabench.plan import pair_file, shell, survey
-from rpmabench.table import text_table
+from rpmabench.suite import pair_file
+from rpmabench.util import inputs
+from rpmabench.util.inputs import CheckFailed, InputError
+from rpmabench.util.table import text_table
 from rpmabench.verify import cases, verdict
 from rpmabench.verify.cases import Case, Phase
 from rpmabench.verify.cuts import Trial
 from rpmabench.verify.lost_hosts import LostHosts
-from rpmabench.verify.power import LabPower, OwnPower
 from rpmabench.verify.rounds import Tuning
 from rpmabench.verify.verdict import COUNTS, Proof, Result
 

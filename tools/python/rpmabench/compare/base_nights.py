@@ -6,11 +6,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench.inputs import InputError
 from rpmabench.model.measurement import Run
 from rpmabench.nights import folders
 from rpmabench.nights.fit import NEARBY_NIGHTS
 from rpmabench.results import run_file
+from rpmabench.util.inputs import InputError
 
 
 class BaseNights(NamedTuple):

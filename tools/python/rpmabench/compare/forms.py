@@ -7,10 +7,10 @@ from collections import Counter
 from dataclasses import asdict
 from xml.etree import ElementTree
 
-from rpmabench import inputs, table
 from rpmabench.compare.outcome import Outcome
 from rpmabench.compare.row import FAILING, Comparison, Verdict
 from rpmabench.model.metrics import number
+from rpmabench.util import inputs, table
 
 COLUMNS = ["verdict", "point", "metric", "base", "new", "change", "interval", "note"]
 

@@ -7,12 +7,12 @@ from rpmabench.compare import advice, capacities, match, nightly, thresholds, tw
 from rpmabench.compare.nightly import Record
 from rpmabench.compare.outcome import Outcome
 from rpmabench.compare.row import Comparison, Verdict
-from rpmabench.inputs import InputError
 from rpmabench.limits import changed
 from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import CAPACITY
 from rpmabench.model.sizing import Question
 from rpmabench.results import differences
+from rpmabench.util.inputs import InputError
 
 
 def check_alike(bases: Sequence[Run], new: Run) -> None:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.drivers import driver_of
-from rpmabench.inputs import InputError
 from rpmabench.limits import Judge, Limit
 from rpmabench.model.measurement import Caveat, Measurement, Run, Skip, State
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.results import steady
+from rpmabench.util.inputs import InputError
 
 # fio's latency of a write leaves out the sync that follows it, which can be nearly all the wait.
 SYNC_MEAN = "sync_lat_mean_us"

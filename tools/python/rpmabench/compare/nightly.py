@@ -10,14 +10,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from rpmabench import ratios, scatter
 from rpmabench.compare import odd_repeats, two_runs
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.model.metrics import METRICS, number
 from rpmabench.nights import fit, tonight
 from rpmabench.nights.series import Series
 from rpmabench.nights.tonight import Expectation
-from rpmabench.scatter import Scatter
+from rpmabench.stats import ratios, scatter
+from rpmabench.stats.scatter import Scatter
 
 # The chance of any false alarm in a run, if its nights follow a bell curve. Real ones raise it.
 ALPHA = 0.004

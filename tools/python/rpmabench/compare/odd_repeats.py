@@ -5,9 +5,9 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from rpmabench import ratios
 from rpmabench.compare.row import Comparison
 from rpmabench.model.metrics import number
+from rpmabench.stats import ratios
 
 FEWEST_REPEATS = 3
 # At most one repeat in so many is odd, and one may always be.

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from rpmabench import ratios
-from rpmabench.scatter import NO_SCATTER, Scatter
+from rpmabench.stats import ratios
+from rpmabench.stats.scatter import NO_SCATTER, Scatter
 
 FEWEST_POINTS = 4
 # A point stands apart if it is this unlikely among the others, and this many deviations of the

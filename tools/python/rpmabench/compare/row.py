@@ -4,8 +4,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from rpmabench import ratios
 from rpmabench.model.metrics import METRICS
+from rpmabench.stats import ratios
 
 
 class Verdict(StrEnum):

@@ -4,9 +4,9 @@
 import re
 from collections.abc import Iterable
 
-from rpmabench import inputs
-from rpmabench.inputs import InputError
 from rpmabench.model.metrics import METRICS
+from rpmabench.util import inputs
+from rpmabench.util.inputs import InputError
 
 STEADY_PCT, NOISY_PCT = 5.0, 20.0
 

@@ -17,12 +17,12 @@ from dataclasses import dataclass
 
 from scipy import special
 
-from rpmabench import ratios, scatter
 from rpmabench.compare import odd_repeats, other_points, thresholds
 from rpmabench.compare.other_points import Move
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.model.metrics import METRICS
-from rpmabench.scatter import NO_SCATTER, Scatter
+from rpmabench.stats import ratios, scatter
+from rpmabench.stats.scatter import NO_SCATTER, Scatter
 
 # The chance of any false alarm in a run is at most the sum of these.
 POOLED_ALPHA = 0.025

@@ -4,9 +4,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rpmabench.doctor.finding import Check, Finding, Level
 from rpmabench.drivers import driver_of
-from rpmabench.inputs import CheckFailed
+from rpmabench.hosts import steps
+from rpmabench.hosts.attempt import Attempt
+from rpmabench.hosts.shell import Shell
+from rpmabench.model.finding import Check, Finding, Level
 from rpmabench.model.measurement import About, Measurement, State
 from rpmabench.model.pair import DdioRule, Hooks
 from rpmabench.model.plan import Plan
@@ -14,9 +16,7 @@ from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.suite import Suite
 from rpmabench.model.terms import RPMA_METHODS, Memory, Method, Polling
-from rpmabench.plan import steps
-from rpmabench.plan.attempt import Attempt
-from rpmabench.plan.shell import Shell
+from rpmabench.util.inputs import CheckFailed
 
 GRACE_S = 60
 CONNECT_TIMEOUT_S = 30

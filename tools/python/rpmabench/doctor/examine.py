@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from rpmabench.doctor import fixes, hosts, targets
-from rpmabench.doctor.finding import BASIC_CHECKS, MEMORY_CHECKS, Check, Finding, Level
-from rpmabench.inputs import CheckFailed, InputError
+from rpmabench.hosts.survey import Survey
+from rpmabench.model.finding import BASIC_CHECKS, MEMORY_CHECKS, Check, Finding, Level
 from rpmabench.model.pair import Host, Pair, Target
-from rpmabench.plan.survey import Survey
+from rpmabench.util.inputs import CheckFailed, InputError
 
 # By the host's name.
 Findings = dict[str, list[Finding]]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from rpmabench import drivers
 from rpmabench.doctor import fixes
-from rpmabench.doctor.finding import Check, Finding, Level, judge
 from rpmabench.limits import wire
 from rpmabench.model.facts import Fabric, HostFacts
+from rpmabench.model.finding import Check, Finding, Level, judge
 from rpmabench.model.pair import Host, Pair, Target
 from rpmabench.model.plan import PROTOCOL
 

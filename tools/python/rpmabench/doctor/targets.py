@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rpmabench import inputs
 from rpmabench.doctor import fixes
-from rpmabench.doctor.finding import Check, Finding, Level, judge
 from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt
 from rpmabench.model.facts import Domain, HostFacts
+from rpmabench.model.finding import Check, Finding, Level, judge
 from rpmabench.model.pair import DdioRule, Target
 from rpmabench.model.terms import DAX, Ddio, Memory
+from rpmabench.util import inputs
 
 LEAST_ALIGN_BYTES = 2 << 20
 APM_IN_DOUBT = "APM writes are not known to be durable"

@@ -10,8 +10,6 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
-from rpmabench import document
-from rpmabench.document import Damaged, Scalar
 from rpmabench.model.durability import Writes
 from rpmabench.model.measurement import Caveat, Histogram, Skip, Timeline
 from rpmabench.model.metrics import Values
@@ -21,6 +19,8 @@ from rpmabench.model.point import SETTINGS, AnySetting, Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import Value
 from rpmabench.model.terms import Direction, Memory
+from rpmabench.util import document
+from rpmabench.util.document import Damaged, Scalar
 
 HUGE_PAGE_BYTES = 2 << 20
 

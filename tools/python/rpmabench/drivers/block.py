@@ -3,12 +3,10 @@
 
 import uuid
 
-from rpmabench import inputs
-from rpmabench.drivers import base, fio, fio_claims, jobfile
+from rpmabench.drivers import base, fio
 from rpmabench.drivers.base import Unavailable, Work
-from rpmabench.drivers.fio import FioDriver
-from rpmabench.drivers.fio_claims import JobFiles
-from rpmabench.inputs import InputError
+from rpmabench.drivers.fio import FioDriver, claims, jobfile
+from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import workload
 from rpmabench.model.durability import Writes
 from rpmabench.model.pair import Host, Target
@@ -16,6 +14,8 @@ from rpmabench.model.plan import Ending
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Memory, Method
+from rpmabench.util import inputs
+from rpmabench.util.inputs import InputError
 
 ENGINES = {Memory.DEVDAX: "dev-dax", Memory.FSDAX: "libpmem", Memory.BLOCK: "libaio"}
 # The block size of a file that nvmet exports.
@@ -51,7 +51,7 @@ class Block(FioDriver):
     def writes(
         self, files: JobFiles, target: Target | None, linked: Memory | None
     ) -> Writes | None:
-        return fio_claims.block_writes(files, self.method, target, linked)
+        return claims.block_writes(files, self.method, target, linked)
 
 
 def check_engine(engine: str, rig: Rig, host: Host) -> None:
@@ -127,7 +127,7 @@ class Nvmeof(Block):
         self.check_programs(rig, [rig.pair.initiator])
         check_engine("libaio", rig, rig.pair.initiator)
         size_bytes = base.share_bytes(point.size_bytes * point.threads, 1, target)
-        files = self.job_file(point, "libaio", fio_claims.LINK, size_bytes)
+        files = self.job_file(point, "libaio", claims.LINK, size_bytes)
         # The export admits only a host of this id, which no stranger can guess.
         both: dict[str, object] = {"address": target.address, "host_id": uuid.uuid4()}
         given = both | {

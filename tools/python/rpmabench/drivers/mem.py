@@ -4,8 +4,6 @@
 import statistics
 from dataclasses import dataclass
 
-from rpmabench import document, inputs
-from rpmabench.document import Damaged, Node
 from rpmabench.drivers import base
 from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
 from rpmabench.model.measurement import Caveat, Skip, Timeline
@@ -15,6 +13,8 @@ from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import between, one_of, own_setting
 from rpmabench.model.terms import Memory, MemTest
+from rpmabench.util import document, inputs
+from rpmabench.util.document import Damaged, Node
 
 RUNTIME_S = 5.0
 # How slowly it may get its memory ready: allocating a file, and touching every page.

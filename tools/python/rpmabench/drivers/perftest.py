@@ -5,7 +5,6 @@ import math
 import re
 from abc import abstractmethod
 
-from rpmabench.document import Damaged, Scalar
 from rpmabench.drivers import base
 from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
 from rpmabench.model import metrics
@@ -14,6 +13,7 @@ from rpmabench.model.pair import Host
 from rpmabench.model.point import Point, Wishes
 from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Direction, Memory
+from rpmabench.util.document import Damaged, Scalar
 
 FIRST = (Point.block_size_bytes, Point.threads, Point.iodepth, Point.iterations)
 FEWEST_ITERATIONS = 5

@@ -8,8 +8,8 @@ from rpmabench.history.tracked import Subject
 from rpmabench.limits import Limit
 from rpmabench.model.metrics import METRICS, Metric
 from rpmabench.nights.fit import Kind
-from rpmabench.ratios import percent
 from rpmabench.results.differences import Difference
+from rpmabench.stats.ratios import percent
 
 
 @dataclass(frozen=True)

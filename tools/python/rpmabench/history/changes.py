@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 
-from rpmabench import ratios
 from rpmabench.compare import odd_repeats
 from rpmabench.history import common, events, tracked
 from rpmabench.history.change import Change, LimitChange
 from rpmabench.history.events import Event
 from rpmabench.history.nights import Night, Nights
 from rpmabench.history.tracked import Subject
-from rpmabench.inputs import InputError
 from rpmabench.limits import Limit
 from rpmabench.nights import fit
 from rpmabench.nights.fit import Findings, Kind, Shift
 from rpmabench.nights.series import Series
-from rpmabench.ratios import percent
 from rpmabench.results import differences
+from rpmabench.stats import ratios
+from rpmabench.stats.ratios import percent
+from rpmabench.util.inputs import InputError
 
 # A point near two limits is named for one or the other by luck, so a limit must hold this long.
 LIMIT_NIGHTS = 3

@@ -13,11 +13,11 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rpmabench import intervals, ratios
 from rpmabench.history.changes import Course
 from rpmabench.model.metrics import METRICS
 from rpmabench.nights.fit import Kind
 from rpmabench.report import units
+from rpmabench.stats import intervals, ratios
 
 MEASURED, FITTED, WORSE, BETTER = "#0072B2", "#1a1a1a", "#B34700", "#00785A"
 STYLE: Any = {"font.size": 9.5, "svg.fonttype": "none", "svg.hashsalt": "rpmabench"}

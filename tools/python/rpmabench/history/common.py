@@ -3,10 +3,10 @@
 
 from collections.abc import Collection, Mapping
 
-from rpmabench import inputs
 from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Run
 from rpmabench.model.point import Point
+from rpmabench.util import inputs
 
 # A point's traits in words, by what each is about.
 Traits = Mapping[str, str]

@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from rpmabench.inputs import InputError
+from rpmabench.util.inputs import InputError
 
 NAME = "history.html"
 MARK = "rpmabench history"

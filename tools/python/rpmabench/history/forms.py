@@ -6,13 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from rpmabench import inputs, limits
+from rpmabench import limits
 from rpmabench.history.change import Change, LimitChange
 from rpmabench.history.changes import History
 from rpmabench.history.events import Event
 from rpmabench.nights import fit
 from rpmabench.nights.fit import Kind
 from rpmabench.report import units
+from rpmabench.util import inputs
 
 MOST_DIFFERENCES = 4
 MOST_POINTS = 6

@@ -16,12 +16,12 @@ from rpmabench.compare import match
 from rpmabench.history import common, tracked, workers
 from rpmabench.history.common import Traits
 from rpmabench.history.tracked import Subject
-from rpmabench.inputs import InputError
 from rpmabench.limits import Limit
 from rpmabench.model.measurement import Caveat, Run, State
 from rpmabench.model.point import Point
 from rpmabench.nights import folders
 from rpmabench.results import any_folder, differences
+from rpmabench.util.inputs import InputError
 
 LACKING = (State.FAILED, State.MISSING, State.UNREADABLE)
 # Enough for a usual output. Logs of each I/O are far larger, and are not needed.

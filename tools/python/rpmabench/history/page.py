@@ -7,11 +7,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench import pages
 from rpmabench.history import chart, destination, forms, workers
 from rpmabench.history.changes import Course, History
 from rpmabench.model.metrics import METRICS
 from rpmabench.results import differences
+from rpmabench.util import pages
 
 
 class Chart(NamedTuple):

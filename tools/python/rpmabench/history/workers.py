@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import TypeVar
 
-from rpmabench.inputs import CheckFailed
+from rpmabench.util.inputs import CheckFailed
 
 MOST = 4
 

@@ -4,8 +4,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from rpmabench.document import Scalar
 from rpmabench.model.metrics import number
+from rpmabench.util.document import Scalar
 
 
 class Limit(StrEnum):

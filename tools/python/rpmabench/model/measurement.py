@@ -9,7 +9,6 @@ from enum import Enum, StrEnum
 from itertools import accumulate
 from pathlib import Path
 
-from rpmabench.document import Scalar
 from rpmabench.model.durability import DdioState, Verdict
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.metrics import METRICS, Values
@@ -17,6 +16,7 @@ from rpmabench.model.pair import Pair
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
 from rpmabench.model.terms import Memory
+from rpmabench.util.document import Scalar
 
 
 class State(StrEnum):

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from rpmabench.document import Node
 from rpmabench.model import fingerprint
 from rpmabench.model.terms import DAX, Ddio, Memory
+from rpmabench.util.document import Node
 
 LOCAL = "local"
 REGION_FILE = "rpmabench.region"

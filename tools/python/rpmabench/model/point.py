@@ -11,8 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rpmabench import inputs
-from rpmabench.document import Node
 from rpmabench.model import workload as workloads
 from rpmabench.model.setting import (
     Job,
@@ -38,6 +36,8 @@ from rpmabench.model.terms import (
     Tier,
     Transport,
 )
+from rpmabench.util import inputs
+from rpmabench.util.document import Node
 
 T = TypeVar("T", bound=Value)
 

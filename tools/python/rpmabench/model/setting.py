@@ -8,7 +8,7 @@ from enum import Enum, Flag, StrEnum, auto
 from functools import partial
 from typing import Generic, Protocol, Self, TypeVar, overload
 
-from rpmabench import inputs
+from rpmabench.util import inputs
 
 Value = int | float | str
 T = TypeVar("T", bound=Value)

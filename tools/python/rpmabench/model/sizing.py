@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from rpmabench import inputs
-from rpmabench.document import Node
-from rpmabench.inputs import InputError
 from rpmabench.model.metrics import PERCENTILES, percentile_name
+from rpmabench.util import inputs
+from rpmabench.util.document import Node
+from rpmabench.util.inputs import InputError
 
 # As users write them.
 BUDGET, NEED, PERCENTILE = KEYS = ("budget", "need", "percentile")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from rpmabench.document import Damaged, Node
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
+from rpmabench.util.document import Damaged, Node
 
 # A place along a figure's axis.
 X = int | float | str

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench import inputs, user_files
-from rpmabench.inputs import InputError
+from rpmabench.util import inputs, user_files
+from rpmabench.util.inputs import InputError
 
 MAX_STREAMS = 64
 MAX_STEPS = 10_000

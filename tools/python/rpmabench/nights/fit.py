@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rpmabench import intervals
 from rpmabench.nights import drifts, noise, steps, usual_levels
 from rpmabench.nights.drifts import Ramp
 from rpmabench.nights.noise import SMALLEST_VARIANCE, Floats
 from rpmabench.nights.series import Series
 from rpmabench.nights.wander import Bar
+from rpmabench.stats import intervals
 
 # For steps and for drifts, in all series together.
 FALSE_ALARM_CHANCE = 0.02

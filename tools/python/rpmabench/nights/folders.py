@@ -6,11 +6,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rpmabench.document import Damaged
-from rpmabench.drivers import fio_output
-from rpmabench.inputs import InputError
+from rpmabench.drivers.fio import output
 from rpmabench.results import run_file
 from rpmabench.results.plain_fio import files
+from rpmabench.util.document import Damaged
+from rpmabench.util.inputs import InputError
 
 
 def holds_runs(path: Path) -> bool:
@@ -39,7 +39,7 @@ def fio_timestamp(folder: Path) -> float | None:
     for path in sorted(folder.rglob("*")):
         if path.is_file():
             with suppress(Damaged, files.LeftOut):
-                root = fio_output.last_document(files.text_of(path))
+                root = output.last_document(files.text_of(path))
                 if timestamp := root.measured("timestamp"):
                     return timestamp
     return None

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rpmabench import scatter
 from rpmabench.nights import noise
 from rpmabench.nights.fit import NEARBY_NIGHTS, Stretch
 from rpmabench.nights.noise import SMALLEST_VARIANCE, Floats
-from rpmabench.scatter import Scatter
+from rpmabench.stats import scatter
+from rpmabench.stats.scatter import Scatter
 
 # The scatter is learnt from so many nights, if need be from before the last step too.
 ENOUGH_NIGHTS = 14

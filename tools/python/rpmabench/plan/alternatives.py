@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from rpmabench import places
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
-from rpmabench.inputs import InputError
+from rpmabench.hosts.steps import Planner
 from rpmabench.model.rig import Rig
 from rpmabench.model.suite import Suite
-from rpmabench.plan import suite_file
-from rpmabench.plan.steps import Planner
+from rpmabench.suite import suite_file
+from rpmabench.util import places
+from rpmabench.util.inputs import InputError
 
 # Gives the suite again, with more settings.
 Expand = Callable[[Mapping[str, str]], Suite]

@@ -8,13 +8,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rpmabench.inputs import InputError
 from rpmabench.model import fingerprint
 from rpmabench.model.facts import BUILD_FACTS, HostFacts
 from rpmabench.model.measurement import About, State
 from rpmabench.model.pair import DdioRule, Hooks, Pair
 from rpmabench.model.suite import Suite
 from rpmabench.results import differences, folder, run_file
+from rpmabench.util.inputs import InputError
 
 # A change in one of these facts would mix two set-ups in one result. Any other is recorded.
 MUST_STAY = (

@@ -11,17 +11,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpmabench.inputs import CheckFailed
+from rpmabench.hosts import shell
 from rpmabench.model.measurement import About, Skip
 from rpmabench.model.pair import Pair
 from rpmabench.model.terms import Ddio
-from rpmabench.plan import agenda, alternatives, pair_file, progress, resume, shell
+from rpmabench.plan import agenda, alternatives, progress, resume
 from rpmabench.plan.agenda import Agenda, Repeats
 from rpmabench.plan.following import Deadline, Following
 from rpmabench.plan.sitting import Sitting, Tally
 from rpmabench.plan.station import Station
 from rpmabench.plan.until import UntilNarrow
 from rpmabench.results import run_file
+from rpmabench.suite import pair_file
+from rpmabench.util.inputs import CheckFailed
 
 # A run that was just killed may still hold its folder.
 LOCK_PATIENCE_S = 3

@@ -9,16 +9,17 @@ from pathlib import Path
 
 from rpmabench.doctor import examine
 from rpmabench.drivers.base import Unavailable
-from rpmabench.inputs import CheckFailed
+from rpmabench.hosts import attempt
+from rpmabench.hosts.attempt import Attempt
+from rpmabench.hosts.steps import Planner, Prepared
 from rpmabench.model.measurement import About, Measurement, Skip, State
 from rpmabench.model.terms import Memory
-from rpmabench.plan import attempt, resume
-from rpmabench.plan.attempt import Attempt
+from rpmabench.plan import resume
 from rpmabench.plan.needless import Needless
 from rpmabench.plan.station import Station
-from rpmabench.plan.steps import Planner, Prepared
 from rpmabench.results import folder as results
 from rpmabench.results import run_file, state_file
+from rpmabench.util.inputs import CheckFailed
 
 REPLACED = "replaced"
 LEAST_FREE_BYTES = 1 << 20

@@ -4,12 +4,12 @@
 from pathlib import Path
 
 from rpmabench.doctor import examine
-from rpmabench.doctor.finding import Level
+from rpmabench.hosts import steps, survey
+from rpmabench.hosts.shell import Shell
+from rpmabench.model.finding import Level
 from rpmabench.model.pair import Pair
 from rpmabench.model.plan import Plan, Step
 from rpmabench.model.rig import Rig
-from rpmabench.plan import steps, survey
-from rpmabench.plan.shell import Shell
 
 UNFINISHED = "unfinished"
 

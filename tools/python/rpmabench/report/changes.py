@@ -9,12 +9,12 @@ from typing import NamedTuple
 from rpmabench.compare import gate
 from rpmabench.compare.outcome import Outcome
 from rpmabench.compare.row import Comparison, Verdict
-from rpmabench.inputs import InputError
 from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.sizing import Question
 from rpmabench.report import data, tables
 from rpmabench.report.data import Figure
+from rpmabench.util.inputs import InputError
 
 COLUMNS = ["verdict", "point", "metric", "before", "after", "change", "note"]
 # The classes of the page's style.

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from rpmabench import inputs, intervals
 from rpmabench.compare.row import Comparison
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Words
@@ -21,6 +20,8 @@ from rpmabench.model.sizing import Question, rate_text
 from rpmabench.model.suite import FigureKind, X
 from rpmabench.model.terms import Memory
 from rpmabench.report import units
+from rpmabench.stats import intervals
+from rpmabench.util import inputs
 
 AXIS_TITLES = {
     Point.block_size_bytes.name: "block size",

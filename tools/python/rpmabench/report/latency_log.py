@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from rpmabench.document import Damaged
-from rpmabench.drivers.fio_claims import JobFiles
-from rpmabench.drivers.jobfile import Job
+from rpmabench.drivers.fio.claims import JobFiles
+from rpmabench.drivers.fio.jobfile import Job
 from rpmabench.model.terms import Direction
+from rpmabench.util.document import Damaged
 
 MAX_BYTES = 256 << 20
 MOST_WINDOWS = 600

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib import figure as canvas
 from matplotlib.axes import Axes
 
-from rpmabench.document import Damaged
 from rpmabench.model.suite import X
 from rpmabench.model.terms import Direction
 from rpmabench.report import latency_log, plots, units
@@ -15,6 +14,7 @@ from rpmabench.report.data import Figure, Measured, marked
 from rpmabench.report.latency_log import Course
 from rpmabench.report.plots import MOST_PANELS, NAMED, Styles, finish, sheet
 from rpmabench.results.folder import point_folder
+from rpmabench.util.document import Damaged
 
 
 def draw_courses(

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from rpmabench import pages
-from rpmabench.inputs import InputError
 from rpmabench.model.measurement import About, Run
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
@@ -30,6 +28,8 @@ from rpmabench.report.data import Figure
 from rpmabench.report.section import Section
 from rpmabench.report.tables import Listing
 from rpmabench.results import differences
+from rpmabench.util import pages
+from rpmabench.util.inputs import InputError
 
 MARK = "rpmabench report"
 LISTING = ".written-by-rpmabench"

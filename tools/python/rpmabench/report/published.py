@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from rpmabench import places
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind, X
 from rpmabench.report import tables
 from rpmabench.report.data import PUBLISHED, Cell, Figure, Line, Measured, marked, medium_of
 from rpmabench.report.tables import Listing
+from rpmabench.util import places
 
 # Each has a .csv with its values and a .txt with its source, in jobs/reference.
 RPMA, WORKLOADS = "rpma-2022-02", "workloads-2019"

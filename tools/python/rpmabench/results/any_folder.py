@@ -4,9 +4,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from rpmabench.inputs import InputError
 from rpmabench.model.measurement import Run
 from rpmabench.results import folder, mem_json, plain_fio, privacy, run_file
+from rpmabench.util.inputs import InputError
 
 
 def read(path: Path, ignored: Collection[str] = (), show_hosts: bool = False) -> Run:

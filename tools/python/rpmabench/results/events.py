@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rpmabench.document import Damaged
 from rpmabench.model.measurement import Event, Happening, Second
 from rpmabench.model.metrics import FAULT_PHASES, METRICS, Values
 from rpmabench.results import seconds
+from rpmabench.util.document import Damaged
 
 NAME = "events"
 # By the first word of a client's line. Of several jobs, the longest counts.

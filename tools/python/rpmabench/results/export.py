@@ -5,11 +5,11 @@ import csv
 from collections.abc import Sequence
 from typing import TextIO
 
-from rpmabench.document import Scalar
 from rpmabench.limits import Judge
 from rpmabench.model.measurement import Caveat, Measurement, Run, State
 from rpmabench.model.point import Point
 from rpmabench.results import state_file
+from rpmabench.util.document import Scalar
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 Row = dict[str, Scalar | None]

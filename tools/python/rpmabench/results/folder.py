@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rpmabench import document
-from rpmabench.document import Damaged
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Output, Unavailable, Unusable
 from rpmabench.model import durability
@@ -14,6 +12,8 @@ from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Caveat, Event, Measurement, Run, State
 from rpmabench.results import events, run_file, sampled, state_file
+from rpmabench.util import document
+from rpmabench.util.document import Damaged
 
 
 def point_folder(folder: Path, point: str, repeat: int) -> Path:

@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpmabench import document, inputs
-from rpmabench.document import Damaged, Node
 from rpmabench.drivers import mem
 from rpmabench.drivers.base import Unavailable, Unusable
-from rpmabench.inputs import InputError
 from rpmabench.model.measurement import About, Measurement, Run, State
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.setting import Value
 from rpmabench.model.suite import Figure, FigureKind, Series, Suite, X
 from rpmabench.model.terms import Memory, MemTest
-from rpmabench.user_files import MAX_FILE_BYTES
+from rpmabench.util import document, inputs
+from rpmabench.util.document import Damaged, Node
+from rpmabench.util.inputs import InputError
+from rpmabench.util.user_files import MAX_FILE_BYTES
 
 TITLE = "Local memory"
 # By the field "memory". A file that is not on DAX is in the page cache, which is DRAM.

@@ -5,12 +5,12 @@ Each step goes by what a file holds, so it leaves a file of today as it is. The 
 those that a release wrote, and so they never change.
 """
 
-from rpmabench.document import Node
 from rpmabench.model import durability, fingerprint
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Skip, State
 from rpmabench.model.pair import DdioRule
 from rpmabench.model.terms import Ddio, Memory, Source
+from rpmabench.util.document import Node
 
 STEADY_CAUSE = "steady state was reached"
 STORES_NOTE = (

@@ -4,14 +4,14 @@
 import json
 from pathlib import Path
 
-from rpmabench import document, inputs
-from rpmabench.document import Damaged, Node
-from rpmabench.inputs import InputError
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair
 from rpmabench.model.suite import Suite
 from rpmabench.results import migration
+from rpmabench.util import document, inputs
+from rpmabench.util.document import Damaged, Node
+from rpmabench.util.inputs import InputError
 
 NAME = "run.json"
 # It is written here first, and appears by one rename.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from rpmabench.document import Damaged
 from rpmabench.model.measurement import CpuSpan, Histogram
 from rpmabench.model.metrics import Values
+from rpmabench.util.document import Damaged
 
 # Room for a sample that came a little late.
 SLACK_S = 0.1

@@ -11,9 +11,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress, zip_longest
 
-from rpmabench.document import Damaged
 from rpmabench.model.measurement import Histogram, Second
 from rpmabench.model.metrics import METRICS, Values
+from rpmabench.util.document import Damaged
 
 KIND = "second"
 SLOTS = 464

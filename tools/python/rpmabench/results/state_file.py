@@ -4,13 +4,13 @@
 import json
 from pathlib import Path
 
-from rpmabench import inputs
-from rpmabench.document import Node, Scalar
 from rpmabench.model.durability import DdioState, Verdict
 from rpmabench.model.measurement import About, Conditions, Measurement, Skip, State
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Ddio, Memory, Source
 from rpmabench.results import migration
+from rpmabench.util import inputs
+from rpmabench.util.document import Node, Scalar
 
 NAME = "state.json"
 DDIO_UNKNOWN = "unknown"

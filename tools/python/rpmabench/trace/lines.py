@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rpmabench.inputs import InputError
 from rpmabench.trace.records import Flags, Ints, Strings
+from rpmabench.util.inputs import InputError
 
 
 def cut(data: bytes, offsets: Ints) -> Strings:

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rpmabench.inputs import InputError
 from rpmabench.trace.lines import Lines, matching
 from rpmabench.trace.records import Floats, Ints, Strings
+from rpmabench.util.inputs import InputError
 
 MAX_BYTES = 1 << 62
 THOUSANDS = "^[1-9][0-9]{0,2}([,.'_ \u00a0\u202f\u2019][0-9]{3})+([.,][0-9]{1,2})?$"

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import tomli_w
 
-from rpmabench.inputs import FORMAT, InputError
-from rpmabench.table import text_table
 from rpmabench.trace import mixes
 from rpmabench.trace.mixes import Counts, Reduced, Totals
 from rpmabench.trace.request import Request, note
 from rpmabench.trace.tally import Summary
-from rpmabench.user_files import MAX_FILE_BYTES
+from rpmabench.util.inputs import FORMAT, InputError
+from rpmabench.util.table import text_table
+from rpmabench.util.user_files import MAX_FILE_BYTES
 
 
 def listed(counts: Counts, threshold_pct: float | None) -> Counts:

@@ -3,8 +3,8 @@
 
 import numpy as np
 
-from rpmabench.inputs import InputError
 from rpmabench.trace.records import Flags, Ints
+from rpmabench.util.inputs import InputError
 
 MAX_REMEMBERED = 1_000_000
 

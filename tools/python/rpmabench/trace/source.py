@@ -12,10 +12,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from rpmabench import compression
-from rpmabench.inputs import InputError
 from rpmabench.trace.lines import Lines
 from rpmabench.trace.request import note
+from rpmabench.util import compression
+from rpmabench.util.inputs import InputError
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 1 << 20

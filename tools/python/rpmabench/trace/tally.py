@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rpmabench.inputs import InputError
 from rpmabench.model.workload import MAX_IO_BYTES, Stream
 from rpmabench.trace import formats, matching
 from rpmabench.trace.records import Batch, Flags, Names, Rows
 from rpmabench.trace.request import Request, note
 from rpmabench.trace.sequence import Sequences
 from rpmabench.trace.timeline import Timeline
+from rpmabench.util.inputs import InputError
 
 # I/Os and edges are gathered until there are this many, and then put in time order.
 WINDOW = 400_000

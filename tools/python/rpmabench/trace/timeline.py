@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from rpmabench.inputs import InputError
 from rpmabench.model.workload import MAX_STEPS
 from rpmabench.trace.records import Floats, Ints
+from rpmabench.util.inputs import InputError
 
 MAX_DEPTH = 65536
 # Step 0 starts at the origin. A line that comes late may belong to an earlier one.

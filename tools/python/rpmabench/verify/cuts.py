@@ -9,17 +9,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpmabench import document
 from rpmabench.doctor import examine
-from rpmabench.inputs import CheckFailed
+from rpmabench.hosts import attempt, marks, steps, survey
+from rpmabench.hosts.power import Power
+from rpmabench.hosts.shell import Shell
 from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Plan
 from rpmabench.model.rig import Rig
-from rpmabench.plan import attempt, marks, steps, survey
-from rpmabench.plan.shell import Shell
+from rpmabench.util import document
+from rpmabench.util.inputs import CheckFailed
 from rpmabench.verify import rounds
 from rpmabench.verify.cases import Case, Phase
-from rpmabench.verify.power import Power
 from rpmabench.verify.rounds import Tuning
 
 

@@ -15,13 +15,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from rpmabench.hosts import attempt, shell, steps
+from rpmabench.hosts.power import OwnPower
 from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Ending, Plan, Side, Step, host_command
-from rpmabench.plan import attempt, shell, steps
 from rpmabench.verify import rounds
 from rpmabench.verify.cases import Case, Phase
 from rpmabench.verify.cuts import Trial, add_counts
-from rpmabench.verify.power import OwnPower
 
 LAG_S = 2
 STEP_LIMIT_S = 600

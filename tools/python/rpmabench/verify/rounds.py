@@ -4,16 +4,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rpmabench.doctor.finding import Check
-from rpmabench.drivers import base, fio, fio_claims, jobfile
+from rpmabench.drivers import base, fio
 from rpmabench.drivers.base import Unavailable
+from rpmabench.drivers.fio import claims, jobfile
 from rpmabench.drivers.rpma import BASE_PORT
-from rpmabench.inputs import CheckFailed
+from rpmabench.hosts import steps
+from rpmabench.model.finding import Check
 from rpmabench.model.pair import Target
 from rpmabench.model.plan import Ending, Side, Step, host_command
 from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Ddio, Memory, Polling, Transport
-from rpmabench.plan import steps
+from rpmabench.util.inputs import CheckFailed
 from rpmabench.verify.cases import Case, Phase
 
 REGION_BYTES = 2 << 20
@@ -35,7 +36,7 @@ def side_name(index: int) -> str:
 def filename_of(target: Target, kind: Memory) -> str:
     if kind is Memory.DEVDAX:
         return fio.path_for_fio(target.path_of(kind))
-    return "malloc" if kind is Memory.DRAM else fio_claims.LINK
+    return "malloc" if kind is Memory.DRAM else claims.LINK
 
 
 def server_side(

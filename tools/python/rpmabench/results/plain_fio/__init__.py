@@ -9,15 +9,15 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from rpmabench import document
-from rpmabench.document import Damaged
-from rpmabench.inputs import InputError
 from rpmabench.model.measurement import About, Measurement, Run
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
 from rpmabench.results.plain_fio import documents, figures, files, identity, jobs, outcome, runs
 from rpmabench.results.plain_fio.files import LeftOut
 from rpmabench.results.plain_fio.runs import Report
+from rpmabench.util import document
+from rpmabench.util.document import Damaged
+from rpmabench.util.inputs import InputError
 
 TITLE = "fio results"
 OTHER_FORMAT = "it has fio's normal or terse output; run fio with --output-format=json+"

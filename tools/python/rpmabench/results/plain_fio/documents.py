@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from rpmabench.document import Node
+from rpmabench.util.document import Node
 
 # Programs that rewrite JSON may sort the keys, or put a document inside another.
 START = re.compile(r'^\{|\{(?=\s*"(fio version|client_stats|disk_util|jobs)"\s*:)', re.MULTILINE)

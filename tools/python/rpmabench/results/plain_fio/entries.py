@@ -4,11 +4,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rpmabench.document import Damaged, Node
-from rpmabench.drivers import fio_output, jobfile
-from rpmabench.drivers.fio_output import MIXED
+from rpmabench.drivers.fio import jobfile, output
+from rpmabench.drivers.fio.output import MIXED
 from rpmabench.model.metrics import DIRECTIONS
 from rpmabench.results.plain_fio.documents import Repeating
+from rpmabench.util.document import Damaged, Node
 
 # In a shorter job, starting and stopping hide how many threads ran.
 MIN_TELLING_MS = 100
@@ -99,7 +99,7 @@ def traffic_of(stats: Node) -> Traffic:
     # Until io_kbytes came, late in 2.x, io_bytes was in KiB.
     if size and "clat" in stats and "io_kbytes" not in stats:
         size *= 1024
-    return Traffic(fio_output.ios_of(stats), size, stats.measured("runtime") or 0)
+    return Traffic(output.ios_of(stats), size, stats.measured("runtime") or 0)
 
 
 def seen_depth_of(job: Node) -> int | None:

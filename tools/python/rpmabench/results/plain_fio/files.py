@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rpmabench import compression
-from rpmabench.document import Damaged
 from rpmabench.results import run_file
+from rpmabench.util import compression
+from rpmabench.util.document import Damaged
 
 MAX_FILE_BYTES = 256 << 20
 HEAD_BYTES = 1 << 16

@@ -5,13 +5,13 @@ import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from rpmabench import inputs
-from rpmabench.drivers import jobfile
-from rpmabench.drivers.jobfile import Job
+from rpmabench.drivers.fio import jobfile
+from rpmabench.drivers.fio.jobfile import Job
 from rpmabench.model.point import SETTINGS, Point
 from rpmabench.model.setting import Shown, Value
 from rpmabench.results.plain_fio import shape
 from rpmabench.results.plain_fio.jobs import ReportedJob
+from rpmabench.util import inputs
 
 IRRELEVANT = {
     # Names, and what is logged.

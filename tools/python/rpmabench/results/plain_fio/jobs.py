@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rpmabench.drivers.jobfile import Job
+from rpmabench.drivers.fio.jobfile import Job
 from rpmabench.results.plain_fio.entries import Entry
 from rpmabench.results.plain_fio.runs import Report, Server, is_group
 

@@ -3,10 +3,9 @@
 
 from collections.abc import Sequence
 
-from rpmabench.drivers import fio_output
 from rpmabench.drivers.base import Unusable
-from rpmabench.drivers.fio import WHOLE_RUNTIME
-from rpmabench.drivers.fio_output import MIXED
+from rpmabench.drivers.fio import WHOLE_RUNTIME, output
+from rpmabench.drivers.fio.output import MIXED
 from rpmabench.model.measurement import Caveat, Histogram, Measurement, State
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import Point
@@ -23,15 +22,15 @@ OTHER_AMOUNTS = (
 
 
 def values_of(job: ReportedJob, entries: Sequence[Entry]) -> tuple[Values, Histogram]:
-    fio_output.check_errors([entry.node for entry in entries])
-    whole = parts = [part for e in entries for part in fio_output.parts_of(e.node, e.traffic)]
+    output.check_errors([entry.node for entry in entries])
+    whole = parts = [part for e in entries for part in output.parts_of(e.node, e.traffic)]
     if job.verifies_afterwards:
         # The rates of phases that follow one another do not add up.
         whole = [part for part in parts if part.direction == "write"]
     elif all(MIXED in entry.node for entry in entries):
-        whole = [part for entry in entries for part in fio_output.parts_of(entry.node, [MIXED])]
-    values, histogram = fio_output.values_of_parts(parts, whole)
-    return values | fio_output.sync_values([entry.node for entry in entries]), histogram
+        whole = [part for entry in entries for part in output.parts_of(entry.node, [MIXED])]
+    values, histogram = output.values_of_parts(parts, whole)
+    return values | output.sync_values([entry.node for entry in entries]), histogram
 
 
 def share_of_size(job: ReportedJob) -> float | None:

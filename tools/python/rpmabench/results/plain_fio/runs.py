@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from rpmabench.document import Damaged, Node
-from rpmabench.drivers.jobfile import Job
+from rpmabench.drivers.fio.jobfile import Job
 from rpmabench.results.plain_fio.documents import Document
 from rpmabench.results.plain_fio.entries import Entry, entry_of, option_pairs
+from rpmabench.util.document import Damaged, Node
 
 SUM_OF_CLIENTS = "All clients"
 # Clones of a job end closer together than this, and interim results lie further apart.

@@ -9,9 +9,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
-from rpmabench.drivers import fio_claims, fio_numbers
-from rpmabench.drivers.fio_output import MIXED
-from rpmabench.drivers.jobfile import Job
+from rpmabench.drivers.fio import claims
+from rpmabench.drivers.fio import numbers as fio_numbers
+from rpmabench.drivers.fio.jobfile import Job
+from rpmabench.drivers.fio.output import MIXED
 from rpmabench.results.plain_fio.jobs import ReportedJob
 
 T = TypeVar("T")
@@ -24,7 +25,7 @@ DIRECTIONS_OF = {
     "trimwrite": {"trim", "write"},
 }
 DEFAULT_BLOCK_BYTES = 4096
-SYNCHRONOUS_ENGINES = (*fio_claims.SYNCHRONOUS_ENGINES, "vsync", "splice", "ftruncate", "falloc")
+SYNCHRONOUS_ENGINES = (*claims.SYNCHRONOUS_ENGINES, "vsync", "splice", "ftruncate", "falloc")
 # These take the place of rw and bs.
 OWN_PATTERNS = ("read_iolog", "streams")
 # These keep a job from reaching its depth.
@@ -64,7 +65,7 @@ def fits_directions(job: ReportedJob, pattern: str) -> bool:
 def pattern(job: ReportedJob) -> str | None:
     if job.is_blind or job.may_have(*OWN_PATTERNS):
         return None
-    asked = (fio_claims.pattern_of(Job("", {"rw": text})) for text in job.choices("rw", "read"))
+    asked = (claims.pattern_of(Job("", {"rw": text})) for text in job.choices("rw", "read"))
     one_sided = {"0", "100"} & {*job.choices("rwmixread"), *job.choices("rwmixwrite")}
     return only(text for text in asked if fits_directions(job, text) or one_sided)
 
@@ -106,7 +107,7 @@ def depth(job: ReportedJob, is_of_several_jobs: bool) -> int | None:
     # The default engine is synchronous on Linux, and not on Windows.
     engines = job.choices("ioengine", "psync" if seen else "")
     is_synchronous = set(engines) <= set(SYNCHRONOUS_ENGINES) and not job.is_blind
-    waits = job.sure.engine in fio_claims.CLIENT_ENGINES and fio_claims.depth_of(job.sure) == 1
+    waits = job.sure.engine in claims.CLIENT_ENGINES and claims.depth_of(job.sure) == 1
     if (is_synchronous or waits) and not is_offloaded and (seen or 1) == 1:
         return 1
     return None if is_of_several_jobs and "iodepth" in job.first.options else asked_depth(job)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench.inputs import InputError
 from rpmabench.trace import source
 from rpmabench.trace.formats import blkparse, ftrace, iolog, tables
 from rpmabench.trace.lines import Lines
 from rpmabench.trace.records import Batch
 from rpmabench.trace.request import Request
+from rpmabench.util.inputs import InputError
 
 
 class Format(NamedTuple):

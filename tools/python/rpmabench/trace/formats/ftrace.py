@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rpmabench.inputs import InputError
 from rpmabench.trace import numbers
 from rpmabench.trace.formats import block_layer
 from rpmabench.trace.formats.block_layer import BlockLayer, Events
 from rpmabench.trace.lines import Lines, matching
 from rpmabench.trace.records import SECTOR_BYTES, Batch
 from rpmabench.trace.request import Request, note
+from rpmabench.util.inputs import InputError
 
 ACTIONS = {
     "bio_queue": block_layer.QUEUE,

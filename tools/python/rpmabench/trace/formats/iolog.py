@@ -14,11 +14,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from rpmabench.inputs import InputError
 from rpmabench.trace import numbers
 from rpmabench.trace.lines import Lines, Words, matching
 from rpmabench.trace.records import Batch, Floats
 from rpmabench.trace.request import UNITS_S, Request
+from rpmabench.util.inputs import InputError
 
 HEADER = r"^\s*fio\s+version\s+[23]\s+iolog"
 WAIT = r"\swait\s+\d+(\s+\d+)?\s*$"

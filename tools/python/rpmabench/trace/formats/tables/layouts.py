@@ -4,12 +4,12 @@
 import re
 from dataclasses import dataclass
 
-from rpmabench import inputs
-from rpmabench.inputs import InputError
 from rpmabench.trace.formats.tables.cells import SPACES, Shape, cells_of
 from rpmabench.trace.lines import Lines
 from rpmabench.trace.records import SECTOR_BYTES
 from rpmabench.trace.request import Request, Role, note
+from rpmabench.util import inputs
+from rpmabench.util.inputs import InputError
 
 
 @dataclass(frozen=True)

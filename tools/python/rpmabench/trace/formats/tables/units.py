@@ -5,13 +5,13 @@ import re
 import statistics
 from dataclasses import dataclass
 
-from rpmabench.inputs import InputError
 from rpmabench.trace import numbers
 from rpmabench.trace.formats.tables import clock
 from rpmabench.trace.formats.tables.cells import Cells
 from rpmabench.trace.formats.tables.layouts import Layout
 from rpmabench.trace.lines import matching
 from rpmabench.trace.request import UNITS_S, Request, Role, note
+from rpmabench.util.inputs import InputError
 
 # The years 2000 to 2040 in Unix time. Windows counts in 100 ns, from 1601.
 DATES_S = (946_684_800, 2_208_988_800)

@@ -1,0 +1,279 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""APM, GPSPM and logs, through the librpma engines."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from rpmabench.drivers import base, fio, mem
+from rpmabench.drivers.base import HUGE_PAGE_BYTES, Output, Reading, Unavailable, Words, Work
+from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile
+from rpmabench.drivers.fio.claims import JobFiles
+from rpmabench.drivers.rpma import failover, logs, own_server, tiers
+from rpmabench.model.durability import Writes
+from rpmabench.model.metrics import Values
+from rpmabench.model.pair import Target
+from rpmabench.model.plan import Ending, Side
+from rpmabench.model.point import Point
+from rpmabench.model.rig import Rig
+from rpmabench.model.setting import Job
+from rpmabench.model.terms import Ddio, Flush, Memory, Method, Polling
+from rpmabench.util import inputs
+from rpmabench.util.inputs import InputError
+
+BASE_PORT = 7204
+MAX_THREADS = 64
+FILL_DEPTH = 32
+SLOWEST_FILL_BYTES_S = 10 << 20
+APM_DEFAULTS = {Point.flush.name: Flush.BATCH, Point.ddio.name: Ddio.OFF}
+APM_DRAM_DEFAULTS = APM_DEFAULTS | {Point.ddio.name: Ddio.ON}
+GPSPM_DEFAULTS = {
+    Point.flush.name: Flush.BATCH,
+    Point.busy_wait_polling.name: Polling.SPIN,
+    Point.ddio.name: Ddio.ON,
+}
+PAIR_VARIABLES = (
+    *("serverip", "filename", "filename_format", "size"),
+    *("direct_write_to_pmem", "cores_per_socket"),
+)
+
+
+def memory_kind(point: Point, target: Target) -> Memory | None:
+    """None if the user's own server file names memory that the pair file does not."""
+    if point.server_template_text and own_server.names_its_memory(point.server_template_text):
+        servers = JobFiles.of({"server.fio": point.server_template_text}).servers
+        return claims.common(servers, lambda job: claims.memory_of(job, target, None))
+    return base.memory_kind(point.memory, target)
+
+
+def with_engine_of(template: str, point: Point, given: Point) -> Point:
+    """The server must suit the engine that a client's template names outright."""
+    jobs = JobFiles.of({"client.fio": jobfile.render(template, fio.point_variables(point), {})})
+    if method := claims.common(jobs.clients, claims.method_of):
+        point = point.given(Point.method, method)
+    if Point.mode not in given:
+        point = point.given(Point.mode, claims.common(jobs.clients, claims.mode_of))
+    if Point.commit not in given:
+        point = point.given(Point.commit, claims.common(jobs.clients, claims.commit_of))
+    return point
+
+
+def check_memory(kind: Memory, rig: Rig) -> None:
+    """All targets use the kind of memory that the first does."""
+    for target in rig.pair.targets:
+        base.memory_kind(kind, target)
+        if kind is Memory.FSDAX and rig.of(target).link.on_demand_paging is False:
+            raise Unavailable(
+                f"File System DAX needs on-demand paging, which the {target.name} lacks"
+            )
+
+
+def target_variables(
+    point: Point, rig: Rig, target: Target, kind: Memory | None, size_bytes: int
+) -> Options:
+    path = fio.path_for_fio(target.path_of(kind)) if kind and kind is not Memory.DRAM else "malloc"
+    variables: Options = {
+        "serverip": target.address,
+        "filename": path,
+        "filename_format": f"{path}.$jobnum",
+        "size": size_bytes,
+        "direct_write_to_pmem": int(point.persistency is Method.APM and kind is not Memory.DRAM),
+    }
+    if cores := rig.of(target).cores_per_socket:
+        variables["cores_per_socket"] = cores
+    return variables | fio.point_variables(point)
+
+
+def server(
+    point: Point, rig: Rig, target: Target, kind: Memory | None, variables: Options, jobs: int
+) -> Side:
+    name = base.side_name(target)
+    given: dict[str, object] = {"memory": target.path_of(kind) if kind else ""}
+    variables = variables | {"numjobs": jobs}
+    admitting, gate = fio.admission(point, rig)
+    given |= gate
+    options = {
+        **tiers.server_options(point, rig, target, kind),
+        **fio.options_for(point, Job.SERVER),
+    }
+    options |= admitting
+    if point.server_template_text:
+        return own_server.side(point, rig, point.server_template_text, variables, options, given)
+    # Our client waits for its server, but several would then not start together.
+    # A server that may be lost must at least have started.
+    expendable = failover.can_lose_a_target(point)
+    # The client hangs up on a target that it sets aside, and then comes again.
+    outlasts = expendable or point.reopen
+    ready = jobs if len(rig.pair.initiators) > 1 or expendable else 0
+    if outlasts:
+        options["clients"] = 0
+    if point.fio:
+        # Another fio's client may not wait for its server, nor its server for all the I/O.
+        ready, given["listeners"] = 1, jobs
+        if point.method is Method.GPSPM:
+            options |= {"time_based": 1, "runtime": "365d"}
+    text = jobfile.render(jobfile.shipped("server"), variables, options)
+    if point.cpu_load_pct and target in logs.busy_targets(point, rig):
+        text += "\n" + jobfile.render(jobfile.shipped("cpu-load"), variables, {})
+        given["count_cpus"] = 1
+    given |= fio.log_arguments(text)
+    command = fio.command(point, f"{name}.fio")
+    ending = Ending.STOP if outlasts else Ending.ITSELF
+    side = base.job_side(rig, name, target, command, given, {f"{name}.fio": text}, ready, ending)
+    return replace(side, expendable=expendable)
+
+
+def local_load(point: Point, rig: Rig, kind: Memory, size_bytes: int, jobs: int) -> Side:
+    """On a Device DAX, it writes behind the server's ranges."""
+    arguments = ["load", f"--threads={point.local_threads}", f"--size={size_bytes}"]
+    if kind is Memory.DEVDAX:
+        align_bytes = rig.of(rig.pair.target).memory(kind).align_bytes or HUGE_PAGE_BYTES
+        offset = inputs.round_up(jobs * size_bytes, max(align_bytes, HUGE_PAGE_BYTES))
+        arguments.append(f"--offset={offset}")
+    command = mem.command(arguments, kind, rig.pair.target)
+    return base.job_side(rig, "load", rig.pair.target, command, ready=1, ending=Ending.STOP)
+
+
+def offer_options(point: Point, initiators: int) -> Options:
+    """Each job's share of the offered load. An open loop has a service time too, in clat."""
+    options: Options = {}
+    if point.offered_iops:
+        options["arrival_rate"] = f"{point.offered_iops / (point.threads * initiators):.12g}"
+    if point.offered_iops or "arrival_rate" in point.values:
+        options["disable_clat"] = 0
+    return options
+
+
+def own_seed(options: Options, initiator: int) -> Options:
+    """With one seed, all initiators' I/Os would arrive at the same moments."""
+    seed = options.get("randseed", 1)
+    needs_one = "arrival_rate" in options and isinstance(seed, int)
+    return {"randseed": int(seed) + initiator} if needs_one else {}
+
+
+def filler(point: Point, rig: Rig, variables: Options, size_bytes: int) -> Side:
+    """It appends one lap of records, as fast as it can, and to every target."""
+    options = fio.options_for(point.without(Point.quorum), Job.CLIENT) | fio.overwriting(point, rig)
+    options |= {"connect_timeout": 0, "time_based": 0, "runtime": 0, "ramp_time": 0}
+    options |= {"io_size": size_bytes, "iodepth": FILL_DEPTH, "iodepth_batch_submit": FILL_DEPTH}
+    files = {"fill.fio": jobfile.render(jobfile.shipped("client"), variables, options)}
+    command = fio.command(point, "fill.fio")
+    return base.job_side(rig, "fill", rig.pair.initiator, command, None, files, 0, Ending.FIRST)
+
+
+def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
+    options = offer_options(point, len(rig.pair.initiators)) | fio.client_options(point)
+    if not point.fio and not point.server_template:
+        # Our client waits for its server, for as long as the runner lets it.
+        options = {"connect_timeout": 0, **options}
+    options |= fio.overwriting(point, rig)
+    if point.fault:
+        options["counters"] = 1  # so that the client times its pauses
+    if point.reopen:
+        options["continue_log"] = 1
+    template = point.template_text or jobfile.shipped("client")
+    if len(rig.pair.initiators) == 1:
+        text = jobfile.render(template, variables, options)
+        command, given = fio.command(point, "client.fio"), fio.client_arguments(point, text)
+        return [
+            base.job_side(rig, "client", rig.pair.initiator, command, given, {"client.fio": text})
+        ]
+
+    sides = []
+    for index, host in enumerate(rig.pair.initiators):
+        own = {"port": BASE_PORT + index * point.threads, **own_seed(options, index)}
+        file, text = f"client-{host.name}.fio", jobfile.render(template, variables, options | own)
+        command, given = fio.command(point, file), fio.client_arguments(point, text)
+        name, given = base.side_name(host), given | {"barrier": 1}
+        sides.append(base.job_side(rig, name, host, command, given, {file: text}, ready=1))
+    return [*sides[1:], sides[0]]
+
+
+class Rpma(FioDriver):
+    settings = (
+        *fio.COMMON_SETTINGS,
+        *(Point.flush, Point.busy_wait_polling, Point.transport, Point.tos),
+        *(Point.split, Point.native_flush, Point.huge_pages),
+        *(Point.mode, Point.commit, Point.targets, Point.quorum, Point.busy_targets),
+        *(Point.server_template, Point.server_template_text, Point.memory_node, Point.tier),
+        *failover.SETTINGS,
+    )
+    template = "client"
+    pair_variables = PAIR_VARIABLES
+
+    def complete(self, given: Point, where: str) -> Point:
+        point = super().complete(given, where)
+        if point.template_text:
+            point = with_engine_of(point.template_text, point, given)
+        if point.server_template:
+            point = own_server.adopt(point, Path(point.server_template), PAIR_VARIABLES)
+        if point.memory is Memory.BLOCK or point.threads > MAX_THREADS:
+            raise InputError(f"{where}: APM and GPSPM take DRAM or PMem, and 1 to 64 threads")
+        point = failover.complete(tiers.complete(logs.complete(point)), where)
+        if point.persistency is Method.GPSPM:
+            return point.with_defaults(GPSPM_DEFAULTS)
+        defaults = APM_DRAM_DEFAULTS if point.memory is Memory.DRAM else APM_DEFAULTS
+        return point.without(Point.busy_wait_polling).with_defaults(defaults)
+
+    def takes(self, given: Point, key: str) -> bool | None:
+        """Completing a point respells these, and drops them where they mean all targets."""
+        appends = given.method is Method.AOF and not (given.workload or given.replay)
+        if key == Point.quorum.name or (key == Point.readwrite.name and appends):
+            return True
+        if key == Point.busy_targets.name:
+            return bool(given.cpu_load_pct)
+        return super().takes(given, key)
+
+    def prepare(self, point: Point, rig: Rig) -> Work:
+        logs.check(point, rig)
+        failover.check(point, rig)
+        targets = rig.pair.targets
+        kind = memory_kind(point, rig.pair.target)
+        if kind:
+            check_memory(kind, rig)
+        if point.tos is None:
+            point = point.given(Point.tos, rig.pair.tos)
+        jobs = point.threads * len(rig.pair.initiators)
+        shares = jobs + bool(point.local_threads)
+        size_bytes = min(base.share_bytes(point.size_bytes, shares, target) for target in targets)
+        variables = [target_variables(point, rig, target, kind, size_bytes) for target in targets]
+        sides = [
+            server(point, rig, target, kind, own, jobs)
+            for target, own in zip(targets, variables, strict=True)
+        ]
+        fault = failover.planned(point, rig, sides)
+        if point.local_threads:
+            if not kind or point.server_template:
+                raise Unavailable("local_threads needs rpmabench's own server, to keep clear of it")
+            sides.append(local_load(point, rig, kind, size_bytes, jobs))
+        addresses = ",".join(str(own["serverip"]) for own in variables)
+        of_clients = variables[0] | {"serverip": addresses}
+        if point.reopen:
+            sides.append(filler(point, rig, of_clients, size_bytes))
+        sides += clients(point, rig, of_clients)
+        for text in (text for side in sides for text in side.files.values()):
+            if unknown := jobfile.variables_in(text) & set(PAIR_VARIABLES):
+                raise Unavailable(f"the target does not tell its {unknown.pop()}")
+        notes = {} if point.tos is None else {"tos": point.tos}
+        filling_s = size_bytes / SLOWEST_FILL_BYTES_S if point.reopen else 0
+        return Work(sides, kind, self.longest_s(point, sides[-1].files) + filling_s, notes, fault)
+
+    def words(self, ran: Point, values: Values) -> Words:
+        return replace(super().words(ran, values), note=failover.sentence(ran))
+
+    def usual_metrics(self, point: Point) -> tuple[str, ...]:
+        of_a_fault = ("longest_pause_us", "lat_p99_during_us") if point.fault else ()
+        of_opening = ("log_open_us",) if point.reopen else ()
+        return (*of_a_fault, *of_opening, *super().usual_metrics(point))
+
+    def writes(
+        self, files: JobFiles, target: Target | None, linked: Memory | None
+    ) -> Writes | None:
+        return claims.rpma_writes(files, target, linked)
+
+    def read(self, point: Point, output: Output) -> Reading:
+        reading = super().read(point, output)
+        if not point.local_threads:
+            return reading
+        with output.reading("load.out") as text:
+            load = mem.load_values(text, reading.ran.runtime_s)
+        return replace(reading, values=reading.values | load)
