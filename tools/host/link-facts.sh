@@ -198,6 +198,8 @@ device_facts() {
 	fi
 	if info=$(ibv_devinfo -v -d "$1" -i "$2" 2>/dev/null); then
 		match_fact rdma_mtu 'active_mtu:[^0-9]*([0-9]+)' "$info"
+		match_fact max_qp_init_rd_atom 'max_qp_init_rd_atom:[[:space:]]*([0-9]+)' "$info"
+		match_fact max_qp_rd_atom 'max_qp_rd_atom:[[:space:]]*([0-9]+)' "$info"
 		flag_fact on_demand_paging contains "$info" ODP_SUPPORT
 	fi
 }

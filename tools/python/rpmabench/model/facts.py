@@ -150,6 +150,9 @@ class LinkFacts:
     roce_version: int | None
     numa_node: int | None
     on_demand_paging: bool | None
+    # How many RDMA reads one connection may have in flight: those it sends, and those it serves.
+    max_reads_sent: int | None
+    max_reads_served: int | None
     default_tos: int | None
     # The priorities that have priority flow control; None if that cannot be read.
     pfc: tuple[int, ...] | None
@@ -184,6 +187,8 @@ class LinkFacts:
             roce_version=lines.whole("default_roce_version") or ROCE_VERSIONS.get(gid_type),
             numa_node=lines.whole("nic_numa_node"),
             on_demand_paging=lines.flag("on_demand_paging"),
+            max_reads_sent=lines.whole("max_qp_init_rd_atom"),
+            max_reads_served=lines.whole("max_qp_rd_atom"),
             default_tos=lines.whole("default_tos"),
             pfc=tuple(map(int, re.findall(r"\d", pfc))) if pfc else None,
             forces_relaxed_ordering=lines.flag("write_ordering", "relaxed", "per_region"),
