@@ -2,6 +2,7 @@
 """Has the shell run one point, and judges what it left."""
 
 import shutil
+import sys
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,6 @@ from rpmabench.hosts.shell import Failure, Shell
 from rpmabench.hosts.steps import Prepared
 from rpmabench.model.measurement import About, Measurement, State
 from rpmabench.model.point import Point
-from rpmabench.plan import progress
 from rpmabench.results import events
 from rpmabench.results import folder as results
 from rpmabench.util.document import Scalar
@@ -22,6 +22,12 @@ from rpmabench.util.inputs import CheckFailed
 
 MOST_RETRIES = 9
 MOST_STRANGERS_NAMED = 10
+
+
+def note(text: str) -> None:
+    """On a terminal, it takes the place of the line of progress."""
+    start = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(f"{start}  {text}", file=sys.stderr)
 
 
 def empty(folder: Path) -> None:
@@ -75,7 +81,7 @@ class Attempt:
             said["client"].errors.append(injection.problem)
         for side in sides:
             if strangers := list(said[side.name].strangers):
-                progress.note(f"the {side.host.name} turned away {in_short(strangers)}")
+                note(f"the {side.host.name} turned away {in_short(strangers)}")
         for name in self.prepared.hooks:
             if (self.folder / f"{name}.out").exists():
                 (self.folder / f"{name}.out").rename(self.folder / f"{name}.log")
@@ -119,5 +125,5 @@ class Attempt:
         if measurement.state is State.UNREADABLE:
             return replace(measurement, state=State.FAILED)
         for target in events.lost_unplanned(measurement.events):
-            progress.note(f"the {target} was lost, and the point went on without it")
+            note(f"the {target} was lost, and the point went on without it")
         return measurement

@@ -28,12 +28,6 @@ def label_of(point: Point) -> str:
     return driver_of(point).foreseen(point).describe()
 
 
-def note(text: str) -> None:
-    """On a terminal, it takes the place of the line of progress."""
-    start = "\r\x1b[K" if sys.stderr.isatty() else ""
-    print(f"{start}  {text}", file=sys.stderr)
-
-
 class ProgressLine:
     """The time left is the plan's, scaled by how the plan has compared with the clock so far."""
 
