@@ -46,8 +46,10 @@ def real_output(pattern, file="client.out"):
 
 
 WRITES = real_output("apm-pmem-randwrite-4k-1x1-sync-*")
+# More marks than any test's server has jobs.
+SERVING = "yes @ready | head -n 256 >&2"
 FIO = f"""case $* in
-*server*.fio*) echo @ready >&2 ;;
+*server*.fio*) {SERVING} ;;
 *) cat {WRITES} ;;
 esac"""
 

@@ -77,6 +77,8 @@ class Pair:
     # The checks of doctor whose fatal findings the user overrides.
     ignore: tuple[str, ...] = ()
     virtual: bool = False
+    # The command line lets a point's fault run a target's power_cycle. No file can say so.
+    may_cut_power: bool = False
 
     @property
     def target(self) -> Target:

@@ -1,11 +1,20 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A pair together with its hosts' facts: all that a driver knows of where a point will run."""
 
+import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.pair import DdioRule, Host, Pair, Target
+
+OWN_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+MOST_TOKEN = (1 << 63) - 1
+
+
+def new_token() -> int:
+    return 1 + secrets.randbelow(MOST_TOKEN)
 
 
 @dataclass(frozen=True)
@@ -14,6 +23,8 @@ class Rig:
     facts: Mapping[str, HostFacts]
     # The suite reproduces a published study, so its tools run as they did there.
     as_published: bool = False
+    # The engines' option of that name, by which this run's clients and servers know each other.
+    token: int = field(default_factory=new_token)
 
     @property
     def emulated(self) -> bool:
@@ -24,6 +35,13 @@ class Rig:
 
     def of(self, host: Host) -> HostFacts:
         return self.facts[host.name]
+
+    def machine_of(self, host: Host) -> str:
+        """Hosts that share a kernel are one machine, whatever their names and roles."""
+        return self.of(host).boot_id or host.ssh
+
+    def is_controller(self, host: Host) -> bool:
+        return self.of(host).boot_id == OWN_BOOT_ID.read_text().strip()
 
     def numa_node(self, host: Host) -> int | None:
         """Where a side's threads and buffers are pinned: as the pair file says, or at the NIC."""
