@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from product import LIB, TEST_PROGRAMS, run
-from rpmabench.report import course
+from rpmabench.report.data import course
 from rpmabench.results import seconds
 
 STALLS = {"NIC_STALL_AT_NS": "1500000000", "NIC_STALL_NS": "5000000"}

@@ -16,7 +16,7 @@ from rpmabench.model import sizing
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.rig import Rig
 from rpmabench.model.sizing import Question
-from rpmabench.report.sizing import of_run
+from rpmabench.report.words.sizing import of_run
 from rpmabench.results.folder import read_run
 from rpmabench.suite import pair_file, suite_file
 from rpmabench.util.inputs import InputError

@@ -22,21 +22,12 @@ from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair, Target
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind
-from rpmabench.report import (
-    data,
-    description,
-    extra_plots,
-    findings,
-    latency_log,
-    limit_findings,
-    main_plot,
-    plots,
-    promises,
-    set_up,
-    tables,
-    timelines,
-    wire,
-)
+from rpmabench.report import set_up
+from rpmabench.report.data import latency_log, reading
+from rpmabench.report.data.figure import Cell, Line
+from rpmabench.report.data.figure import Figure as Drawn
+from rpmabench.report.drawing import extra_plots, main_plot, plots, timelines
+from rpmabench.report.words import description, findings, limit_findings, promises, tables, wire
 from rpmabench.results.folder import read_run
 
 HOSTILE = "=1+1 <script>alert(1)</script> $x^$"
@@ -157,9 +148,9 @@ def test_two_runs_open_with_the_gate_and_their_tables_give_each_change(browser, 
 
 def test_sync_latency_is_drawn_where_a_job_has_it(tmp_path):
     run = read_run(modelled.result(tmp_path / "run", *SWEEP))
-    assert "sync_lat_mean_us" not in data.figures([run])[0].spec.metrics
+    assert "sync_lat_mean_us" not in reading.figures([run])[0].spec.metrics
     next(iter(run.measurements.values()))[0].values.update(sync_lat_mean_us=563, sync_ios=1000)
-    (figure,) = data.figures([run])
+    (figure,) = reading.figures([run])
     assert drawn(figure).axes[-1].lines[0].get_ydata().tolist() == [563]
     assert tables.of_figures([figure])[0][-1].title == "mean sync latency, µs"
 
@@ -173,7 +164,7 @@ def test_a_page_that_is_not_ours_is_kept(tmp_path):
 
 
 def test_series_in_one_figure_differ_in_colour(tmp_path):
-    figures = data.figures([read_run(made_up.result(tmp_path / "run", "fabric"))])
+    figures = reading.figures([read_run(made_up.result(tmp_path / "run", "fabric"))])
     styles = plots.Styles(figures)
     four_paths, block = (
         {line.name: styles.of(figure, line)["color"] for line in figure.lines}
@@ -184,7 +175,7 @@ def test_series_in_one_figure_differ_in_colour(tmp_path):
 
 
 def figures_of(*folders, question=None):
-    return data.figures([read_run(folder) for folder in folders], question)
+    return reading.figures([read_run(folder) for folder in folders], question)
 
 
 def svg_texts(content):
@@ -290,7 +281,7 @@ def test_a_figure_says_what_limits_it_and_draws_the_ceiling(tmp_path):
     asked = ["--sweep=iodepth=1,2,4,8", "--set=bs=64k"]
     facts = {"link_rate": "50 Gb/sec (2X EDR)", "rdma_mtu": "4096"}
     run = read_run(modelled.result(tmp_path / "run", *asked, model=model, facts=facts))
-    (figure,) = data.figures([run])
+    (figure,) = reading.figures([run])
     limited = limit_findings.of_figure(figure, limit_findings.judges_of([run]))
     (sentence,) = limit_findings.sentences(figure, limited)
     assert sentence.startswith(
@@ -338,7 +329,7 @@ def test_a_few_timed_ios_give_no_wire_latency(tmp_path):
     assert list(wire.durable_write(run))
     for point in run.points:
         run.done(point)[0].values["wire_ios"] = 5
-    assert [*wire.durable_write(run), *wire.beside_fio(data.figures([run])[0])] == []
+    assert [*wire.durable_write(run), *wire.beside_fio(reading.figures([run])[0])] == []
     assert "fio's share" not in str(list(findings.overhead(run)))
 
 
@@ -411,9 +402,9 @@ def test_histograms_and_the_demand_curve(tmp_path):
 )
 def test_units_suit_the_values(means_us, title, texts):
     spec = Figure("1", "", "", FigureKind.LINES, ("lat_mean_us",), "threads", ())
-    cells = {x: data.Cell(us) for x, us in enumerate(means_us)}
-    line = data.Line("", "", "", 0, {"lat_mean_us": cells})
-    (table,), _ = tables.of_figures([data.Figure(spec, "1", [line])])
+    cells = {x: Cell(us) for x, us in enumerate(means_us)}
+    line = Line("", "", "", 0, {"lat_mean_us": cells})
+    (table,), _ = tables.of_figures([Drawn(spec, "1", [line])])
     assert (table.title, [cell.text for cell in table.rows[0].cells]) == (title, texts)
 
 

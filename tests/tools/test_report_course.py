@@ -8,7 +8,7 @@ import pytest
 
 from product import FULL
 from rpmabench.model.measurement import Histogram, Second
-from rpmabench.report import course
+from rpmabench.report.data import course
 
 CASES = 500 if FULL else 60
 

@@ -8,7 +8,10 @@ import pytest
 import modelled
 from modelled import Load
 from product import ROOT, rpmabench
-from rpmabench.report import data, memory_plots, page, paths, plots, published, replays
+from rpmabench.report import page
+from rpmabench.report.data import reading
+from rpmabench.report.drawing import memory_plots, paths, plots, replays
+from rpmabench.report.words import published
 from rpmabench.results.folder import read_run
 from rpmabench.util.inputs import InputError
 
@@ -24,7 +27,7 @@ streams = { "RND 8K W" = 1, "RND 64K W" = 1 }
 
 
 def figures_of(tmp_path, *arguments, **options):
-    return data.figures([read_run(modelled.result(tmp_path / "run", *arguments, **options))])
+    return reading.figures([read_run(modelled.result(tmp_path / "run", *arguments, **options))])
 
 
 @pytest.mark.slow

@@ -10,23 +10,22 @@ from rpmabench.model.measurement import About, Run
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.model.terms import RPMA_METHODS, Method
-from rpmabench.report import (
+from rpmabench.report import section, set_up
+from rpmabench.report.data import reading
+from rpmabench.report.data.figure import Figure
+from rpmabench.report.drawing import plots
+from rpmabench.report.section import Section
+from rpmabench.report.words import (
     changes,
-    data,
     description,
     findings,
-    heat_map,
     limit_findings,
-    plots,
     published,
-    section,
-    set_up,
+    seconds,
     sizing,
     wire,
 )
-from rpmabench.report.data import Figure
-from rpmabench.report.section import Section
-from rpmabench.report.tables import Listing
+from rpmabench.report.words.tables import Listing
 from rpmabench.results import differences
 from rpmabench.util import pages
 from rpmabench.util.inputs import InputError
@@ -121,20 +120,20 @@ def sections_of(runs: list[Run], figures: list[Figure], with_reference: bool) ->
     ]
     shared = section.Shared(
         plots.Styles(figures),
-        data.ceilings(runs),
-        heat_map.Courses(),
+        reading.ceilings(runs),
+        seconds.Courses(),
         limit_findings.judges_of(runs),
     )
     return [section.of_figure(f, shared, own) for f, own in zip(figures, found, strict=True)]
 
 
 def write(runs: list[Run], folder: Path, with_reference: bool, question: Question) -> Path:
-    figures = data.figures(runs, question)
+    figures = reading.figures(runs, question)
     base, judged = changes.baseline(runs), list(changes.of_runs(runs, question))
     for own in judged:
         changes.put_in_cells(own, figures)
     sections = sections_of(runs, figures, with_reference)
-    named = list(zip(runs, data.labels(runs), strict=True))
+    named = list(zip(runs, reading.labels(runs), strict=True))
     overviews = [overview(run, label, base, figures, question) for run, label in named]
     done = [m for run in runs for point in run.points for m in run.done(point)]
     html = pages.render(

@@ -7,22 +7,19 @@ from dataclasses import dataclass
 
 from rpmabench.limits import Judge
 from rpmabench.model.terms import Memory
-from rpmabench.report import (
+from rpmabench.report.data.figure import Figure
+from rpmabench.report.drawing import extra_plots, heat_map, main_plot, plots, replays
+from rpmabench.report.words import (
     description,
-    extra_plots,
     findings,
-    heat_map,
     limit_findings,
-    main_plot,
-    plots,
     promises,
-    replays,
+    seconds,
     tables,
     wire,
 )
-from rpmabench.report.data import Figure
-from rpmabench.report.published import Published
-from rpmabench.report.tables import Listing, Table
+from rpmabench.report.words.published import Published
+from rpmabench.report.words.tables import Listing, Table
 from rpmabench.results import privacy
 from rpmabench.results.folder import point_folder
 
@@ -33,7 +30,7 @@ class Shared:
 
     styles: plots.Styles
     ceilings: dict[Memory, float]
-    courses: heat_map.Courses
+    courses: seconds.Courses
     # For each run.
     judges: list[Judge]
 
@@ -121,7 +118,7 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
         verdicts=[
             *findings.verdicts(figure),
             *limit_findings.sentences(figure, limited),
-            *heat_map.sentences(figure, timed),
+            *seconds.sentences(figure, timed),
         ],
         files={
             f"{name}.{suffix}": content

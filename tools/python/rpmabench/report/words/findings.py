@@ -11,9 +11,10 @@ from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
 from rpmabench.model.terms import Direction, Flush, Memory, Method, Polling
-from rpmabench.report import failover, log_findings, units
-from rpmabench.report.data import USUAL_SIZE_BYTES, Figure, marked
-from rpmabench.report.description import memory_name
+from rpmabench.report import units
+from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, marked
+from rpmabench.report.words import failover, log_findings
+from rpmabench.report.words.description import memory_name
 from rpmabench.results import steady
 
 SATURATED = 0.95

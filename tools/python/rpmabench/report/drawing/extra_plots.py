@@ -12,7 +12,9 @@ from matplotlib.transforms import Bbox
 from rpmabench.model.measurement import Measurement
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
-from rpmabench.report import (
+from rpmabench.report import units
+from rpmabench.report.data.figure import Figure, Measured, caveats_of, marked
+from rpmabench.report.drawing import (
     log_plot,
     main_plot,
     memory_plots,
@@ -20,10 +22,8 @@ from rpmabench.report import (
     plots,
     replays,
     timelines,
-    units,
 )
-from rpmabench.report.data import Figure, Measured, caveats_of, marked
-from rpmabench.report.plots import COLOURS, MOST_PANELS, NAMED, Styles, finish, sheet
+from rpmabench.report.drawing.plots import COLOURS, MOST_PANELS, NAMED, Styles, finish, sheet
 
 MICROSECONDS = units.MICROSECONDS.name
 HISTOGRAM_BARS = 70

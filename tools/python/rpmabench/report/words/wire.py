@@ -9,10 +9,11 @@ from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Run
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Flush, Memory
-from rpmabench.report import findings, tables, units
-from rpmabench.report.data import USUAL_SIZE_BYTES, Figure, Measured, marked
-from rpmabench.report.findings import Path
-from rpmabench.report.tables import NOTHING, Listing
+from rpmabench.report import units
+from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, Measured, marked
+from rpmabench.report.words import findings, tables
+from rpmabench.report.words.findings import Path
+from rpmabench.report.words.tables import NOTHING, Listing
 
 STATISTICS = ("mean", "p50", "p99")
 WIRE, TOTAL = "wire_lat_mean_us", "lat_mean_us"

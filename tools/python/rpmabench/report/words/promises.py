@@ -8,8 +8,8 @@ from rpmabench.model.measurement import Measurement
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Memory, Method, Source
 from rpmabench.report import units
-from rpmabench.report.data import Figure
-from rpmabench.report.description import names_by
+from rpmabench.report.data.figure import Figure
+from rpmabench.report.words.description import names_by
 
 SOURCES = {
     Source.READ: "read from the hardware",

@@ -7,8 +7,8 @@ from rpmabench.model.measurement import Run
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.terms import Method
 from rpmabench.report import units
-from rpmabench.report.data import USUAL_SIZE_BYTES, Figure, Measured, marked
-from rpmabench.report.description import COMMITS
+from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, Measured, marked
+from rpmabench.report.words.description import COMMITS
 
 MIDDLE_AND_TAIL = {"median": "lat_p50_us", "p99": "lat_p99_us"}
 # By the axis of a figure.

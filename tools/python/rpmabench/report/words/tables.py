@@ -8,8 +8,7 @@ from typing import NamedTuple
 from rpmabench.compare.row import Comparison
 from rpmabench.model.metrics import METRICS, number
 from rpmabench.report import units
-from rpmabench.report.data import PUBLISHED, Cell, Figure, Measured, marked
-from rpmabench.report.plots import labelled
+from rpmabench.report.data.figure import PUBLISHED, Cell, Figure, Measured, labelled, marked
 from rpmabench.report.units import Unit
 
 NOTHING = "–"

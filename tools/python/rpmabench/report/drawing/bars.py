@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.suite import X
-from rpmabench.report import plots, units
-from rpmabench.report.data import PUBLISHED, SHORT_CAVEATS, Cell, Figure, Line
-from rpmabench.report.plots import CAVEAT_COLOUR, Styles
+from rpmabench.report import units
+from rpmabench.report.data.figure import PUBLISHED, SHORT_CAVEATS, Cell, Figure, Line
+from rpmabench.report.drawing import plots
+from rpmabench.report.drawing.plots import CAVEAT_COLOUR, Styles
 
 MOST_BARS = 48
 BAR_IN, FRAME_IN = 0.22, 0.85

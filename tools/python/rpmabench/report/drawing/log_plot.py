@@ -9,10 +9,12 @@ from matplotlib.axes import Axes
 
 from rpmabench.model.suite import X
 from rpmabench.model.terms import Direction
-from rpmabench.report import latency_log, plots, units
-from rpmabench.report.data import Figure, Measured, marked
-from rpmabench.report.latency_log import Course
-from rpmabench.report.plots import MOST_PANELS, NAMED, Styles, finish, sheet
+from rpmabench.report import units
+from rpmabench.report.data import latency_log
+from rpmabench.report.data.figure import Figure, Measured, marked
+from rpmabench.report.data.latency_log import Course
+from rpmabench.report.drawing import plots
+from rpmabench.report.drawing.plots import MOST_PANELS, NAMED, Styles, finish, sheet
 from rpmabench.results.folder import point_folder
 from rpmabench.util.document import Damaged
 

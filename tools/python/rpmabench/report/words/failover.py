@@ -9,7 +9,7 @@ from rpmabench.model.metrics import FAULT_PHASES
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Fault
 from rpmabench.report import units
-from rpmabench.report.data import Figure, Measured, marked
+from rpmabench.report.data.figure import Figure, Measured, marked
 
 PAUSE, CATCH_UP, OPEN = "longest_pause_us", "catch_up_us", "log_open_us"
 FAULTS = {

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 
 from rpmabench.model.measurement import Timeline
 from rpmabench.model.metrics import METRICS
-from rpmabench.report import plots
-from rpmabench.report.data import Figure
-from rpmabench.report.plots import COLOURS, NAMED, Styles
+from rpmabench.report.data.figure import Figure
+from rpmabench.report.drawing import plots
+from rpmabench.report.drawing.plots import COLOURS, NAMED, Styles
 
 NVM_COLOUR, DRAM_COLOUR = COLOURS[3], COLOURS[4]
 # The study of contention shows these numbers of threads on NVM.

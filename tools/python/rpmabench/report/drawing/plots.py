@@ -24,8 +24,8 @@ from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import rate_text
 from rpmabench.report import units
-from rpmabench.report.data import PUBLISHED, Cell, Figure, Line
-from rpmabench.report.findings import Path, path_of
+from rpmabench.report.data.figure import PUBLISHED, Cell, Figure, Line, labelled
+from rpmabench.report.words.findings import Path, path_of
 
 # Okabe and Ito's palette, with grey in place of a yellow that is faint on white.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888"]
@@ -178,10 +178,6 @@ def draw_ceilings(
 
 def metric_title(metric: str) -> str:
     return ", ".join(filter(None, [METRICS[metric].title, METRICS[metric].unit]))
-
-
-def labelled(title: str, emulated: bool) -> str:
-    return f"{title} (emulated)" if emulated else title
 
 
 def sheet(panels: int, columns: int = 1) -> tuple[canvas.Figure, list[Axes]]:

@@ -9,9 +9,9 @@ from functools import cache
 
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind, X
-from rpmabench.report import tables
-from rpmabench.report.data import PUBLISHED, Cell, Figure, Line, Measured, marked, medium_of
-from rpmabench.report.tables import Listing
+from rpmabench.report.data.figure import PUBLISHED, Cell, Figure, Line, Measured, marked, medium_of
+from rpmabench.report.words import tables
+from rpmabench.report.words.tables import Listing
 from rpmabench.util import places
 
 # Each has a .csv with its values and a .txt with its source, in jobs/reference.

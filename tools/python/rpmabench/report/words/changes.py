@@ -12,8 +12,9 @@ from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.sizing import Question
-from rpmabench.report import data, tables
-from rpmabench.report.data import Figure
+from rpmabench.report.data import reading
+from rpmabench.report.data.figure import Figure
+from rpmabench.report.words import tables
 from rpmabench.util.inputs import InputError
 
 COLUMNS = ["verdict", "point", "metric", "before", "after", "change", "note"]
@@ -83,7 +84,7 @@ def measured_groups(run: Run) -> set[str]:
 def of_runs(runs: list[Run], question: Question) -> Iterator[Judged]:
     """A run that shares no point with the baseline is only drawn beside it."""
     base = baseline(runs)
-    names = dict(zip(map(id, runs), data.labels(runs), strict=True))
+    names = dict(zip(map(id, runs), reading.labels(runs), strict=True))
     for run in runs:
         if run is not base and measured_groups(run) & measured_groups(base):
             # The gate refuses to judge hardware against emulation.

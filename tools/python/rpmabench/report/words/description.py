@@ -10,7 +10,7 @@ from rpmabench.model.measurement import Measurement
 from rpmabench.model.point import SETTINGS, Point
 from rpmabench.model.terms import Commit, Memory
 from rpmabench.report import units
-from rpmabench.report.data import Figure, Measured, words_of
+from rpmabench.report.data.figure import Figure, Measured, words_of
 from rpmabench.report.units import listed
 
 T = TypeVar("T")

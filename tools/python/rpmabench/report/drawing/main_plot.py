@@ -14,9 +14,10 @@ from rpmabench.model.measurement import Caveat
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.suite import FigureKind, X
 from rpmabench.model.terms import Memory
-from rpmabench.report import bars, plots, units
-from rpmabench.report.data import SHORT_CAVEATS, Cell, Figure, medium_of
-from rpmabench.report.plots import CAVEAT_COLOUR, LIMIT_COLOUR, NAMED, ON_TOP, Styles
+from rpmabench.report import units
+from rpmabench.report.data.figure import SHORT_CAVEATS, Cell, Figure, medium_of
+from rpmabench.report.drawing import bars, plots
+from rpmabench.report.drawing.plots import CAVEAT_COLOUR, LIMIT_COLOUR, NAMED, ON_TOP, Styles
 from rpmabench.results import steady
 
 CEILINGS = {Memory.DRAM: ("local writes to DRAM", ":"), Memory.PMEM: ("local writes to PMem", "-.")}

@@ -7,9 +7,12 @@ from matplotlib.axes import Axes
 
 from rpmabench.model.measurement import Happening, Measurement
 from rpmabench.model.terms import Fault
-from rpmabench.report import course, failover, plots, units
-from rpmabench.report.data import Figure, Measured, marked
-from rpmabench.report.plots import CAVEAT_COLOUR, COLOURS, NAMED, ON_TOP
+from rpmabench.report import units
+from rpmabench.report.data import course
+from rpmabench.report.data.figure import Figure, Measured, marked
+from rpmabench.report.drawing import plots
+from rpmabench.report.drawing.plots import CAVEAT_COLOUR, COLOURS, NAMED, ON_TOP
+from rpmabench.report.words import failover
 
 MOST_TIMELINES = 4
 LATENCIES = {"p50": (50, COLOURS[5]), "p99": (99, COLOURS[0]), "slowest": (100, COLOURS[7])}

@@ -9,7 +9,7 @@ from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.sizing import Question
 from rpmabench.report import units
-from rpmabench.report.tables import NOTHING, Listing
+from rpmabench.report.words.tables import NOTHING, Listing
 from rpmabench.results import capacity
 from rpmabench.results.capacity import Ladder, Outcome, Rung
 

@@ -8,9 +8,9 @@ from matplotlib import figure as canvas
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
 from rpmabench.model.terms import Method
-from rpmabench.report import main_plot
-from rpmabench.report.data import Figure, Line, Measured
-from rpmabench.report.plots import Styles
+from rpmabench.report.data.figure import Figure, Line, Measured
+from rpmabench.report.drawing import main_plot
+from rpmabench.report.drawing.plots import Styles
 
 
 def in_flight(item: Measured) -> tuple[int, int]:

@@ -13,9 +13,9 @@ from rpmabench.model.measurement import Histogram, Measurement
 from rpmabench.model.metrics import METRICS, Values
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
-from rpmabench.report import main_plot, plots
-from rpmabench.report.data import Cell, Figure, Line, caveats_of
-from rpmabench.report.plots import COLOURS, NAMED, Styles
+from rpmabench.report.data.figure import Cell, Figure, Line, caveats_of
+from rpmabench.report.drawing import main_plot, plots
+from rpmabench.report.drawing.plots import COLOURS, NAMED, Styles
 
 # Black is left for the depth, and grey for the other streams.
 STREAM_COLOURS = [plots.paler(colour, share) for share in (0.3, 0.7) for colour in COLOURS[:6]]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from rpmabench.limits import Judge, Judgement, Limit
 from rpmabench.model.measurement import Run
 from rpmabench.report import units
-from rpmabench.report.data import Ceiling, Figure, Measured
-from rpmabench.report.tables import Listing
+from rpmabench.report.data.figure import Ceiling, Figure, Measured
+from rpmabench.report.words.tables import Listing
 
 RATES = ("iops", "bw_gbit_s")
 MOST_NAMED = 3
