@@ -12,8 +12,10 @@ from rpmabench.doctor import hosts, targets
 from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt, Promise, Writes
 from rpmabench.model.facts import HostFacts
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import Method
 from rpmabench.model.pair import DdioRule
-from rpmabench.model.terms import Ddio, Memory, Method
+from rpmabench.model.terms import Ddio
 from rpmabench.suite import pair_file
 from stand_in import StandInPair
 

@@ -14,9 +14,11 @@ from rpmabench.limits import Judge, Limit, changed
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About, Caveat, Conditions, Measurement, Run, State
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
-from rpmabench.model.terms import Memory, Method, Polling
+from rpmabench.model.terms import Polling
 from rpmabench.results import folder
 from rpmabench.suite import pair_file, suite_file
 

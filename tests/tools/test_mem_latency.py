@@ -11,7 +11,7 @@ from bench import memory as bench
 from made_up_host import MadeUpHost
 from product import LIB, RPMABENCH, rpmabench, run
 from rpmabench.drivers import mem
-from rpmabench.model.terms import Memory
+from rpmabench.model.media import Memory
 from rpmabench.results import any_folder, export, mem_json
 from rpmabench.suite import pair_file
 from rpmabench.util.inputs import InputError

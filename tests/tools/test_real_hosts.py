@@ -13,10 +13,10 @@ from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
 from rpmabench.hosts.survey import Survey
 from rpmabench.model.facts import HostFacts
+from rpmabench.model.media import DAX
 from rpmabench.model.pair import DdioRule
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import DAX
 from rpmabench.suite import pair_file
 from stand_in import FACTS, VERSION, StandInPair
 

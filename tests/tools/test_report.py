@@ -22,12 +22,19 @@ from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair, Target
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind
-from rpmabench.report import set_up
 from rpmabench.report.data import latency_log, reading
 from rpmabench.report.data.figure import Cell, Line
 from rpmabench.report.data.figure import Figure as Drawn
 from rpmabench.report.drawing import extra_plots, main_plot, plots, timelines
-from rpmabench.report.words import description, findings, limit_findings, promises, tables, wire
+from rpmabench.report.words import (
+    description,
+    findings,
+    limit_findings,
+    promises,
+    set_up,
+    tables,
+    wire,
+)
 from rpmabench.results.folder import read_run
 
 HOSTILE = "=1+1 <script>alert(1)</script> $x^$"

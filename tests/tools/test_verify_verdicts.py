@@ -7,7 +7,8 @@ from collections import Counter
 import pytest
 
 from product import rpmabench
-from rpmabench.model.terms import AppendMode, Memory, Method
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import AppendMode, Method
 from rpmabench.verify import cases, lost_hosts, verdict
 from stand_in import StandInPair
 

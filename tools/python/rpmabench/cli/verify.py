@@ -15,18 +15,11 @@ from rpmabench.hosts import shell, survey
 from rpmabench.hosts.power import LabPower, OwnPower
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import Domain
+from rpmabench.model.media import DAX, Memory, Place
+from rpmabench.model.methods import ENGINE_METHODS, AppendMode, Method
 from rpmabench.model.pair import LOCAL, DdioRule, Pair
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import (
-    DAX,
-    RPMA_METHODS,
-    AppendMode,
-    Ddio,
-    Memory,
-    Method,
-    Polling,
-    Transport,
-)
+from rpmabench.model.terms import Ddio, Polling, Transport
 from rpmabench.suite import pair_file
 from rpmabench.util import inputs
 from rpmabench.util.inputs import CheckFailed, InputError
@@ -38,7 +31,6 @@ from rpmabench.verify.lost_hosts import LostHosts
 from rpmabench.verify.rounds import Tuning
 from rpmabench.verify.verdict import COUNTS, Proof, Result
 
-METHODS = (*RPMA_METHODS, Method.AOF)
 NO_PAGING = "File System DAX needs on-demand paging, which a target lacks"
 
 
@@ -76,7 +68,9 @@ def parser() -> argparse.ArgumentParser:
     add("--cuts", default="1", metavar="N", help="how many power cuts for each case (default: 1)")
     add("--control", action="store_true", help="add cases that must lose data")
     method_help = "only this method, or several; aof is appends to a log"
-    add("--method", action="append", choices=words(METHODS), type=str.lower, help=method_help)
+    add(
+        "--method", action="append", choices=words(ENGINE_METHODS), type=str.lower, help=method_help
+    )
     add("--mode", choices=words(AppendMode), type=str.lower, help="for aof, only this mode")
     memory_help = "only this memory; dram cuts one target fewer than the quorum, and reads the rest"
     add("--memory", choices=words([*DAX, Memory.DRAM]), type=str.lower, help=memory_help)
@@ -166,7 +160,9 @@ def report(tested: Tested, cuts: int, as_json: bool) -> bool:
 
 def request_of(options: argparse.Namespace, pair: Pair) -> Request:
     return Request(
-        methods=list(map(Method, options.method or METHODS)),
+        methods=[
+            method for method in ENGINE_METHODS if method in (options.method or ENGINE_METHODS)
+        ],
         modes=[mode for mode in AppendMode if options.mode in (None, mode)],
         quorum=quorum_of(options, pair),
         with_controls=options.control,
@@ -194,12 +190,12 @@ def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Teste
         examine.require_fit(found)
         rig = Rig(pair, hosts.facts)
         can_page = all(rig.of(t).link.on_demand_paging is not False for t in pair.targets)
-        kinds = [kind for kind in wanted_kinds if can_page or kind is not Memory.FSDAX]
+        kinds = [kind for kind in wanted_kinds if can_page or not kind.record.needs_paging]
         if not kinds:
             raise CheckFailed(NO_PAGING)
         if kinds != wanted_kinds:
             notes.append(f"{NO_PAGING}, and was skipped.")
-        if Memory.DEVDAX in kinds:
+        if any(kind.record.place is Place.DEVICE for kind in kinds):
             examine.keep_foreign_data(found, [target.name for target in pair.targets])
         chosen: list[Case] = cases.cases_of(asked.methods, asked.modes, kinds, asked.quorum)
         if asked.with_controls:

@@ -10,12 +10,14 @@ from rpmabench.hosts.attempt import Attempt
 from rpmabench.hosts.shell import Shell
 from rpmabench.model.finding import Check, Finding, Level
 from rpmabench.model.measurement import About, Measurement, State
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import WRITE_METHODS, Method
 from rpmabench.model.pair import DdioRule, Hooks
 from rpmabench.model.plan import Plan
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.suite import Suite
-from rpmabench.model.terms import RPMA_METHODS, Memory, Method, Polling
+from rpmabench.model.terms import Polling
 from rpmabench.util.inputs import CheckFailed
 
 GRACE_S = 60
@@ -46,7 +48,7 @@ def untouched(rig: Rig) -> Rig:
 
 
 def finding_of(measurement: Measurement) -> Finding:
-    method = measurement.ran.method.upper()
+    method = measurement.ran.method.record.title
     if measurement.state is not State.DONE:
         fix = "see docs/troubleshooting.md; rping tells whether RDMA works at all"
         return Finding(Level.FATAL, Check.CONNECTION, f"{method}: {measurement.cause}", fix)
@@ -58,7 +60,7 @@ def finding_of(measurement: Measurement) -> Finding:
 
 def findings(shell: Shell, rig: Rig) -> Iterator[Finding]:
     rig, folder = untouched(rig), shell.work / "connection"
-    points = {method.value: probe(method) for method in RPMA_METHODS}
+    points = {method.value: probe(method) for method in WRITE_METHODS}
     about = About(label="", suite=Suite("", "", False, (), points), pair=rig.pair, hosts=rig.facts)
     planner = steps.Planner(rig, folder, GRACE_S)
     prepared = [planner.prepare(name, point) for name, point in points.items()]

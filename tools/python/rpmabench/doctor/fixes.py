@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from rpmabench.drivers import DRIVERS
 from rpmabench.model.facts import HostFacts, PackageManager, Problem
-from rpmabench.model.terms import Memory
+from rpmabench.model.media import Memory
 
 DEPLOY = "rpmabench deploy --pair FILE"
 MEMLOCK = "echo '* - memlock unlimited' >/etc/security/limits.d/rdma.conf, and log in again"
@@ -89,15 +89,4 @@ def memory(kind: Memory, path: str, problem: Problem) -> str:
     quoted, name = shlex.quote(path), PurePosixPath(path).name
     if problem is Problem.SYSTEM_RAM:
         return f"daxctl reconfigure-device --mode=devdax --force {shlex.quote(name)}"
-    if kind is Memory.DEVDAX:
-        rule = f'SUBSYSTEM=="dax", KERNEL=="{name}", OWNER="USER"'
-        return (
-            "daxctl list; on NVDIMMs, ndctl create-namespace -m devdax; to let USER write: "
-            f"echo {shlex.quote(rule)} >/etc/udev/rules.d/90-dax.rules; udevadm trigger -s dax"
-        )
-    if kind is Memory.FSDAX:
-        return (
-            f"add '/dev/pmemN FOLDER auto dax,nofail 0 0' to /etc/fstab for {quoted}; mount -a; "
-            f"chown USER {quoted}"
-        )
-    return f"name another device; if its data may go: umount {quoted}; wipefs -a {quoted}"
+    return kind.record.setting_up.format(path=quoted, name=shlex.quote(name))

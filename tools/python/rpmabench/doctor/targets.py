@@ -10,12 +10,13 @@ from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt
 from rpmabench.model.facts import Domain, HostFacts
 from rpmabench.model.finding import Check, Finding, Level, judge
+from rpmabench.model.media import DAX, Memory
+from rpmabench.model.methods import WRITE_METHODS, Need
 from rpmabench.model.pair import DdioRule, Target
-from rpmabench.model.terms import DAX, Ddio, Memory
+from rpmabench.model.terms import Ddio
 from rpmabench.util import inputs
 
 LEAST_ALIGN_BYTES = 2 << 20
-APM_IN_DOUBT = "APM writes are not known to be durable"
 VERIFY = "only a power cut can tell: run rpmabench verify"
 # What to do about each doubt that results would have.
 REMEDIES = {
@@ -41,6 +42,11 @@ def doubted(check: Check, doubt: Doubt | None, text: str, otherwise: str = "") -
     return Finding(Level.WARNING, check, f"{text}: {doubt.value}", REMEDIES[doubt])
 
 
+def in_doubt(need: Need) -> str:
+    titles = [method.record.title for method in WRITE_METHODS if method.record.asks_for(need)]
+    return f"{' and '.join(titles)} writes are not known to be durable"
+
+
 def domain_finding(kind: Memory, facts: HostFacts) -> Finding:
     memory = facts.memory(kind)
     text = f"{kind} has {memory.domain}" if memory.domain else str(kind)
@@ -60,12 +66,12 @@ def dax_findings(kind: Memory, path: str, facts: HostFacts) -> Iterator[Finding]
     memory = facts.memory(kind)
     if memory.holds:
         yield pool_finding(path, memory.holds)
-    if kind is Memory.DEVDAX:
+    if kind.record.is_only_mapped:
         align_bytes = memory.align_bytes or 0
         fix = "ndctl create-namespace -f -e NAMESPACE -m devdax -a 2M (this erases it)"
         text = inputs.size_text(align_bytes)
         yield judge(align_bytes >= LEAST_ALIGN_BYTES, Level.WARNING, Check.ALIGNMENT, text, fix)
-    else:
+    if kind.record.needs_paging:
         paging = facts.link.on_demand_paging
         text = {True: "yes", False: "no", None: "unknown"}[paging]
         fix = "use Device DAX: ndctl create-namespace -m devdax"
@@ -92,7 +98,7 @@ def memory_findings(kind: Memory, path: str, facts: HostFacts) -> Iterator[Findi
         )
     else:
         yield Finding(Level.OK, check, text)
-    if kind in DAX:
+    if kind.record.is_pmem:
         yield from dax_findings(kind, path, facts)
 
 
@@ -110,7 +116,7 @@ def switch_finding(facts: HostFacts) -> Finding:
 
 
 def ddio_finding(target: Target, facts: HostFacts, kinds: list[Memory]) -> Finding:
-    """Of APM's writes to these kinds of persistent memory."""
+    """Of the card's writes to these kinds of persistent memory."""
     declared = target.ddio.declared
     if target.ddio is DdioRule.SWITCH:
         return switch_finding(facts)
@@ -123,7 +129,7 @@ def ddio_finding(target: Target, facts: HostFacts, kinds: list[Memory]) -> Findi
         reason = "eADR" if kinds else "no PMem"
         return Finding(Level.OK, Check.DDIO, f"does not matter to durability, with {reason}")
     doubt = durability.cache_doubt(ddio, Domain.MEMORY_CONTROLLER)
-    finding = doubted(Check.DDIO, doubt, APM_IN_DOUBT, "off")
+    finding = doubted(Check.DDIO, doubt, in_doubt(Need.NO_VOLATILE_CACHE), "off")
     if doubt is Doubt.DDIO_UNKNOWN and not facts.has_ddio:
         fix = 'this CPU has no DDIO; if its maker says that I/O skips the cache, set ddio = "off"'
         return replace(finding, fix=fix)
@@ -151,4 +157,5 @@ def findings(target: Target, facts: HostFacts) -> Iterator[Finding]:
     yield ddio_finding(target, facts, kinds)
     if kinds and facts.link.driver == durability.REORDERING_DRIVER:
         doubt = durability.order_doubt(facts.link)
-        yield doubted(Check.ORDER, doubt, APM_IN_DOUBT, "no relaxed ordering or adaptive routing")
+        in_order = "no relaxed ordering or adaptive routing"
+        yield doubted(Check.ORDER, doubt, in_doubt(Need.ORDER), in_order)

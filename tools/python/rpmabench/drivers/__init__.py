@@ -6,8 +6,9 @@ from pkgutil import resolve_name
 from rpmabench.drivers import block, rpma
 from rpmabench.drivers.base import Driver
 from rpmabench.model import point as points
+from rpmabench.model.media import DEVICES
+from rpmabench.model.methods import ENGINE_METHODS, Method
 from rpmabench.model.point import AnySetting, Point
-from rpmabench.model.terms import Method
 
 # By the setting "tool": the module in this folder, and the class in it.
 TOOL_CLASSES = {
@@ -23,9 +24,7 @@ TOOLS: dict[str, Driver] = {
 }
 # By the setting "method", where the tool is fio.
 METHODS: dict[Method, Driver] = {
-    Method.APM: rpma.Rpma(),
-    Method.GPSPM: rpma.Rpma(),
-    Method.AOF: rpma.Rpma(),
+    **dict.fromkeys(ENGINE_METHODS, rpma.Rpma()),
     Method.DIRECT: block.Direct(),
     Method.NVMEOF: block.Nvmeof(),
 }
@@ -39,7 +38,7 @@ SETTINGS: dict[str, AnySetting] = points.SETTINGS | {
 ALIASES = {alias: name for name, setting in SETTINGS.items() for alias in setting.aliases}
 # What a survey looks for on each host.
 PROGRAMS = sorted({program for driver in DRIVERS for program in driver.programs})
-FIO_ENGINES = sorted(block.ENGINES.values())
+FIO_ENGINES = sorted({kind.record.local_engine for kind in DEVICES})
 
 
 def driver_of(point: Point) -> Driver:

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from rpmabench.model.durability import Writes
 from rpmabench.model.measurement import Caveat, Histogram, Skip, Timeline
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Host, Pair, Target
 from rpmabench.model.plan import Ending, PlannedFault, Side, host_command
 from rpmabench.model.point import SETTINGS, AnySetting, Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import Value
-from rpmabench.model.terms import Direction, Memory
+from rpmabench.model.terms import Direction
 from rpmabench.util import document
 from rpmabench.util.document import Damaged, Scalar
 
@@ -253,11 +254,8 @@ def allowed_addresses(rig: Rig, initiators: Sequence[Host]) -> str:
 
 
 def memory_kind(wanted: Memory, target: Target, needs_file: bool = False) -> Memory:
-    kind = wanted
-    if wanted is Memory.PMEM:
-        has_device = Memory.DEVDAX in target.memory
-        kind = Memory.DEVDAX if has_device and not needs_file else Memory.FSDAX
-    if kind is not Memory.DRAM and kind not in target.memory:
+    kind = wanted.among(target.memory, needs_file)
+    if kind.record.place and kind not in target.memory:
         raise Unavailable(f"the pair file gives the {target.name} no {kind}")
     return kind
 

@@ -9,15 +9,15 @@ from rpmabench.drivers.fio import FioDriver, claims, jobfile
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import workload
 from rpmabench.model.durability import Writes
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import Method
 from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Ending
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Memory, Method
 from rpmabench.util import inputs
 from rpmabench.util.inputs import InputError
 
-ENGINES = {Memory.DEVDAX: "dev-dax", Memory.FSDAX: "libpmem", Memory.BLOCK: "libaio"}
 # The block size of a file that nvmet exports.
 FILE_BLOCK_BYTES = 4096
 
@@ -30,18 +30,18 @@ class Block(FioDriver):
 
     def complete(self, given: Point, where: str) -> Point:
         point = super().complete(given, where)
-        if point.memory is Memory.DRAM:
+        if point.memory.record.is_ram:
             raise InputError(f"{where}: method '{point.method}' needs PMem or memory = 'block'")
         return point
 
     def job_file(self, point: Point, engine: str, filename: str, size_bytes: int) -> dict[str, str]:
         if point.cpu_load_pct or point.local_threads:
-            raise Unavailable("cpu_load and local_threads work with APM and GPSPM only")
+            raise Unavailable("cpu_load and local_threads work only with rpmabench's own engines")
         if point.offered_iops:
-            raise Unavailable("offered_iops works with APM and GPSPM only")
+            raise Unavailable("offered_iops works only with rpmabench's own engines")
         options = fio.client_options(point)
         variables = fio.point_variables(point) | {"filename": filename, "size": size_bytes}
-        variables["direct"] = int(engine != ENGINES[Memory.DEVDAX])  # it has no O_DIRECT
+        variables["direct"] = int(engine != Memory.DEVDAX.record.local_engine)  # no O_DIRECT there
         variables["sync"] = options.get("sync", 1)
         if point.streams:
             options["streams_engine"], engine = engine, "rpmabench_streams"
@@ -80,16 +80,16 @@ class Direct(Block):
     def prepare(self, point: Point, rig: Rig) -> Work:
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target)
-        check_engine(ENGINES[kind], rig, target)
+        check_engine(kind.record.local_engine, rig, target)
         path = target.path_of(kind)
         size_bytes = base.share_bytes(point.size_bytes * point.threads, 1, target)
         given: dict[str, object] = {"memory": path}
-        if kind is Memory.DEVDAX:
+        if kind.record.is_only_mapped:
             size_bytes = mappable_bytes(size_bytes, rig)
-        elif kind is Memory.FSDAX:
+        elif kind.record.is_folder:
             # fio's libpmem engine does no I/O past the end that a file has when it starts.
             given["fill_bytes"] = size_bytes
-        files = self.job_file(point, ENGINES[kind], fio.path_for_fio(path), size_bytes)
+        files = self.job_file(point, kind.record.local_engine, fio.path_for_fio(path), size_bytes)
         given |= fio.client_arguments(point, files["client.fio"])
         client = base.job_side(
             rig, "client", target, fio.command(point, "client.fio"), given, files
@@ -101,7 +101,7 @@ def check_fabric(point: Point, rig: Rig, kind: Memory) -> None:
     streams = workload.streams_of(point.streams) if point.streams else []
     sizes = [point.block_size_bytes, *(stream.size_bytes for stream in streams)]
     whole_blocks = all(size % FILE_BLOCK_BYTES == 0 for size in sizes)
-    if kind is Memory.DEVDAX or (kind is Memory.FSDAX and not whole_blocks):
+    if kind.record.is_only_mapped or (kind.record.is_folder and not whole_blocks):
         raise Unavailable("NVMe-oF needs a block device, or fsdax and multiples of 4 KiB")
     initiator, target = rig.of(rig.pair.initiator), rig.of(rig.pair.target)
     needs = {

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from rpmabench.drivers import base
 from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
 from rpmabench.model.measurement import Caveat, Skip, Timeline
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS, STREAM_KERNELS, Values
 from rpmabench.model.pair import Target
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import between, one_of, own_setting
-from rpmabench.model.terms import Memory, MemTest
+from rpmabench.model.terms import MemTest
 from rpmabench.util import document, inputs
 from rpmabench.util.document import Damaged, Node
 
@@ -109,11 +110,11 @@ def command(
     """On File System DAX it has a file of its own, so that it can run beside a server.
     DRAM comes from the given node, or else from the one that the pair file gives the target."""
     path = target.path_of(kind)
-    if kind is Memory.FSDAX:
+    if kind.record.is_folder:
         path += ".local"
     where = [f"--path={path}", "--overwrite"] if path else []
     node = target.memory_node if node is None else node
-    if kind is Memory.DRAM and node is not None:
+    if kind.record.is_ram and node is not None:
         where = [f"--memory-node={node}"]
     return ["rpmabench-mem", *arguments, *where, "--json"]
 
@@ -186,7 +187,7 @@ class Mem(Driver):
                 given = given.without(setting)
         if given.test is MemTest.CONTEND and not given.pool:
             given = given.without(Point.pool)
-        if given.memory is not Memory.DRAM:
+        if not given.memory.record.is_ram:
             # A device is on its own node.
             given = given.without(Point.memory_node)
         return self.spelt_out(given, (Point.test, Point.memory, *SPELT_OUT[given.test]))
@@ -197,7 +198,7 @@ class Mem(Driver):
     def prepare(self, point: Point, rig: Rig) -> Work:
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target, needs_file=bool(point.pool))
-        if point.pool and kind is Memory.DRAM:
+        if point.pool and kind.record.is_ram:
             raise Unavailable("a pool needs a file, and cannot be in DRAM")
         arguments = [*TESTS[point.test].arguments, *flags_of(point, target)]
         line = command(arguments, kind, target, point.memory_node)

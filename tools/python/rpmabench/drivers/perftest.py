@@ -8,11 +8,12 @@ from abc import abstractmethod
 from rpmabench.drivers import base
 from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
 from rpmabench.model import metrics
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Host
 from rpmabench.model.point import Point, Wishes
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Direction, Memory
+from rpmabench.model.terms import Direction
 from rpmabench.util.document import Damaged, Scalar
 
 FIRST = (Point.block_size_bytes, Point.threads, Point.iodepth, Point.iterations)

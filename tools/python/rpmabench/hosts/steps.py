@@ -9,6 +9,7 @@ from rpmabench.drivers.base import Unavailable, Work
 from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt
 from rpmabench.model.measurement import Conditions, Skip
+from rpmabench.model.media import Memory
 from rpmabench.model.pair import DdioRule, Hooks, Host, Target
 from rpmabench.model.plan import (
     CONTROLLER,
@@ -21,7 +22,7 @@ from rpmabench.model.plan import (
 )
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Ddio, Fault, Memory
+from rpmabench.model.terms import Ddio, Fault
 
 HOOK_LIMIT_S = 600
 DDIO_LIMIT_S = 60
@@ -109,7 +110,8 @@ def check_durable(point: Point, work: Work, ddio: DdioState, rig: Rig) -> None:
         if verdict.doubt is Doubt.DDIO_ON:
             can_switch = all(own.ddio is DdioRule.SWITCH for own in rig.pair.targets)
             skip = Skip.UNAVAILABLE if can_switch or point.wishes.ddio else Skip.NEEDS_DDIO_OFF
-            raise Unavailable(f"APM writes would not be durable: {verdict.doubt.value}", skip)
+            method = point.persistency.record.title
+            raise Unavailable(f"{method} writes would not be durable: {verdict.doubt.value}", skip)
 
 
 def listing(work: Work) -> str:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from rpmabench.limits import wire
 from rpmabench.limits.case import Case
 from rpmabench.limits.judgement import Ceiling, Limit
+from rpmabench.model.methods import Method
 from rpmabench.model.pcie import PACKET_OVERHEAD_BYTES
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Method, Polling
+from rpmabench.model.terms import Polling
 
 # A CPU's ceiling is void if the same threads reached more than this many times it elsewhere.
 MOST_SAVED_BY_DEPTH = 1.5

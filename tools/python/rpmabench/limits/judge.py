@@ -11,8 +11,9 @@ from rpmabench.limits.judgement import Ceiling, Judgement, Limit
 from rpmabench.limits.neighbours import LEAST_GAIN, Neighbours
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Caveat, Measurement, Run, State
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Memory, Method
 
 # From this many each second on, they hold a point back. A pause lasts at most 0.34 ms at 100 Gb/s.
 TROUBLE_PER_S = {

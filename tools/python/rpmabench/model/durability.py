@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum
 
 from rpmabench.model.facts import Bus, Domain, HostFacts, LinkFacts
+from rpmabench.model.media import Keeping, Memory
+from rpmabench.model.methods import Method, Need
 from rpmabench.model.pair import DdioRule, Pair, Target
-from rpmabench.model.terms import Ddio, Memory, Method, Source
+from rpmabench.model.terms import Ddio, Source
 
 
 class Promise(Enum):
@@ -49,6 +51,7 @@ class Doubt(Enum):
     VOLATILE = "the DAX device is RAM, which a loss of power erases"
     EMULATED = "the memory is emulated"
     UNKNOWN_JOB = "the job file leaves it open"
+    UNKNOWN_METHOD = "it is not known on which targets the method is correct"
     DDIO_ON = "DDIO is on, and the target has no eADR"
     UNKNOWN_MEMORY = "the job writes to memory that the pair file does not name"
     DDIO_UNKNOWN = "DDIO is unknown, and the target has no eADR"
@@ -69,7 +72,7 @@ class Writes:
     """What a final job file does."""
 
     promise: Promise
-    # What makes the data durable: for a log, APM or GPSPM.
+    # What makes the data durable: for a log, the method of its mode.
     method: Method | None
     memory: Memory | None
     # How many targets have a write when it completes.
@@ -141,14 +144,15 @@ def first_of(doubts: Mapping[Doubt, object]) -> Doubt | None:
 
 def memory_doubt(kind: Memory | None, target: HostFacts) -> Doubt | None:
     """Whether the memory keeps what has reached it."""
-    memory = target.memory(kind)
+    if kind is None:
+        return Doubt.UNKNOWN_MEMORY
+    memory, is_drive = target.memory(kind), kind.record.keeping is Keeping.DRIVE
     return first_of(
         {
-            Doubt.UNKNOWN_MEMORY: kind is None,
-            Doubt.BY_DESIGN: kind is Memory.DRAM,
-            Doubt.RAM_DISK: memory.volatile and kind is Memory.BLOCK,
+            Doubt.BY_DESIGN: kind.record.is_ram,
+            Doubt.RAM_DISK: memory.volatile and is_drive,
             Doubt.VOLATILE: memory.volatile,
-            Doubt.DEVICE_CLAIMS: kind is Memory.BLOCK,
+            Doubt.DEVICE_CLAIMS: is_drive,
             Doubt.NO_DOMAIN: memory.domain is None,
             Doubt.CXL: memory.bus is Bus.CXL,
             Doubt.NOT_NFIT: memory.bus is not Bus.NFIT,
@@ -190,11 +194,21 @@ def persistence_source(kind: Memory | None, target: HostFacts) -> Source | None:
     return None if doubt else Source.READ
 
 
+def method_doubts(writes: Writes, ddio: DdioState, target: HostFacts) -> set[Doubt | None]:
+    """Whether the target is of a kind on which the method is correct."""
+    needs = writes.method.record.needs if writes.method else None
+    if needs is None:
+        return {Doubt.UNKNOWN_METHOD}
+    doubts = {
+        Need.NO_VOLATILE_CACHE: cache_doubt(ddio, target.memory(writes.memory).domain),
+        Need.ORDER: order_doubt(target.link),
+    }
+    return {doubts[need] for need in needs}
+
+
 def assess(writes: Writes, ddio: DdioState, target: HostFacts, emulated: bool) -> Verdict:
-    doubts = {memory_doubt(writes.memory, target)}
-    if writes.method is Method.APM:
-        doubts |= {cache_doubt(ddio, target.memory(writes.memory).domain), order_doubt(target.link)}
-    doubts |= {
+    doubts = method_doubts(writes, ddio, target) | {
+        memory_doubt(writes.memory, target),
         Doubt.BY_DESIGN if writes.promise in NO_PROMISE else None,
         Doubt.UNKNOWN_JOB if writes.promise is Promise.UNKNOWN else None,
         Doubt.EMULATED if emulated else None,

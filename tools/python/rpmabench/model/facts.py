@@ -8,8 +8,9 @@ from enum import StrEnum
 from typing import TypeVar
 
 from rpmabench.model import kernel_line
+from rpmabench.model.media import DEVICES, Memory
 from rpmabench.model.pcie import Lanes, Pcie
-from rpmabench.model.terms import DEVICES, Ddio, Memory
+from rpmabench.model.terms import Ddio
 
 E = TypeVar("E", bound=StrEnum)
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from rpmabench.model.durability import DdioState, Verdict
 from rpmabench.model.facts import HostFacts
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS, Values
 from rpmabench.model.pair import Pair
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
-from rpmabench.model.terms import Memory
 from rpmabench.util.document import Scalar
 
 

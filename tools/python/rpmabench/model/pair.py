@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from rpmabench.model import fingerprint
-from rpmabench.model.terms import DAX, Ddio, Memory
+from rpmabench.model.media import DAX, Memory
+from rpmabench.model.terms import Ddio
 from rpmabench.util.document import Node
 
 LOCAL = "local"
@@ -62,7 +63,7 @@ class Target(Host):
     def path_of(self, kind: Memory) -> str:
         """The device or file that a point writes to; empty for DRAM."""
         path = self.memory.get(kind, "")
-        return f"{path.rstrip('/')}/{REGION_FILE}" if path and kind is Memory.FSDAX else path
+        return f"{path.rstrip('/')}/{REGION_FILE}" if path and kind.record.is_folder else path
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rpmabench.model import workload as workloads
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import AppendMode, Flusher, Method
 from rpmabench.model.setting import (
     Job,
     Setting,
@@ -23,19 +25,7 @@ from rpmabench.model.setting import (
     one_of,
 )
 from rpmabench.model.sizing import read_rate
-from rpmabench.model.terms import (
-    AppendMode,
-    Commit,
-    Ddio,
-    Fault,
-    Flush,
-    Memory,
-    MemTest,
-    Method,
-    Polling,
-    Tier,
-    Transport,
-)
+from rpmabench.model.terms import Commit, Ddio, Fault, Flush, MemTest, Polling, Tier, Transport
 from rpmabench.util import inputs
 from rpmabench.util.document import Node
 
@@ -154,7 +144,11 @@ class Point:
     @property
     def persistency(self) -> Method:
         """The method, or for a log the one that its appends are made durable by."""
-        return self.mode.persistency if self.method is Method.AOF else self.method
+        return self.mode.persistency if self.method.record.appends else self.method
+
+    @property
+    def flusher(self) -> Flusher | None:
+        return self.persistency.record.flusher
 
     def known(self, setting: Setting[T, Any]) -> T | None:
         """The value with no default in its place, for a point that describes what ran."""

@@ -1,29 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The closed sets of words that settings, pair files and results share."""
+"""The other closed sets of words that settings, pair files and results share."""
 
 from enum import StrEnum
-
-
-class Method(StrEnum):
-    APM = "apm"
-    GPSPM = "gpspm"
-    AOF = "aof"  # appends to a log, which Intel's engines called an append-only file
-    DIRECT = "direct"
-    NVMEOF = "nvmeof"
-
-
-RPMA_METHODS = (Method.APM, Method.GPSPM)
-
-
-class AppendMode(StrEnum):
-    """Who puts an append in order."""
-
-    HW = "hw"  # the target's NIC, as in APM
-    SW = "sw"  # the target's CPU, as in GPSPM
-
-    @property
-    def persistency(self) -> Method:
-        return Method.APM if self is AppendMode.HW else Method.GPSPM
 
 
 class Commit(StrEnum):
@@ -32,19 +10,6 @@ class Commit(StrEnum):
     TAIL = "tail"
     ROTATING = "rotating"
     CHECKSUM = "checksum"
-
-
-class Memory(StrEnum):
-    DRAM = "dram"
-    PMEM = "pmem"  # whichever DAX the pair has
-    DEVDAX = "devdax"
-    FSDAX = "fsdax"
-    BLOCK = "block"
-
-
-DAX = (Memory.DEVDAX, Memory.FSDAX)
-# What a pair file can give a target.
-DEVICES = (*DAX, Memory.BLOCK)
 
 
 class Fault(StrEnum):

@@ -13,7 +13,7 @@ from rpmabench.hosts import attempt
 from rpmabench.hosts.attempt import Attempt
 from rpmabench.hosts.steps import Planner, Prepared
 from rpmabench.model.measurement import About, Measurement, Skip, State
-from rpmabench.model.terms import Memory
+from rpmabench.model.media import Place
 from rpmabench.plan import resume
 from rpmabench.plan.needless import Needless
 from rpmabench.plan.station import Station
@@ -78,7 +78,7 @@ class Sitting:
         counts = [
             self.about.suite.points[name].targets
             for name, prepared in self.prepared.items()
-            if prepared.conditions.memory_kind is Memory.DEVDAX
+            if (kind := prepared.conditions.memory_kind) and kind.record.place is Place.DEVICE
         ]
         touched = self.station.pair.targets[: max(counts, default=0)]
         examine.keep_foreign_data(self.station.findings, [target.name for target in touched])

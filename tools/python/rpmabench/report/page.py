@@ -7,10 +7,10 @@ from datetime import datetime
 from pathlib import Path
 
 from rpmabench.model.measurement import About, Run
+from rpmabench.model.methods import WRITE_METHODS, Method
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
-from rpmabench.model.terms import RPMA_METHODS, Method
-from rpmabench.report import section, set_up
+from rpmabench.report import section
 from rpmabench.report.data import reading
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.drawing import plots
@@ -22,6 +22,7 @@ from rpmabench.report.words import (
     limit_findings,
     published,
     seconds,
+    set_up,
     sizing,
     wire,
 )
@@ -146,6 +147,6 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
         changes=changes,
         sections=sections,
         has_ios=any("lat_mean_us" in m.values for m in done),
-        has_methods=any(m.ran.known(Point.method) in (*RPMA_METHODS, Method.AOF) for m in done),
+        has_methods=any(m.ran.known(Point.method) in (*WRITE_METHODS, Method.AOF) for m in done),
     )
     return save(folder, html, {name: own for part in sections for name, own in part.files.items()})

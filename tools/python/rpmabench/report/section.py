@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass
 
 from rpmabench.limits import Judge
-from rpmabench.model.terms import Memory
+from rpmabench.model.media import Memory
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.drawing import extra_plots, heat_map, main_plot, plots, replays
 from rpmabench.report.words import (

@@ -10,10 +10,11 @@ from pathlib import Path
 from rpmabench.drivers import mem
 from rpmabench.drivers.base import Unavailable, Unusable
 from rpmabench.model.measurement import About, Measurement, Run, State
+from rpmabench.model.media import Memory
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.setting import Value
 from rpmabench.model.suite import Figure, FigureKind, Series, Suite, X
-from rpmabench.model.terms import Memory, MemTest
+from rpmabench.model.terms import MemTest
 from rpmabench.util import document, inputs
 from rpmabench.util.document import Damaged, Node
 from rpmabench.util.inputs import InputError

@@ -8,8 +8,9 @@ those that a release wrote, and so they never change.
 from rpmabench.model import durability, fingerprint
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Skip, State
+from rpmabench.model.media import Memory
 from rpmabench.model.pair import DdioRule
-from rpmabench.model.terms import Ddio, Memory, Source
+from rpmabench.model.terms import Ddio, Source
 from rpmabench.util.document import Node
 
 STEADY_CAUSE = "steady state was reached"

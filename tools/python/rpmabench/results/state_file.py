@@ -6,8 +6,9 @@ from pathlib import Path
 
 from rpmabench.model.durability import DdioState, Verdict
 from rpmabench.model.measurement import About, Conditions, Measurement, Skip, State
+from rpmabench.model.media import Memory
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Ddio, Memory, Source
+from rpmabench.model.terms import Ddio, Source
 from rpmabench.results import migration
 from rpmabench.util import inputs
 from rpmabench.util.document import Node, Scalar

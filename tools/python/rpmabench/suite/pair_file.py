@@ -10,11 +10,11 @@ from typing import Any
 
 from rpmabench.drivers import driver_of
 from rpmabench.model.finding import OVERRIDABLE, Check
+from rpmabench.model.media import DEVICES, Memory
 from rpmabench.model.pair import LOCAL, DdioRule, Hooks, Host, Pair, Target
 from rpmabench.model.plan import own_command
 from rpmabench.model.point import MAX_TARGETS
 from rpmabench.model.suite import Suite
-from rpmabench.model.terms import DEVICES, Memory
 from rpmabench.suite import old_config
 from rpmabench.util import inputs, user_files
 from rpmabench.util.inputs import InputError

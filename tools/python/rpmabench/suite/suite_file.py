@@ -12,11 +12,11 @@ from typing import Any
 from rpmabench import drivers
 from rpmabench.drivers import ALIASES, SETTINGS
 from rpmabench.model import workload
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import CAPACITY, METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind, Series, Suite, X
-from rpmabench.model.terms import Memory
 from rpmabench.results.steady import MAX_ROUNDS
 from rpmabench.suite.dropped import Untaken
 from rpmabench.suite.settings import Given, SettingsReader, without_question

@@ -4,7 +4,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from rpmabench.model.terms import RPMA_METHODS, AppendMode, Commit, Flush, Memory, Method
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import WRITE_METHODS, AppendMode, Control, Method, Need
+from rpmabench.model.terms import Commit, Flush
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Case:
     @property
     def passes_the_cache_by(self) -> bool:
         """It is durable only with direct write to PMem, as no CPU flushes for it."""
-        return (self.method is Method.APM or self.mode is AppendMode.HW) and not self.is_control
+        method = self.mode.persistency if self.mode else self.method
+        return method.record.asks_for(Need.NO_VOLATILE_CACHE) and not self.is_control
 
     @property
     def variant(self) -> str:
@@ -53,7 +56,7 @@ def cases_of(
     quorum: int | None,
 ) -> list[Case]:
     """Writes go to each kind of PMem. Logs and quorums, which add nothing there, to the first."""
-    writes = [method for method in RPMA_METHODS if method in methods]
+    writes = [method for method in WRITE_METHODS if method in methods]
     cases = [Case(method, kind) for kind in kinds for method in writes]
     if Method.AOF in methods:
         cases += [Case(Method.AOF, kinds[0], mode, way) for mode in modes for way in Commit]
@@ -74,11 +77,13 @@ LAGGING_CONTROL = Case(Method.GPSPM, Memory.DRAM, quorum=1, is_control=True)
 
 
 def controls_of(kind: Memory, has_cache: bool) -> list[Case]:
-    """APM must lose data only where its writes are known to stop in the cache."""
-    controls = [Case(Method.GPSPM, kind, flush=Flush.NONE, is_control=True)]
-    if has_cache:
-        controls.append(Case(Method.APM, kind, is_control=True))
-    return controls
+    """DDIO must lose data only where a card's writes are known to stop in the cache."""
+    unflushed = [m for m in WRITE_METHODS if m.record.control is Control.NO_FLUSH]
+    cached = [m for m in WRITE_METHODS if m.record.control is Control.DDIO_ON and has_cache]
+    return [
+        *(Case(method, kind, flush=Flush.NONE, is_control=True) for method in unflushed),
+        *(Case(method, kind, is_control=True) for method in cached),
+    ]
 
 
 def phases_of(cases: Sequence[Case], chooses_cache: bool) -> list[Phase]:

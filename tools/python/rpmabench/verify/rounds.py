@@ -10,10 +10,11 @@ from rpmabench.drivers.fio import claims, jobfile
 from rpmabench.drivers.rpma import BASE_PORT
 from rpmabench.hosts import steps
 from rpmabench.model.finding import Check
+from rpmabench.model.media import Memory, Place
 from rpmabench.model.pair import Target
 from rpmabench.model.plan import Ending, Side, Step, host_command
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Ddio, Memory, Polling, Transport
+from rpmabench.model.terms import Ddio, Polling, Transport
 from rpmabench.util.inputs import CheckFailed
 from rpmabench.verify.cases import Case, Phase
 
@@ -34,9 +35,9 @@ def side_name(index: int) -> str:
 
 
 def filename_of(target: Target, kind: Memory) -> str:
-    if kind is Memory.DEVDAX:
+    if kind.record.place is Place.DEVICE:
         return fio.path_for_fio(target.path_of(kind))
-    return "malloc" if kind is Memory.DRAM else claims.LINK
+    return "malloc" if kind.record.is_ram else claims.LINK
 
 
 def server_side(
@@ -65,12 +66,12 @@ def server_side(
             # A target that falls behind is set aside, and must let its writer in again.
             "clients": 0 if case.quorum else None,
             # Its reader comes only once the other targets have booted.
-            "connect_timeout": 0 if case.memory is Memory.DRAM else None,
+            "connect_timeout": 0 if case.memory.record.is_ram else None,
             "overwrite": 1 if Check.POOL in rig.pair.ignore else None,
         }
         given = {key: value for key, value in options.items() if value is not None}
         jobs.append(jobfile.render(jobfile.shipped("server"), variables, given))
-    has_file = any(case.memory is not Memory.DRAM for _, case in served)
+    has_file = any(not case.memory.record.is_ram for _, case in served)
     where = {"side": target.name, "memory": target.path_of(Memory.FSDAX) if has_file else None}
     command = host_command(target, "job", where, [*wrapper, "fio", f"{target.name}.fio"])
     files = {f"{target.name}.fio": "\n".join(jobs)}

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from rpmabench.model.terms import Memory
 from rpmabench.verify.cases import Case, Phase
 
 COUNTS = ["acknowledged", "checked", "lost", "torn", "cut_short"]
@@ -69,7 +68,7 @@ def results_of(
             return Proof.CUT_LOSES if has_lost(counts[case]) else Proof.NOTHING
         if has_lost(counts[case]):
             return Proof.FAULT
-        if case.memory is Memory.DRAM:
+        if case.memory.record.is_ram:
             return Proof.COPIES
         if can_lose:
             return Proof.FLUSH
@@ -80,6 +79,6 @@ def results_of(
 
 def explanation(results: Sequence[Result]) -> list[str]:
     proofs = {result.proof for result in results}
-    is_dram = any(result.case.memory is Memory.DRAM for result in results)
+    is_dram = any(result.case.memory.record.is_ram for result in results)
     texts = EXPLANATIONS | ({Proof.NOTHING: NO_LAG} if is_dram else {})
     return [*(text for proof, text in texts.items() if proof in proofs), NO_NUMBER_OF_CUTS]

@@ -16,6 +16,7 @@ from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import workload
 from rpmabench.model.durability import Writes
 from rpmabench.model.measurement import Caveat
+from rpmabench.model.media import Memory, is_ram
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Target
 from rpmabench.model.point import (
@@ -29,7 +30,6 @@ from rpmabench.model.point import (
 )
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import Job, Value
-from rpmabench.model.terms import Memory
 from rpmabench.util import user_files
 from rpmabench.util.document import Node
 from rpmabench.util.inputs import InputError
@@ -311,6 +311,6 @@ class FioDriver(Driver):
             values["fairness"] = fio_output.fairness([own["iops"] for own in initiators.values()])
         wrote = "write_ios" in values
         writes = self.writes(files, output.target, output.memory_kind) if wrote else None
-        if writes and writes.memory is Memory.DRAM:
+        if writes and is_ram(writes.memory):
             ran = ran.given(Point.memory, Memory.DRAM)
         return Reading(ran, values, writes, caveats, histogram, initiators)

@@ -9,20 +9,18 @@ from typing import TypeVar
 from rpmabench.drivers.fio import jobfile
 from rpmabench.drivers.fio.jobfile import Job
 from rpmabench.model.durability import NO_PROMISE, Promise, Writes
+from rpmabench.model.media import Memory, is_ram
+from rpmabench.model.methods import ENGINE_METHODS, AppendMode, Flusher, Method
 from rpmabench.model.pair import Target
 from rpmabench.model.point import Point
 from rpmabench.model.setting import fio_value
-from rpmabench.model.terms import AppendMode, Commit, Flush, Memory, Method, Polling
+from rpmabench.model.terms import Commit, Flush, Polling
 
 T = TypeVar("T")
 E = TypeVar("E", bound=StrEnum)
 
-CLIENT_ENGINES = {
-    "librpma_apm_client": Method.APM,
-    "librpma_gpspm_client": Method.GPSPM,
-    "librpma_aof_client": Method.AOF,
-}
-SERVER_ENGINES = ("librpma_apm_server", "librpma_gpspm_server", "librpma_aof_server")
+CLIENT_ENGINES = {method.record.engine("client"): method for method in ENGINE_METHODS}
+SERVER_ENGINES = tuple(method.record.engine("server") for method in ENGINE_METHODS)
 PMEM_ENGINES = ("dev-dax", "libpmem")
 SYNCHRONOUS_ENGINES = (*PMEM_ENGINES, "sync", "psync", "pvsync", "pvsync2", "mmap")
 # These open their file with the flags that sync and direct ask for.
@@ -118,7 +116,8 @@ def method_of(job: Job) -> Method | None:
 
 
 def appends(job: Job) -> bool:
-    return method_of(job) is Method.AOF
+    method = method_of(job)
+    return method is not None and method.record.appends
 
 
 def persistency_of(job: Job) -> Method | None:
@@ -165,7 +164,7 @@ def memory_of(job: Job, target: Target | None, linked: Memory | None) -> Memory 
     if path == LINK:
         return linked
     for kind, named in target.memory.items() if target else ():
-        inside = kind is Memory.FSDAX and path.startswith(f"{named.rstrip('/')}/")
+        inside = kind.record.is_folder and path.startswith(f"{named.rstrip('/')}/")
         if path == named or (inside and "/../" not in path):
             return kind
     return None
@@ -179,12 +178,12 @@ def may_write(job: Job) -> bool:
 def rpma_promise(job: Job, memory: Memory | None) -> Promise:
     flush = flush_of(job)
     if flush is Flush.FSYNC and any(map(job.is_on, FSYNC_OPTIONS)):
-        return Promise.DRAM_FSYNC if memory is Memory.DRAM else Promise.FSYNC
+        return Promise.DRAM_FSYNC if is_ram(memory) else Promise.FSYNC
     if flush in (Flush.FSYNC, Flush.NONE):
         return Promise.NONE
     if flush is None or persistency_of(job) is None:
         return Promise.UNKNOWN
-    if memory is Memory.DRAM:
+    if is_ram(memory):
         return Promise.DRAM
     if appends(job):
         return Promise.LOG
@@ -208,6 +207,14 @@ def weakest(promises: Sequence[Promise]) -> Promise:
     return next((promise for promise in order if promise in promises), promises[0])
 
 
+def most_demanding(methods: Sequence[Method | None]) -> Method | None:
+    """The one that needs all that the others do, if that is known of any."""
+    known = {m: m.record.needs for m in methods if m and m.record.needs is not None}
+    if len(known) < len(set(methods)):
+        return None
+    return next((m for m in known if all(other in known[m] for other in known.values())), None)
+
+
 def rpma_writes(files: JobFiles, target: Target | None, linked: Memory | None) -> Writes | None:
     if not (writers := list(filter(may_write, files.clients))):
         return None
@@ -217,9 +224,7 @@ def rpma_writes(files: JobFiles, target: Target | None, linked: Memory | None) -
         rpma_promise(job, memory) if job.engine in CLIENT_ENGINES else Promise.UNKNOWN
         for job in writers
     ]
-    methods = set(map(persistency_of, writers))
-    # Of the two, APM asks more of the target.
-    method = Method.APM if Method.APM in methods else methods.pop()
+    method = most_demanding([persistency_of(job) for job in writers])
     copies = min(quorum_of(job) or replicas_of(job) or 1 for job in writers)
     return Writes(weakest(promises), method, memory, copies)
 
@@ -229,7 +234,7 @@ def block_writes(
 ) -> Writes | None:
     if not (writers := list(filter(may_write, files.clients))):
         return None
-    over_fabric = method is Method.NVMEOF
+    over_fabric = not method.record.is_local
     # Over the fabric, a path is the initiator's own, unless it is the link.
     memory = common(writers, lambda job: memory_of(job, None if over_fabric else target, linked))
     return Writes(weakest([block_promise(job, over_fabric) for job in writers]), method, memory)
@@ -250,7 +255,8 @@ def as_in_job_files(point: Point, files: JobFiles) -> Point:
     )
     if files.servers:
         method = common(jobs, method_of)
-        by_the_cpu = common(jobs, persistency_of) is Method.GPSPM
+        persistency = common(jobs, persistency_of)
+        by_the_cpu = persistency and persistency.record.flusher is Flusher.CPU
         polling = common(files.servers, polling_of) if by_the_cpu else None
         point = (
             point.given(Point.method, method)

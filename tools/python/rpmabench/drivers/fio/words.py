@@ -2,9 +2,10 @@
 """The words that describe a point that fio ran."""
 
 from rpmabench.drivers.base import Words
+from rpmabench.model.methods import WRITE_METHODS, Flusher
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import Point
-from rpmabench.model.terms import RPMA_METHODS, Method, Polling
+from rpmabench.model.terms import Polling
 
 PATTERNS = {
     "read": "sequential reads",
@@ -14,13 +15,6 @@ PATTERNS = {
     "rw": "a sequential mix",
     "randrw": "a random mix",
 }
-METHOD_NAMES = {
-    Method.APM: "APM",
-    Method.GPSPM: "GPSPM",
-    Method.AOF: "log",
-    Method.DIRECT: "direct",
-    Method.NVMEOF: "NVMe-oF",
-}
 POLLING_SUFFIXES = {Polling.SPIN: "-RT", Polling.SLEEP: "", Polling.ADAPTIVE: " (adaptive)"}
 
 
@@ -29,12 +23,12 @@ def name_of(point: Point) -> str:
     method = point.known(Point.method)
     if method is None:
         return str(point.values.get("engine", point.tool))
-    polling = point.known(Point.busy_wait_polling) if method is Method.GPSPM else None
-    return METHOD_NAMES[method] + (POLLING_SUFFIXES[polling] if polling else "")
+    polling = point.known(Point.busy_wait_polling) if method.record.flusher is Flusher.CPU else None
+    return method.record.title + (POLLING_SUFFIXES[polling] if polling else "")
 
 
 def work_of(point: Point) -> str:
-    if point.known(Point.method) is Method.AOF:
+    if point.method.record.appends:
         return "appends"
     pattern = (point.known(Point.readwrite) or "").replace("readwrite", "rw")
     if pattern not in PATTERNS:
@@ -50,14 +44,11 @@ def work_of(point: Point) -> str:
 def way_of(point: Point, values: Values) -> str:
     """A read is the same in every engine, and needs no persistency method."""
     method = point.known(Point.method)
-    if method in RPMA_METHODS and "write_ios" not in values:
+    if method in WRITE_METHODS and "write_ios" not in values:
         return f"the {name_of(point)} engine"
-    if method is Method.AOF:
-        if point.persistency is Method.APM:
-            return "a log that the target's NIC orders"
-        sleeps = point.known(Point.busy_wait_polling) is Polling.SLEEP
-        return f"a log that a {'sleeping' if sleeps else 'polling'} thread on the target orders"
-    return "direct access on the target" if method is Method.DIRECT else name_of(point)
+    if point.method.record.appends:
+        return name_of(point.given(Point.method, point.persistency))
+    return "direct access on the target" if point.method.record.is_local else name_of(point)
 
 
 def words_of(point: Point, values: Values) -> Words:

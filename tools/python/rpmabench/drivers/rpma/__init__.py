@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""APM, GPSPM and logs, through the librpma engines."""
+"""Writes and logs by each method of our own engines."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +10,15 @@ from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.drivers.rpma import failover, logs, own_server, tiers
 from rpmabench.model.durability import Writes
+from rpmabench.model.media import Memory, is_ram
+from rpmabench.model.methods import Flusher, Need
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Target
 from rpmabench.model.plan import Ending, Side
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import Job
-from rpmabench.model.terms import Ddio, Flush, Memory, Method, Polling
+from rpmabench.model.terms import Ddio, Flush, Polling
 from rpmabench.util import inputs
 from rpmabench.util.inputs import InputError
 
@@ -24,13 +26,6 @@ BASE_PORT = 7204
 MAX_THREADS = 64
 FILL_DEPTH = 32
 SLOWEST_FILL_BYTES_S = 10 << 20
-APM_DEFAULTS = {Point.flush.name: Flush.BATCH, Point.ddio.name: Ddio.OFF}
-APM_DRAM_DEFAULTS = APM_DEFAULTS | {Point.ddio.name: Ddio.ON}
-GPSPM_DEFAULTS = {
-    Point.flush.name: Flush.BATCH,
-    Point.busy_wait_polling.name: Polling.SPIN,
-    Point.ddio.name: Ddio.ON,
-}
 PAIR_VARIABLES = (
     *("serverip", "filename", "filename_format", "size"),
     *("direct_write_to_pmem", "cores_per_socket"),
@@ -57,26 +52,38 @@ def with_engine_of(template: str, point: Point, given: Point) -> Point:
     return point
 
 
+def with_method_defaults(point: Point) -> Point:
+    """Only a server that flushes has a way to poll. DDIO stays on unless it would lose writes."""
+    point = point.unless_given(Point.flush, Flush.BATCH)
+    if point.flusher is Flusher.CPU:
+        point = point.unless_given(Point.busy_wait_polling, Polling.SPIN)
+    else:
+        point = point.without(Point.busy_wait_polling)
+    minds_ddio = point.persistency.record.asks_for(Need.NO_VOLATILE_CACHE)
+    wanted = Ddio.OFF if minds_ddio and not point.memory.record.is_ram else Ddio.ON
+    return point.unless_given(Point.ddio, wanted)
+
+
 def check_memory(kind: Memory, rig: Rig) -> None:
     """All targets use the kind of memory that the first does."""
     for target in rig.pair.targets:
         base.memory_kind(kind, target)
-        if kind is Memory.FSDAX and rig.of(target).link.on_demand_paging is False:
+        if kind.record.needs_paging and rig.of(target).link.on_demand_paging is False:
             raise Unavailable(
-                f"File System DAX needs on-demand paging, which the {target.name} lacks"
+                f"{kind.record.title} needs on-demand paging, which the {target.name} lacks"
             )
 
 
 def target_variables(
     point: Point, rig: Rig, target: Target, kind: Memory | None, size_bytes: int
 ) -> Options:
-    path = fio.path_for_fio(target.path_of(kind)) if kind and kind is not Memory.DRAM else "malloc"
+    path = fio.path_for_fio(target.path_of(kind)) if kind and kind.record.place else "malloc"
     variables: Options = {
         "serverip": target.address,
         "filename": path,
         "filename_format": f"{path}.$jobnum",
         "size": size_bytes,
-        "direct_write_to_pmem": int(point.persistency is Method.APM and kind is not Memory.DRAM),
+        "direct_write_to_pmem": int(point.flusher is Flusher.CARD and not is_ram(kind)),
     }
     if cores := rig.of(target).cores_per_socket:
         variables["cores_per_socket"] = cores
@@ -109,7 +116,7 @@ def server(
     if point.fio:
         # Another fio's client may not wait for its server, nor its server for all the I/O.
         ready, given["listeners"] = 1, jobs
-        if point.method is Method.GPSPM:
+        if point.method.record.flusher is Flusher.CPU:
             options |= {"time_based": 1, "runtime": "365d"}
     text = jobfile.render(jobfile.shipped("server"), variables, options)
     if point.cpu_load_pct and target in logs.busy_targets(point, rig):
@@ -125,7 +132,7 @@ def server(
 def local_load(point: Point, rig: Rig, kind: Memory, size_bytes: int, jobs: int) -> Side:
     """On a Device DAX, it writes behind the server's ranges."""
     arguments = ["load", f"--threads={point.local_threads}", f"--size={size_bytes}"]
-    if kind is Memory.DEVDAX:
+    if kind.record.is_only_mapped:
         align_bytes = rig.of(rig.pair.target).memory(kind).align_bytes or HUGE_PAGE_BYTES
         offset = inputs.round_up(jobs * size_bytes, max(align_bytes, HUGE_PAGE_BYTES))
         arguments.append(f"--offset={offset}")
@@ -206,17 +213,14 @@ class Rpma(FioDriver):
             point = with_engine_of(point.template_text, point, given)
         if point.server_template:
             point = own_server.adopt(point, Path(point.server_template), PAIR_VARIABLES)
-        if point.memory is Memory.BLOCK or point.threads > MAX_THREADS:
-            raise InputError(f"{where}: APM and GPSPM take DRAM or PMem, and 1 to 64 threads")
+        if not point.memory.record.is_served or point.threads > MAX_THREADS:
+            raise InputError(f"{where}: {point.method} takes DRAM or PMem, and 1 to 64 threads")
         point = failover.complete(tiers.complete(logs.complete(point)), where)
-        if point.persistency is Method.GPSPM:
-            return point.with_defaults(GPSPM_DEFAULTS)
-        defaults = APM_DRAM_DEFAULTS if point.memory is Memory.DRAM else APM_DEFAULTS
-        return point.without(Point.busy_wait_polling).with_defaults(defaults)
+        return with_method_defaults(point)
 
     def takes(self, given: Point, key: str) -> bool | None:
         """Completing a point respells these, and drops them where they mean all targets."""
-        appends = given.method is Method.AOF and not (given.workload or given.replay)
+        appends = given.method.record.appends and not (given.workload or given.replay)
         if key == Point.quorum.name or (key == Point.readwrite.name and appends):
             return True
         if key == Point.busy_targets.name:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rpmabench.drivers.base import Unavailable
+from rpmabench.model.methods import Flusher
 from rpmabench.model.pair import Target
 from rpmabench.model.plan import PlannedFault, Side
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Fault, Method
+from rpmabench.model.terms import Fault
 from rpmabench.util.inputs import InputError
 
 OF_A_FAULT: tuple[AnySetting, ...] = (Point.fault_target, Point.fault_at_s, Point.fault_for_s)
@@ -32,7 +33,7 @@ def start_s(point: Point) -> float:
 
 
 def complete(point: Point, where: str) -> Point:
-    if point.method is not Method.AOF:
+    if not point.method.record.appends:
         point = point.without(Point.reopen)
     if not point.fault:
         for setting in OF_A_FAULT:
@@ -57,8 +58,9 @@ def check(point: Point, rig: Rig) -> None:
         raise Unavailable("a fault needs a quorum that is less than the number of targets")
     if target_number(point) > point.targets:
         raise Unavailable(f"fault_target is {point.fault_target}, of {point.targets} targets")
-    if point.fault is Fault.SILENCE and point.persistency is Method.APM:
-        raise Unavailable("the NIC of a silent server still answers APM; use fault=power")
+    if point.fault is Fault.SILENCE and point.flusher is Flusher.CARD:
+        method = point.persistency.record.title
+        raise Unavailable(f"the NIC of a silent server still answers {method}; use fault=power")
     if point.fault is Fault.POWER and not victim(point, rig).power_cycle:
         raise Unavailable(f"the pair file gives the {victim(point, rig).name} no power_cycle")
 

@@ -7,7 +7,6 @@ from rpmabench.drivers.base import Unavailable
 from rpmabench.model.pair import Target
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Method
 
 ONLY_WRITES = ("write", "randwrite")
 OWN_SETTINGS = {s.name for s in (Point.mode, Point.commit, Point.quorum, Point.busy_targets)}
@@ -15,10 +14,10 @@ OWN_SETTINGS = {s.name for s in (Point.mode, Point.commit, Point.quorum, Point.b
 
 def complete(given: Point) -> Point:
     """Drops what changes nothing, and puts the rest in one order."""
-    if given.method is not Method.AOF and OWN_SETTINGS.isdisjoint(given.values):
+    if not given.method.record.appends and OWN_SETTINGS.isdisjoint(given.values):
         return given
     point = given.without(Point.mode).without(Point.commit)
-    if given.method is Method.AOF:
+    if given.method.record.appends:
         point = point.given(Point.mode, given.mode).given(Point.commit, given.commit)
         if point.readwrite in ONLY_WRITES and not point.streams:
             point = point.given(Point.readwrite, "write")
@@ -39,7 +38,7 @@ def check(point: Point, rig: Rig) -> None:
         if rig.pair.virtual:
             fix = "it boots up to 3, if it is not up already"
         raise Unavailable(f"it needs {point.targets} targets, and the pair has {count}; {fix}")
-    if point.method is Method.AOF and point.readwrite not in ONLY_WRITES:
+    if point.method.record.appends and point.readwrite not in ONLY_WRITES:
         raise Unavailable("a log is only appended to, and this point reads")
     if point.targets > 1 and point.readwrite not in ONLY_WRITES:
         raise Unavailable("a job with several targets only writes, and this point reads")

@@ -7,10 +7,10 @@ from pathlib import Path
 from rpmabench.drivers import base, fio
 from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile
 from rpmabench.drivers.fio.claims import JobFiles
+from rpmabench.model.media import Memory
 from rpmabench.model.plan import Side
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Memory
 from rpmabench.util import user_files
 from rpmabench.util.inputs import InputError
 

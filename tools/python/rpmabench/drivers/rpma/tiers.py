@@ -2,15 +2,16 @@
 """The NUMA node of a region in the target's RAM: by its number, or by its tier."""
 
 from rpmabench.drivers.base import Unavailable
+from rpmabench.model.media import Memory, is_ram
 from rpmabench.model.pair import Target
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Memory, Tier
+from rpmabench.model.terms import Tier
 
 
 def complete(point: Point) -> Point:
     """Only RAM can be placed, and a node's number goes before a tier."""
-    if point.memory is not Memory.DRAM:
+    if not point.memory.record.is_ram:
         return point.without(Point.memory_node).without(Point.tier)
     return point if point.memory_node is None else point.without(Point.tier)
 
@@ -58,7 +59,7 @@ def region_node(point: Point, rig: Rig, target: Target) -> int | None:
 
 
 def server_options(point: Point, rig: Rig, target: Target, kind: Memory | None) -> dict[str, int]:
-    node = region_node(point, rig, target) if kind is Memory.DRAM else None
+    node = region_node(point, rig, target) if is_ram(kind) else None
     if node is None:
         return {}
     if point.fio:

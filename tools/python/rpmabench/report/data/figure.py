@@ -13,11 +13,11 @@ from rpmabench.drivers.base import Words
 from rpmabench.limits import Limit
 from rpmabench.model import suite
 from rpmabench.model.measurement import Caveat, Measurement, Run
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question, rate_text
 from rpmabench.model.suite import FigureKind, X
-from rpmabench.model.terms import Memory
 from rpmabench.report import units
 from rpmabench.stats import intervals
 from rpmabench.util import inputs

@@ -7,10 +7,10 @@ from dataclasses import replace
 from rpmabench.model import suite
 from rpmabench.model.durability import Durability
 from rpmabench.model.measurement import Measurement, Run, Skip, State
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
-from rpmabench.model.terms import Memory
 from rpmabench.report.data.figure import Cell, Figure, Line, caveats_of, medium_of, method_name
 
 LONE_TAILS = ("lat_p50_us", "lat_p99_us", "lat_p99.9_us")

@@ -11,9 +11,9 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from rpmabench.model.measurement import Caveat
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.suite import FigureKind, X
-from rpmabench.model.terms import Memory
 from rpmabench.report import units
 from rpmabench.report.data.figure import SHORT_CAVEATS, Cell, Figure, medium_of
 from rpmabench.report.drawing import bars, plots

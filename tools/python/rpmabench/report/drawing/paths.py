@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from matplotlib import figure as canvas
 
+from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
-from rpmabench.model.terms import Method
 from rpmabench.report.data.figure import Figure, Line, Measured
 from rpmabench.report.drawing import main_plot
 from rpmabench.report.drawing.plots import Styles

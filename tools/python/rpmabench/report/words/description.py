@@ -7,8 +7,9 @@ from typing import TypeVar
 from rpmabench.drivers import driver_of
 from rpmabench.model import workload
 from rpmabench.model.measurement import Measurement
+from rpmabench.model.media import Memory
 from rpmabench.model.point import SETTINGS, Point
-from rpmabench.model.terms import Commit, Memory
+from rpmabench.model.terms import Commit
 from rpmabench.report import units
 from rpmabench.report.data.figure import Figure, Measured, words_of
 from rpmabench.report.units import listed

@@ -7,10 +7,12 @@ from enum import StrEnum
 
 from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Measurement, Run
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import Method
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
-from rpmabench.model.terms import Direction, Flush, Memory, Method, Polling
+from rpmabench.model.terms import Direction, Flush, Polling
 from rpmabench.report import units
 from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, marked
 from rpmabench.report.words import failover, log_findings

@@ -4,8 +4,8 @@
 from collections.abc import Iterator, Sequence
 
 from rpmabench.model.measurement import Run
+from rpmabench.model.methods import Method
 from rpmabench.model.point import AnySetting, Point
-from rpmabench.model.terms import Method
 from rpmabench.report import units
 from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, Measured, marked
 from rpmabench.report.words.description import COMMITS

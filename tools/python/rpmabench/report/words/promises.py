@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from rpmabench.model.durability import DdioState, Doubt, Durability, Promise, Verdict
 from rpmabench.model.measurement import Measurement
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Memory, Method, Source
+from rpmabench.model.terms import Source
 from rpmabench.report import units
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.words.description import names_by

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Run
+from rpmabench.model.media import Memory
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Flush, Memory
+from rpmabench.model.terms import Flush
 from rpmabench.report import units
 from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, Measured, marked
 from rpmabench.report.words import findings, tables

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rpmabench.model.measurement import About
-from rpmabench.model.terms import Memory
+from rpmabench.model.media import Memory
 from rpmabench.report import units
 
 MITIGATION = "mitigation."
