@@ -98,12 +98,10 @@ static void visit(void *context, const struct rb_record *record)
 
 static void inspect(unsigned target)
 {
-	static uint8_t image[SIM_MAX_REGION_BYTES];
+	const uint8_t *image = sim_durable_image(target);
 	struct span *found = &ledger.found[target];
 	struct rb_error error = {0};
 
-	for (size_t at = 0; at < sim.config.region_bytes; at++)
-		image[at] = (uint8_t)sim.targets[target].durable[at];
 	*found = (struct span){0, 0};
 	if (rb_log_recover(image, sim.config.region_bytes, visit, found, &error) &&
 	    !(ledger.is_starting && error.code == ENOENT))

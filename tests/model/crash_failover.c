@@ -65,15 +65,6 @@ bool is_refilling(unsigned target)
 	return run.hosts[target].is_refilling;
 }
 
-const uint8_t *durable_image(unsigned target)
-{
-	static uint8_t image[SIM_MAX_REGION_BYTES];
-
-	for (size_t at = 0; at < sim.config.region_bytes; at++)
-		image[at] = (uint8_t)sim.targets[target].durable[at];
-	return image;
-}
-
 static void check_what_is_durable(void)
 {
 	for (unsigned i = 0; i < sim.config.targets; i++) {

@@ -30,9 +30,6 @@ extern const struct ledger log_ledger, word_ledger;
 /* Whether a target has lost its memory, and has not caught up since. */
 bool is_refilling(unsigned target);
 
-/* What a power cut would leave of a target now. It is valid until the next call. */
-const uint8_t *durable_image(unsigned target);
-
 _Noreturn void fail(const char *what);
 
 #endif

@@ -133,7 +133,7 @@ static void inspect(unsigned target)
 {
 	struct path path = {0, 0};
 	struct rb_error error;
-	int result = rb_log_recover(durable_image(target), sim.config.region_bytes, visit, &path,
+	int result = rb_log_recover(sim_durable_image(target), sim.config.region_bytes, visit, &path,
 				    &error);
 
 	if (result && error.code != ENOENT && error.code != EINPROGRESS)

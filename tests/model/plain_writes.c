@@ -69,12 +69,9 @@ static void complete(unsigned number)
 
 static void inspect(unsigned target)
 {
-	uint8_t image[SIM_REGION_BYTES];
 	struct word words[WORDS];
 
-	for (size_t at = 0; at < sizeof(image); at++)
-		image[at] = (uint8_t)sim.targets[target].durable[at];
-	memcpy(words, image, sizeof(words));
+	memcpy(words, sim_durable_image(target), sizeof(words));
 	for (unsigned place = 0; place < WORDS; place++) {
 		if (words[place].number && words[place].place != place)
 			fail("a target holds a word that was not written there");

@@ -405,3 +405,12 @@ void sim_erase(unsigned target)
 	memset(sim.targets[target].durable, 0, sizeof(sim.targets[target].durable));
 	sim.targets[target].has_changed = true;
 }
+
+const uint8_t *sim_durable_image(unsigned target)
+{
+	static uint8_t image[SIM_MAX_REGION_BYTES];
+
+	for (size_t at = 0; at < sim.config.region_bytes; at++)
+		image[at] = (uint8_t)sim.targets[target].durable[at];
+	return image;
+}

@@ -86,6 +86,9 @@ void sim_cut_power(unsigned target);
 /* After a cut: the target's memory was DRAM, or is another. */
 void sim_erase(unsigned target);
 
+/* With real_bytes: what a power cut would leave of a target now. Valid until the next call. */
+const uint8_t *sim_durable_image(unsigned target);
+
 /* Lets one thing happen, if the part of the system that was drawn has anything to do. */
 void sim_step(void);
 

@@ -56,7 +56,7 @@ static void complete(unsigned number)
 
 static void inspect(unsigned target)
 {
-	const uint8_t *image = durable_image(target);
+	const uint8_t *image = sim_durable_image(target);
 
 	for (unsigned place = 0; place < ledger.words; place++) {
 		struct word word;

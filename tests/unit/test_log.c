@@ -39,8 +39,7 @@ static void write_log(enum rb_commit commit, unsigned records)
 	for (unsigned i = 0; i < records; i++)
 		assert_int_equal(
 			rb_client_execute(sim.client, RB_WRITE, sim.buffers, 0, RECORD_BYTES), 0);
-	for (size_t at = 0; at < REGION_BYTES; at++)
-		image[at] = (uint8_t)sim.targets->durable[at];
+	memcpy(image, sim_durable_image(0), REGION_BYTES);
 	sim_stop();
 }
 

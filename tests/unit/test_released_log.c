@@ -38,12 +38,10 @@ static void visit(void *context, const struct rb_record *record)
 
 static struct seen after_a_cut(void)
 {
-	static uint64_t image[REGION_BYTES / sizeof(uint64_t)];
+	const uint8_t *image = sim_durable_image(0);
 	struct rb_error error;
 	struct seen seen = {0};
 
-	for (size_t at = 0; at < REGION_BYTES; at++)
-		((uint8_t *)image)[at] = (uint8_t)sim.targets->durable[at];
 	assert_int_equal(rb_log_recover(image, REGION_BYTES, visit, &seen, &error), 0);
 	return seen;
 }
