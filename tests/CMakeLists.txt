@@ -29,8 +29,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 target_link_libraries(test_signature pmemobj)
-target_compile_definitions(test_released_log PRIVATE
-	RELEASED_LOGS="${CMAKE_CURRENT_SOURCE_DIR}/data/release-0.2/logs")
+target_compile_definitions(test_released_log PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 add_executable(print_log tools/print_log.c)
 target_link_libraries(print_log core)

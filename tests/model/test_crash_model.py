@@ -171,6 +171,7 @@ UNNEEDED = [
     "base/region.c",
     "base/signature.c",
     "load/*",
+    "region/*",
     "transport/librpma.c",
     "transport/locate.c",
     "transport/rdma.c",

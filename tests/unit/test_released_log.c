@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The logs that release 0.2 wrote are opened and continued, and a cut at any step keeps them. */
+/* The logs that each release wrote are opened and continued, and a cut at any step keeps them. */
 #include "../model/sim.h"
 #include "unit.h"
 
@@ -7,7 +7,6 @@
 
 #define REGION_BYTES 8192
 #define RECORD_BYTES 32
-#define FIRST_KEPT 234
 #define LAST_WRITTEN 300
 #define SEEDS 10
 
@@ -19,6 +18,12 @@ struct seen {
 	uint64_t first, last;
 };
 
+struct release {
+	const char *version;
+	uint64_t first_kept;
+};
+
+static const struct release *release;
 static unsigned states_checked;
 
 /* The release's records begin with their own number, and so do the new ones. */
@@ -54,7 +59,7 @@ static void check_each_new_state(void)
 
 	sim.targets->has_changed = false;
 	states_checked++;
-	assert_int_equal(seen.first, FIRST_KEPT);
+	assert_int_equal(seen.first, release->first_kept);
 	assert_int_equal(seen.last, LAST_WRITTEN);
 }
 
@@ -63,7 +68,8 @@ static void load(enum rb_commit commit)
 	uint8_t image[REGION_BYTES];
 	char path[4096];
 
-	snprintf(path, sizeof(path), "%s/%s.region", RELEASED_LOGS, names[commit]);
+	snprintf(path, sizeof(path), "%s/release-%s/logs/%s.region", TEST_DATA, release->version,
+		 names[commit]);
 	FILE *file = fopen(path, "rb");
 
 	assert_non_null(file);
@@ -89,7 +95,7 @@ static void open_and_append(enum rb_method method, enum rb_commit commit)
 	states_checked = 0;
 	assert_int_equal(rb_client_open_log(sim.client, visit, &shown), 0);
 	assert_int_not_equal(states_checked, 0);
-	assert_int_equal(shown.first, FIRST_KEPT);
+	assert_int_equal(shown.first, release->first_kept);
 	assert_int_equal(shown.last, LAST_WRITTEN);
 
 	sim.config.after_step = NULL;
@@ -100,9 +106,9 @@ static void open_and_append(enum rb_method method, enum rb_commit commit)
 	sim_stop();
 }
 
-static void a_log_of_the_first_format_goes_on(void **state)
+static void a_released_log_goes_on(void **state)
 {
-	(void)state;
+	release = *state;
 	for (unsigned seed = 1; seed <= SEEDS; seed++) {
 		sim_seed(seed);
 		for (enum rb_commit commit = RB_COMMIT_TAIL; commit <= RB_COMMIT_CHECKSUM; commit++)
@@ -112,7 +118,11 @@ static void a_log_of_the_first_format_goes_on(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(a_log_of_the_first_format_goes_on)};
+	struct release format_1 = {"0.2", 234}, format_2 = {"0.3", 231};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_prestate(a_released_log_goes_on, &format_1),
+		cmocka_unit_test_prestate(a_released_log_goes_on, &format_2),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
