@@ -105,7 +105,7 @@ struct rb_counters rb_group_counters(const struct rb_group *group);
 /* Fails if a quorum is more than the targets. */
 int rb_check_quorum(unsigned quorum, unsigned targets, struct rb_error *error);
 
-/* members.c: losing a member, and dialling it again. */
+/* members.c: losing a member. It calls no other file here. */
 
 void rb_group_set_state(struct rb_member *member, enum rb_target_state state);
 /* Hangs up on each member whose channel has failed. Fails if that leaves no quorum. */
@@ -114,10 +114,10 @@ int rb_group_lose_failed(struct rb_group *group);
 int rb_group_set_aside(struct rb_group *group, uint64_t number);
 /* Marks a plain write as missed by each lost member. */
 void rb_group_note_missed(struct rb_group *group, const struct rb_group_io *io);
+void rb_group_start_errand(struct rb_member *member, enum rb_member_errand kind,
+			   void (*run)(void *));
 /* Waits for the errands of this kind, and drops a connection that one has made. */
 void rb_group_recall(struct rb_group *group, enum rb_member_errand kind);
-/* Ends and starts errands, without waiting. Returns whether a member has begun to join. */
-bool rb_group_tend_lost(struct rb_group *group);
 void rb_group_hang_up_on_all(struct rb_group *group);
 
 /* rejoin.c: bringing a member up to date. */
@@ -126,10 +126,13 @@ void rb_group_hang_up_on_all(struct rb_group *group);
 void rb_group_begin_join(struct rb_member *member);
 /* Takes the next step, without waiting. Returns whether there was one. A channel may fail. */
 bool rb_group_tend_joining(struct rb_group *group);
-/* Takes a member that is being lost out of the transfer. */
-void rb_group_leave_transfer(struct rb_member *member);
 /* The first member that is joining, or NULL. */
 struct rb_member *rb_group_joiner(struct rb_group *group);
+
+/* dial.c: reaching a lost member again. */
+
+/* Ends and starts errands, without waiting. Returns whether a member has begun to join. */
+bool rb_group_tend_lost(struct rb_group *group);
 
 /* wait.c. Each loses the members that have gone or are silent, and may then sleep. */
 
@@ -145,6 +148,11 @@ int rb_group_reap(struct rb_group *group, void **contexts, unsigned min, unsigne
 int rb_group_await(struct rb_group *group, uint64_t timeout_ns);
 int rb_group_abandon(struct rb_group *group, void **contexts, unsigned max);
 int rb_group_catch_up(struct rb_group *group);
+
+static inline size_t rb_group_index_of(const struct rb_member *member)
+{
+	return (size_t)(member - member->group->members);
+}
 
 static inline unsigned rb_group_in_flight(const struct rb_group *group)
 {

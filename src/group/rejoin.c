@@ -196,17 +196,3 @@ bool rb_group_tend_joining(struct rb_group *group)
 		return end_store(&group->transfer);
 	}
 }
-
-void rb_group_leave_transfer(struct rb_member *member)
-{
-	struct rb_transfer *transfer = &member->group->transfer;
-
-	if (transfer->step == RB_FETCHING) {
-		if (member == transfer->source)
-			transfer->step = RB_IDLE;
-		if (member == transfer->joiner)
-			transfer->joiner = NULL;
-	} else if (member == transfer->joiner) {
-		transfer->step = RB_IDLE;
-	}
-}
