@@ -41,6 +41,8 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attrib
 	*attributes = (struct ibv_device_attr){.vendor_id = nic.provider->vendor_id,
 					       .max_qp_wr = (int)nic.provider->max_work,
 					       .max_sge = (int)nic.provider->max_sge,
+					       .max_qp_rd_atom = (int)nic.provider->max_reads,
+					       .max_qp_init_rd_atom = (int)nic.provider->max_reads,
 					       .max_cqe = NIC_RING};
 	return 0;
 }

@@ -39,6 +39,7 @@
 
 #define NIC_RING 8192U
 #define NIC_KEY 0x1100U /* of every region, on both ends */
+#define NIC_MOST_READS 16U
 #define NIC_NEVER UINT64_MAX
 
 struct nic_provider {
@@ -51,6 +52,7 @@ struct nic_provider {
 	bool thread_domains;
 	bool listener_resets; /* destroying a listener resets what it has not accepted yet */
 	unsigned max_inline_bytes, max_sge, max_work;
+	unsigned max_reads; /* in flight on one connection; 0 if no limit is modelled */
 };
 
 struct nic_settings {
@@ -94,6 +96,8 @@ struct nic_qp {
 	unsigned posted, retired, doorbells, chains, inline_sends, fences, sleeps;
 	unsigned last_read, tails, early_tails, probes; /* last_read is a value of posted */
 	uint64_t sent_ns; /* when the link will have carried all that was posted */
+	uint64_t held_ns; /* until when the limit on reads holds back the send queue */
+	uint64_t reads, reads_due_ns[NIC_MOST_READS];
 	uint64_t data_address_bits, slot_address_bits; /* all the addresses, or-ed */
 	unsigned receives_posted, receives_used;
 	struct nic_receive receives[NIC_RING];

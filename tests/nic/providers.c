@@ -7,7 +7,7 @@
 /* Where generations of a card differ, an entry takes the tighter limit. */
 static const struct nic_provider providers[] = {
 	{"mlx5", 0x02c9, .send_operations = true, .thread_domains = true, .max_inline_bytes = 828,
-	 .max_sge = 30, .max_work = 32768},
+	 .max_sge = 30, .max_work = 32768, .max_reads = NIC_MOST_READS},
 	/* The E810, in its two modes. */
 	{"irdma", 0x8086, .max_inline_bytes = 101, .max_sge = 13, .max_work = 4063},
 	{"irdma-iwarp", 0x8086, .iwarp = true, .listener_resets = true, .max_inline_bytes = 101,

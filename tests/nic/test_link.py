@@ -25,3 +25,19 @@ def test_a_stall_comes_again_with_its_period(tmp_path):
     with (tmp_path / "io_lat.1.log").open() as rows:
         ends_ms = [int(row[0]) for row in csv.reader(rows) if int(row[1]) > 4_900_000]
     assert [later - end for end, later in pairwise(ends_ms)] == pytest.approx([30] * 3, abs=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("job", "in_flight"),
+    [
+        ({"rw": "read"}, 16),
+        ({"rw": "write"}, 16),
+        ({"rw": "write", "iodepth_batch_submit": 2, "iodepth_batch_complete_min": 2}, 32),
+    ],
+    ids=["reads", "flushes", "batches"],
+)
+def test_a_connection_has_at_most_16_reads_in_flight(job, in_flight):
+    nic = {"latency_ns": 100_000, "clock_step_ns": 100}
+    done = client(nic=nic, iodepth=64, io_size="32m", **job).job
+    assert done[job["rw"]]["iops"] == pytest.approx(in_flight / 100e-6, rel=0.03)

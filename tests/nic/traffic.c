@@ -48,7 +48,7 @@ size_t nic_welcome(struct nic_qp *qp, const struct rdma_conn_param *hello, uint8
 	if (!qp->extended)
 		return 28;
 	memcpy(out + 28, in, 6);
-	out[34] = is_apm ? 0 : 4; /* takes commits */
+	out[34] = (is_apm ? 0 : 4) | 16; /* takes commits; has the client's token */
 	return 35;
 }
 
@@ -75,12 +75,10 @@ static uint64_t after_any_stall(const struct nic_qp *qp, uint64_t due_ns)
 	return into_ns < nic.stall_ns ? due_ns - into_ns + nic.stall_ns : due_ns;
 }
 
-static uint64_t due_time(struct nic_qp *qp)
+static uint64_t arrival_time(struct nic_qp *qp)
 {
-	if (!nic.latency_ns)
-		return 0;
 	uint64_t now_ns = nic_now_ns();
-	uint64_t due_ns = MAX(now_ns, qp->sent_ns) + nic.latency_ns;
+	uint64_t due_ns = MAX(now_ns, MAX(qp->sent_ns, qp->held_ns)) + nic.latency_ns;
 
 	if (!qp->is_odd)
 		return after_any_stall(qp, due_ns);
@@ -88,6 +86,20 @@ static uint64_t due_time(struct nic_qp *qp)
 		return due_ns + nic.odd_delay_ns;
 	nic_lose_server(qp);
 	return NIC_NEVER;
+}
+
+/* A read past the card's limit waits for the oldest one, and all later work waits behind it. */
+static uint64_t due_time(struct nic_qp *qp, enum ibv_wr_opcode opcode)
+{
+	if (!nic.latency_ns)
+		return 0;
+	if (opcode != IBV_WR_RDMA_READ || !nic.provider->max_reads)
+		return arrival_time(qp);
+	uint64_t *oldest_ns = &qp->reads_due_ns[qp->reads++ % nic.provider->max_reads];
+
+	qp->held_ns = *oldest_ns;
+	*oldest_ns = arrival_time(qp);
+	return *oldest_ns;
 }
 
 static void complete(struct nic_qp *qp, struct nic_completion completion)
@@ -113,7 +125,7 @@ static uint8_t *receive(struct nic_qp *qp, uint32_t bytes, uint64_t due_ns)
 void nic_send_request(struct nic_qp *qp)
 {
 	bool is_goodbye = qp->requests_sent == nic.requests;
-	uint8_t *out = receive(qp, OLD_REQUEST_BYTES, due_time(qp));
+	uint8_t *out = receive(qp, OLD_REQUEST_BYTES, due_time(qp, IBV_WR_SEND));
 
 	if (qp->requests_sent == 1)
 		start_counting(qp);
@@ -196,7 +208,7 @@ int nic_post_send(struct ibv_qp *base, struct ibv_send_wr *work, struct ibv_send
 			qp->data_address_bits |= work->sg_list->addr;
 		if (opcode == IBV_WR_RDMA_WRITE && !signalled)
 			continue;
-		uint64_t due_ns = due_time(qp);
+		uint64_t due_ns = due_time(qp, opcode);
 
 		if (signalled)
 			complete(qp,
