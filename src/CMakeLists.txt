@@ -46,6 +46,7 @@ target_include_directories(core PUBLIC .)
 # What a host's facts need and a shell cannot do.
 add_executable(rpmabench-locate programs/locate/port.c)
 target_link_libraries(rpmabench-locate core)
+add_executable(rpmabench-memlock programs/locate/memlock.c)
 add_executable(rpmabench-pool programs/locate/pool.c)
 target_link_libraries(rpmabench-pool core)
 
