@@ -3,6 +3,7 @@
 
 #define NS_PER_S UINT64_C(1000000000)
 #define SLICE_NS (NS_PER_S / 10) /* how soon a waiting job sees that fio is ending it */
+#define MOST_STEPS 100000	 /* in which a backlog is added to fio's statistics */
 
 static uint64_t end_ns(struct thread_data *td)
 {
@@ -94,21 +95,74 @@ enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arriv
 	return RB_TURN_DUE;
 }
 
+/* fio's own call takes one sample, and there may be billions. This is Welford's step for many. */
+static void add_samples(struct thread_data *td, enum fio_lat kind, enum fio_ddir ddir, uint64_t ns,
+			uint64_t count)
+{
+	struct thread_stat *ts = &td->ts;
+	struct io_stat *stat = kind == FIO_LAT ? &ts->lat_stat[ddir] : &ts->slat_stat[ddir];
+	double delta = (double)ns - stat->mean.u.f;
+
+	if (!count || (kind == FIO_LAT ? td->o.disable_lat : td->o.disable_slat))
+		return;
+	stat->samples += count;
+	stat->min_val = min(stat->min_val, ns);
+	stat->max_val = max(stat->max_val, ns);
+	stat->mean.u.f += delta * (double)count / (double)stat->samples;
+	stat->S.u.f += delta * (double)count * ((double)ns - stat->mean.u.f);
+	if (kind == FIO_LAT ? ts->lat_percentiles : ts->slat_percentiles)
+		ts->io_u_plat[kind][ddir][min(rb_bucket_of(ns, FIO_IO_U_PLAT_BITS),
+					      (unsigned)FIO_IO_U_PLAT_NR - 1)] += count;
+}
+
+/*
+ * Each I/O that was never issued has waited from its time until now, and would have taken longer
+ * still. They are taken as evenly spaced, and as reads in the share that the issued ones were.
+ */
+static void count_backlog(struct thread_data *td, const struct rb_schedule *schedule,
+			  uint64_t backlog)
+{
+	uint64_t longest_ns = rb_fio_now_ns() - schedule->due_ns, reads = 0;
+	uint64_t step = 1 + backlog / MOST_STEPS;
+	uint64_t issued = td->io_issues[DDIR_READ] + td->io_issues[DDIR_WRITE];
+	double read_share =
+		issued ? (double)td->io_issues[DDIR_READ] / (double)issued : !td_write(td);
+
+	for (uint64_t done = 0; done < backlog; done += step) {
+		uint64_t count = min(step, backlog - done);
+		uint64_t due_reads = (uint64_t)(read_share * (double)(done + count));
+		uint64_t more_reads = min(due_reads - reads, count);
+		uint64_t later_ns = (uint64_t)((double)done * schedule->mean_gap_ns);
+		uint64_t ns = longest_ns - min(later_ns, longest_ns);
+
+		add_samples(td, FIO_LAT, DDIR_READ, ns, more_reads);
+		add_samples(td, FIO_LAT, DDIR_WRITE, ns, count - more_reads);
+		add_samples(td, FIO_SLAT, DDIR_READ, ns, more_reads);
+		add_samples(td, FIO_SLAT, DDIR_WRITE, ns, count - more_reads);
+		reads += more_reads;
+	}
+}
+
 void rb_arrivals_report(struct thread_data *td, const struct rb_arrivals *arrivals)
 {
 	uint64_t end = end_ns(td);
 	char text[24];
 
+	/* A signal or a steady state ends a job before its time. */
+	if (td->terminate && !td->error && !rb_in_ramp(td))
+		end = min(end, rb_ns_of(&td->terminate_time));
 	if (!arrivals->epoch_ns || rb_fio_now_ns() < end)
 		return;
 	uint64_t backlog = rb_schedule_backlog(&arrivals->schedule, end);
+	uint64_t behind_ns = end - arrivals->schedule.due_ns;
 
+	count_backlog(td, &arrivals->schedule, backlog);
 	snprintf(text, sizeof(text), "%" PRIu64, backlog);
 	rb_engine_mark_fact("arrival_backlog", text);
-	if (backlog > td->o.iodepth && end - arrivals->schedule.due_ns > td->o.timeout * 1000 / 100)
+	if (backlog > td->o.iodepth && behind_ns > (end - arrivals->epoch_ns) / 100)
 		rb_engine_say(
 			td,
-			"the job ended %.3g s behind arrival_rate; %s I/Os were never issued, and "
-			"their wait is in no statistic",
-			(double)(end - arrivals->schedule.due_ns) / 1e9, text);
+			"the job ended %.3g s behind arrival_rate; %s I/Os were never issued, "
+			"and count in lat with their wait so far",
+			(double)behind_ns / 1e9, text);
 }

@@ -21,7 +21,7 @@ enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arriv
 			       struct rb_client *client, struct rb_sampler *sampler,
 			       struct io_u *io_u);
 
-/* Tells of the I/Os that were due when the time ran out, and so are in no statistic. */
+/* Adds the I/Os that were due when the job ended, and never issued, to fio's lat and slat. */
 void rb_arrivals_report(struct thread_data *td, const struct rb_arrivals *arrivals);
 
 #endif

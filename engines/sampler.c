@@ -23,13 +23,6 @@ void rb_sampler_init(struct rb_sampler *sampler, struct thread_data *td)
 	choose_gap(sampler);
 }
 
-static unsigned bucket_of(uint64_t ns)
-{
-	unsigned shift = 63 - RB_BUCKET_BITS - (unsigned)__builtin_clzll(ns | SUB_BUCKETS);
-
-	return shift * SUB_BUCKETS + (unsigned)(ns >> shift);
-}
-
 static uint64_t middle_ns(unsigned bucket)
 {
 	unsigned shift = bucket < SUB_BUCKETS ? 0 : bucket / SUB_BUCKETS - 1;
@@ -39,7 +32,7 @@ static uint64_t middle_ns(unsigned bucket)
 
 static void record(struct rb_sampler *sampler, uint64_t latency_ns)
 {
-	sampler->counts[bucket_of(latency_ns)]++;
+	sampler->counts[rb_bucket_of(latency_ns, RB_BUCKET_BITS)]++;
 	sampler->sum_ns += latency_ns;
 	sampler->ios++;
 }

@@ -11,6 +11,14 @@
 #define RB_BUCKET_BITS 7 /* for each doubling of the latency */
 #define RB_BUCKETS ((64 - RB_BUCKET_BITS + 1) << RB_BUCKET_BITS)
 
+/* In a histogram with 1 << bits buckets for each doubling. fio's own are laid out alike. */
+static inline unsigned rb_bucket_of(uint64_t ns, unsigned bits)
+{
+	unsigned shift = 63 - bits - (unsigned)__builtin_clzll(ns | 1U << bits);
+
+	return (shift << bits) + (unsigned)(ns >> shift);
+}
+
 struct rb_sampler {
 	int ios_left;	/* until a span opens or closes */
 	bool is_active; /* a span is open or an I/O is watched, so reaping must go through here */

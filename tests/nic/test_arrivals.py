@@ -88,6 +88,30 @@ def test_a_backlog_ends_on_time_and_is_told():
     assert "behind arrival_rate" in done.stderr
 
 
+@pytest.mark.parametrize("shape", [{"iodepth": 8}, {"sync": 1}], ids=["depth 8", "sync"])
+def test_a_stall_at_the_end_shows_as_one_in_the_middle_does(shape):
+    """Both last 150 ms. The 1,400 that arrive before the end wait from 150 ms down to 10 ms."""
+    job = timed(1, arrival_rate=10_000, rw="randrw", rwmixread=30, **TEMPLATE, **shape)
+    stall = QUICK | {"latency_ns": 2 * US, "stall_ns": 150 * MS}
+    middle, end = (client(nic=stall | {"stall_at_ns": at * MS}, **job).job for at in (400, 860))
+    assert end["read"]["lat_ns"]["N"] + end["write"]["lat_ns"]["N"] == approx(10_000, abs=2)
+    assert end["read"]["total_ios"] + end["write"]["total_ios"] == approx(8_600, abs=10)
+    for side in ("read", "write"):
+        assert percentile(end[side], 99) == approx(140 * MS, rel=0.03)
+        assert percentile(end[side], 95) == approx(percentile(middle[side], 95), rel=0.1)
+        assert end[side]["lat_ns"]["mean"] == approx(0.14 * 80 * MS, rel=0.03)
+        assert bool(end[side]["slat_ns"]["max"] > 100 * MS) == bool(middle[side]["slat_ns"]["N"])
+
+
+def test_a_backlog_of_a_billion_is_counted_at_once():
+    """They wait from 1 s down to nothing, evenly."""
+    job = timed(1, arrival_rate="1000M", **TEMPLATE)
+    waits = client(nic=QUICK | {"latency_ns": MS}, **job).job["write"]["lat_ns"]
+    assert waits["N"] == approx(1e9, rel=0.001)
+    assert waits["percentile"]["50.000000"] == approx(500 * MS, rel=0.02)
+    assert waits["stddev"] == approx(1000 * MS / 12**0.5, rel=0.01)
+
+
 def test_the_ramps_backlog_is_dropped():
     job = timed("300ms", ramp_time="600ms", arrival_rate="10k", iodepth=4, **TEMPLATE)
     done = client(nic=STALL, **job)
