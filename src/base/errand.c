@@ -13,19 +13,17 @@ static void *work(void *context)
 	return NULL;
 }
 
-/* A thread inherits its maker's CPUs. If the maker is pinned and polls, the two would take turns.
+/* On the maker's other CPUs, if it is allowed any: beside a maker that polls, the two take turns.
  */
 static bool start_elsewhere(struct rb_errand *errand)
 {
 	pthread_attr_t attributes;
 	cpu_set_t others;
-	int own = sched_getcpu();
 
-	CPU_ZERO(&others);
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (cpu != own)
-			CPU_SET(cpu, &others);
-	if (pthread_attr_init(&attributes))
+	if (sched_getaffinity(0, sizeof(others), &others))
+		return false;
+	CPU_CLR(sched_getcpu(), &others);
+	if (!CPU_COUNT(&others) || pthread_attr_init(&attributes))
 		return false;
 	bool started = pthread_attr_setaffinity_np(&attributes, sizeof(others), &others) == 0 &&
 		       pthread_create(&errand->thread, &attributes, work, errand) == 0;
