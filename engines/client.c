@@ -136,6 +136,16 @@ static void target_changed(void *context, unsigned index, enum rb_target_state s
 	rb_targets_note_change(td, &job->targets, index, state);
 }
 
+static void mark_connection(const struct rb_client *client)
+{
+	char text[24];
+
+	rb_engine_mark_fact("transport", rb_client_transport_name(client));
+	snprintf(text, sizeof(text), "%.0f", (double)rb_client_ack_timeout_ns(client) / 1000);
+	if (rb_client_ack_timeout_ns(client))
+		rb_engine_mark_fact("ack_timeout_us", text);
+}
+
 static int init(struct thread_data *td, enum rb_method method, enum rb_commit way)
 {
 	const struct rb_options *options = td->eo;
@@ -184,7 +194,7 @@ static int init(struct thread_data *td, enum rb_method method, enum rb_commit wa
 		return rb_engine_fail(td, &error);
 	rb_targets_init(td, &job->targets, rb_client_targets(job->client));
 	job->queue = choose_queue(td, job);
-	rb_engine_mark_fact("transport", rb_client_transport_name(job->client));
+	mark_connection(job->client);
 	if ((td_write(td) && rb_client_require(job->client, RB_WRITE)) ||
 	    (td_read(td) && !td->o.read_iolog_file && rb_client_require(job->client, RB_READ)))
 		return fail(td);

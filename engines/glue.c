@@ -137,6 +137,7 @@ int rb_engine_endpoint(struct thread_data *td, enum rb_method method, uint64_t d
 		.context = td,
 		.has_tos = options->tos >= 0,
 		.tos = (uint8_t)options->tos,
+		.token = options->token,
 	};
 	return endpoint->transport ? 0 : rb_engine_fail(td, &error);
 }

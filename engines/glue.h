@@ -30,6 +30,7 @@ struct rb_options {
 	unsigned native_flush;
 	unsigned huge_pages;
 	unsigned counters;
+	unsigned long long token;
 	unsigned long long split_bytes;
 	unsigned long long catch_up_bytes_per_s;
 	long long connect_timeout_us; /* negative if not set */

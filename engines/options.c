@@ -36,6 +36,11 @@ struct fio_option rb_option_table[] = {
 		       "Server: the only hosts that may connect, as in A,B,C; unset, any may"),
 	},
 	{
+		OPTION("token", token, FIO_OPT_STR_VAL,
+		       "A number that a client and its server must share; 0 is none"),
+		.def = "0",
+	},
+	{
 		OPTION("transport", transport, FIO_OPT_STR_STORE,
 		       "librpma or verbs; by default librpma, where it can do the job"),
 	},

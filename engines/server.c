@@ -78,6 +78,7 @@ static int init(struct thread_data *td, enum rb_method method)
 		.allow = options->allow,
 		.visited = visited,
 		.keeps_serving = options->clients == 0,
+		.overwrite = rb_engine_may_overwrite(td),
 	};
 	struct rb_error error = {0};
 	struct job *job;

@@ -23,6 +23,7 @@ extern "C" {
 #define RB_MAX_BACKLOG 8192
 #define RB_MAX_ALLOWED 64
 #define RB_SIGNATURE_BYTES 32
+#define RB_LOG_SIGNATURE "rpmabench-log"
 #define RB_MAX_IO_BYTES (UINT64_C(1) << 30)
 
 struct rb_error {
@@ -64,6 +65,9 @@ struct rb_endpoint {
 	/* The IP type of service, by which a RoCE network picks the traffic class. Needs verbs. */
 	bool has_tos;
 	uint8_t tos;
+
+	/* A client and a server work together only if they have the same token. 0 is none. */
+	uint64_t token;
 };
 
 /* Regions: the memory that a target exposes. */
@@ -79,6 +83,9 @@ struct rb_region {
 	void (*drain)(void);
 	void *mapping;
 	size_t mapping_bytes;
+	/* Where in the device or file a log ends that is not the region's own, but may overlap it.
+	 */
+	uint64_t other_log_end;
 };
 
 struct rb_region_config {
@@ -90,14 +97,16 @@ struct rb_region_config {
 };
 
 /*
- * Names what a Device DAX or a file holds: a PMDK pool ("pmemobj"), or whatever libblkid knows
- * ("ext4", "gpt"). The name is empty if there is nothing, or only what rpmabench left there.
+ * Names what a Device DAX or a file holds: a PMDK pool ("pmemobj"), whatever libblkid knows
+ * ("ext4", "gpt"), or an application's log (RB_LOG_SIGNATURE). The name is empty if there is
+ * nothing, or only what a benchmark left there.
  */
 int rb_find_signature(const char *path, char name[RB_SIGNATURE_BYTES], struct rb_error *error);
 
 /*
  * Maps and touches every page, and changes no byte. A file is made or grown as needed. Fails with
- * EEXIST if the device or file holds a signature, unless overwrite is set.
+ * EEXIST if the device or file holds a signature, unless overwrite is set. A log is no failure
+ * here, since its application may come for it; a server keeps benchmarks from writing to it.
  */
 struct rb_region *rb_region_new(const struct rb_region_config *config, struct rb_error *error);
 void rb_region_delete(struct rb_region *region);
@@ -167,7 +176,7 @@ struct rb_client;
 
 /*
  * Connects, and keeps trying until a server listens or connect_timeout_us has passed. Fails with
- * EACCES if the server does not allow this host.
+ * EACCES if the server does not allow this host, or has another token.
  */
 struct rb_client *rb_client_new(const struct rb_client_config *config, struct rb_error *error);
 
@@ -175,6 +184,8 @@ struct rb_client *rb_client_new(const struct rb_client_config *config, struct rb
 void rb_client_delete(struct rb_client *client);
 
 const char *rb_client_transport_name(const struct rb_client *client);
+/* How long the NIC waits for an acknowledgement before it sends again; 0 if that was not set. */
+uint64_t rb_client_ack_timeout_ns(const struct rb_client *client);
 uint64_t rb_client_size_bytes(const struct rb_client *client);
 struct rb_counters rb_client_counters(const struct rb_client *client);
 
@@ -312,6 +323,9 @@ struct rb_server_config {
 	 * stop(), or in good order once no further client has come within connect_timeout_us.
 	 */
 	bool keeps_serving;
+	/* Serve a client of the old protocol, which cannot be warned, in spite of an unmarked log.
+	 */
+	bool overwrite;
 };
 
 struct rb_server;
@@ -322,7 +336,11 @@ void rb_server_delete(struct rb_server *server);
 
 const char *rb_server_transport_name(const struct rb_server *server);
 
-/* Waits for a client and serves it, turning others away. Returns 0 once it has said goodbye. */
+/*
+ * Waits for a client and serves it, turning others away. Returns 0 once it has said goodbye. If it
+ * loses a client that goes on with a quorum, it waits for that client's return: for
+ * connect_timeout_us, but at most for ten times peer_timeout_us.
+ */
 int rb_server_run(struct rb_server *server, struct rb_error *error);
 
 /*

@@ -44,6 +44,7 @@ struct rb_channel_plan {
 	rb_persist *persist;
 	rb_take_answer *take_answer; /* NULL if a flush's own completion proves durability */
 	bool old_server_takes_goodbye;
+	bool may_return, spares_logs; /* for the hello */
 };
 
 struct rb_channel {
@@ -58,6 +59,7 @@ struct rb_channel {
 	uint64_t lone_flushes;		   /* those that have no number */
 	uint64_t waiting_since_us; /* when a wait began that nothing has ended since, or 0 */
 	unsigned in_flight;
+	bool heeds_stop;
 	int is_stirred; /* an I/O was queued since the channel was last seen to be quiet */
 
 	/* The send queue. Staged work counts as taken, and goes out at the next post. */
@@ -179,6 +181,17 @@ int rb_channel_check_silence(struct rb_channel *channel);
 /* Does what the patience asks once its polls are used up: it checks, and may sleep. */
 int rb_channel_pause(struct rb_channel *channel, struct rb_patience *patience);
 
+/* Sleeps until a completion or a disconnect, at most timeout_ms. */
+int rb_channel_sleep(struct rb_channel *channel, int timeout_ms);
+/* For sleeping on several channels. Returns false if the transport has nothing to sleep on. */
+bool rb_channel_wakers(const struct rb_channel *channel, struct rb_wakers *wakers);
+
+/* While this is on, the endpoint's stop() ends any wait, and not only that for a connection. */
+static inline void rb_channel_heed_stop(struct rb_channel *channel, bool heeds)
+{
+	channel->heeds_stop = heeds;
+}
+
 /* Call after each empty poll. */
 static inline int rb_channel_bear_with(struct rb_channel *channel, struct rb_patience *patience)
 {
@@ -190,6 +203,27 @@ static inline void rb_add_counters(struct rb_counters *sum, struct rb_counters m
 	sum->work_requests += more.work_requests;
 	sum->doorbells += more.doorbells;
 	sum->flushes += more.flushes;
+}
+
+/* Setting it fails the channel. */
+static inline struct rb_error *rb_channel_error(struct rb_channel *channel)
+{
+	return &channel->error;
+}
+
+static inline const struct rb_endpoint *rb_channel_endpoint(const struct rb_channel *channel)
+{
+	return &channel->endpoint;
+}
+
+static inline const struct rb_welcome *rb_channel_server(const struct rb_channel *channel)
+{
+	return &channel->server;
+}
+
+static inline struct rb_buffers rb_channel_buffers(const struct rb_channel *channel)
+{
+	return channel->buffers;
 }
 
 static inline uint64_t rb_channel_size_bytes(const struct rb_channel *channel)
@@ -209,6 +243,11 @@ static inline void rb_channel_persist_by(struct rb_channel *channel, rb_persist 
 {
 	channel->persist = persist;
 	channel->persist_context = context;
+}
+
+static inline void *rb_channel_persist_context(const struct rb_channel *channel)
+{
+	return channel->persist_context;
 }
 
 /* Flushes are numbered from 1. */

@@ -60,8 +60,16 @@ static int make_rings(struct rb_channel *channel)
 static int dial(struct rb_channel *channel, struct rb_private_data *welcome)
 {
 	const struct rb_endpoint *endpoint = &channel->endpoint;
-	const struct rb_hello terms = {RB_WIRE_VERSION, endpoint->method, channel->slots,
-				       channel->plan.ranges, .knows_busy = true};
+	const struct rb_hello terms = {
+		.version = RB_WIRE_VERSION,
+		.method = endpoint->method,
+		.slots = channel->slots,
+		.max_ranges = channel->plan.ranges,
+		.knows_busy = true,
+		.may_return = channel->plan.may_return,
+		.spares_logs = channel->plan.spares_logs,
+		.token = endpoint->token,
+	};
 	struct rb_queue_sizes sizes = {channel->send_size, channel->slots};
 	struct rb_link *link = channel->link;
 	struct rb_private_data hello;
@@ -100,6 +108,9 @@ int rb_channel_connect(struct rb_channel *channel, const struct rb_channel_plan 
 	if (make_rings(channel) || dial(channel, &welcome) ||
 	    rb_welcome_decode(welcome.bytes, welcome.size, &channel->server, &channel->error))
 		return -1;
+	/* A server that knows of no tokens welcomes anyone. */
+	if (channel->endpoint.token && !channel->server.has_token)
+		return rb_fail_token(channel->link);
 	if (channel->server.busy)
 		return RB_FAIL(
 			&channel->error, EBUSY,

@@ -6,6 +6,8 @@ int rb_channel_check(struct rb_channel *channel, uint64_t silent_since_us)
 {
 	const struct rb_endpoint *endpoint = &channel->endpoint;
 
+	if (channel->heeds_stop && rb_check_stop(endpoint, &channel->error))
+		return -1;
 	if (channel->link->closed)
 		return RB_FAIL(&channel->error, ECONNRESET,
 			       "the server on %s port %u went away during the job; see its output",
@@ -27,6 +29,18 @@ int rb_channel_check_silence(struct rb_channel *channel)
 	if (expects_news && !channel->waiting_since_us)
 		channel->waiting_since_us = rb_now_us();
 	return rb_channel_check(channel, channel->waiting_since_us);
+}
+
+int rb_channel_sleep(struct rb_channel *channel, int timeout_ms)
+{
+	return rb_link_sleep(channel->link, timeout_ms);
+}
+
+bool rb_channel_wakers(const struct rb_channel *channel, struct rb_wakers *wakers)
+{
+	if (channel->link->transport->wakers)
+		*wakers = channel->link->transport->wakers(channel->link);
+	return channel->link->transport->wakers;
 }
 
 RB_OUT_OF_LINE int rb_channel_pause(struct rb_channel *channel, struct rb_patience *patience)

@@ -29,6 +29,7 @@ struct rb_client {
 	struct rb_client *targets; /* then one for each, whose channel the group uses */
 	struct rb_error *error;	   /* the channel's or the group's */
 	const char *transport_name;
+	uint64_t ack_timeout_ns;
 	struct rb_client_config config;
 	uint64_t size_bytes;
 

@@ -29,13 +29,19 @@ static void serve_own_channel(struct rb_client *client, const struct rb_client_c
 	client->size_bytes = rb_channel_size_bytes(&client->channel);
 }
 
+static void note_link(struct rb_client *client, const struct rb_link *link)
+{
+	client->transport_name = link->transport->name;
+	client->ack_timeout_ns = link->ack_timeout_ns;
+}
+
 static int connect_to_one(struct rb_client *client, const struct rb_client_config *config)
 {
 	if (rb_check_quorum(config->quorum, 1, client->error) ||
 	    rb_method_connect(&client->channel, config, false))
 		return -1;
 	serve_own_channel(client, config);
-	client->transport_name = client->channel.link->transport->name;
+	note_link(client, client->channel.link);
 	return 0;
 }
 
@@ -56,7 +62,7 @@ static int connect_to_several(struct rb_client *client, const struct rb_client_c
 	client->config = *config;
 	client->kind = &rb_group_client;
 	client->size_bytes = client->group->size_bytes;
-	client->transport_name = (*client->group->connected)->channel->link->transport->name;
+	note_link(client, (*client->group->connected)->channel->link);
 	return 0;
 }
 
@@ -158,6 +164,11 @@ const char *rb_client_transport_name(const struct rb_client *client)
 	return client->transport_name;
 }
 
+uint64_t rb_client_ack_timeout_ns(const struct rb_client *client)
+{
+	return client->ack_timeout_ns;
+}
+
 uint64_t rb_client_size_bytes(const struct rb_client *client)
 {
 	return client->size_bytes;
@@ -198,6 +209,6 @@ struct rb_client *rb_client_target(struct rb_client *client, unsigned index)
 	if (!client->group)
 		return client;
 	serve_own_channel(&client->targets[index], &client->config);
-	client->targets[index].transport_name = client->transport_name;
+	note_link(&client->targets[index], client->targets[index].channel.link);
 	return &client->targets[index];
 }

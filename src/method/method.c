@@ -44,6 +44,8 @@ static struct rb_channel_plan make_plan(const struct rb_persistency *method,
 		.persist = method->persist,
 		.take_answer = method->take_answer,
 		.old_server_takes_goodbye = method->takes_requests,
+		.may_return = may_lag && config->quorum && config->flush != RB_FLUSH_NONE,
+		.spares_logs = config->is_benchmark && !config->overwrite,
 	};
 }
 
@@ -99,8 +101,7 @@ int rb_method_require(struct rb_channel *channel, const struct rb_client_config 
 		return RB_FAIL(&channel->error, EACCES,
 			       "the server does not allow %s; run rpmabench's engine on the target",
 			       io == RB_READ ? "reads" : "durable writes");
-	if (io == RB_WRITE && channel->server.holds_users_log && config->is_benchmark &&
-	    !config->overwrite)
+	if (io == RB_WRITE && channel->server.holds_users_log && channel->plan.spares_logs)
 		return RB_FAIL(&channel->error, EEXIST,
 			       "the range on %s port %u holds a log that is not marked as a "
 			       "benchmark's; name other memory, or give the client overwrite=1",

@@ -70,6 +70,8 @@ static int note_disconnect(struct rb_server *server)
 
 	if (!server->responder.terms.version && !server->method->takes_requests)
 		return 0; /* an old APM client has no goodbye */
+	if (server->holds_users_log && server->responder.terms.spares_logs)
+		return rb_server_fail_for_log(server);
 	return RB_FAIL(&server->responder.error, ECONNRESET,
 		       "the client on port %u went away without finishing; see its output",
 		       endpoint->port);
@@ -164,29 +166,36 @@ static void linger(struct rb_server *server)
 			break;
 }
 
-static int serve_one(struct rb_server *server)
+/* Whether the connection was lost, as opposed to ended by a mistake that would come again. */
+static bool may_return(const struct rb_responder *responder)
 {
-	return rb_server_accept(server) ? -1 : serve(server);
+	return responder->terms.may_return &&
+	       (responder->error.code == ECONNRESET || responder->error.code == ETIMEDOUT);
 }
 
 static int serve_in_turn(struct rb_server *server)
 {
-	const struct rb_error *failure = &server->responder.error;
+	const struct rb_server_config *config = &server->config;
+	struct rb_error *failure = &server->responder.error;
 
 	for (bool is_first = true;; is_first = false) {
-		int result = serve_one(server);
+		int result = rb_server_accept(server) ? -1 : serve(server);
 
 		if (!server->has_client)
-			return !is_first && failure->code == ETIMEDOUT ? 0 : -1;
-		if (failure->code == ECANCELED)
-			return -1;
+			return config->keeps_serving && !is_first && failure->code == ETIMEDOUT
+				       ? 0
+				       : -1;
+		server->awaits_return = !config->keeps_serving && may_return(&server->responder);
+		if (failure->code == ECANCELED || !(config->keeps_serving || server->awaits_return))
+			return result;
 		if (result)
-			rb_notice(&server->config.endpoint, "waiting for the next client: %s",
+			rb_notice(&config->endpoint, "waiting for %s: %s",
+				  server->awaits_return ? "the client's return" : "the next client",
 				  failure->text);
 		else
 			linger(server);
 		rb_server_drop_client(server);
-		if (rb_check_stop(&server->config.endpoint, &server->responder.error))
+		if (rb_check_stop(&config->endpoint, failure))
 			return -1;
 	}
 }
@@ -194,7 +203,7 @@ static int serve_in_turn(struct rb_server *server)
 int rb_server_run(struct rb_server *server, struct rb_error *error)
 {
 	struct rb_link *link = server->responder.link;
-	int result = server->config.keeps_serving ? serve_in_turn(server) : serve_one(server);
+	int result = serve_in_turn(server);
 
 	rb_clear_error(error);
 	/* From here on, a client waits for the next server on this port. */

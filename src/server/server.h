@@ -12,7 +12,9 @@ struct rb_server {
 	struct rb_gate gate;
 	struct rb_descriptor region;
 	bool native_flush;
-	bool has_client; /* one has asked to connect, whatever came of it */
+	bool has_client;
+	bool holds_users_log; /* as the client was told */
+	bool awaits_return;   /* of a client that it lost, and that goes on with a quorum */
 	uint64_t visit;
 	struct rb_private_data busy; /* the welcome for later clients */
 
@@ -22,8 +24,10 @@ struct rb_server {
 	uint64_t gaps; /* between timed steps, so far */
 };
 
-/* setup.c: waits for a client that is allowed in, and welcomes it. */
+/* setup.c: waits for a client that is allowed in, and welcomes it. A bad request is dropped. */
 int rb_server_accept(struct rb_server *server);
+/* Fails with EEXIST: a user's log keeps this client from writing. */
+int rb_server_fail_for_log(struct rb_server *server);
 /* Hangs up, so that another can be accepted. */
 void rb_server_drop_client(struct rb_server *server);
 

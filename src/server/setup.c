@@ -3,8 +3,11 @@
 #include "../wire/label.h"
 #include "server.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+
+#define PEER_TIMEOUTS_FOR_A_RETURN 10
 
 static int start(struct rb_server *server)
 {
@@ -74,39 +77,27 @@ static unsigned most_slots(const struct rb_server *server)
 	return RB_MIN(RB_MAX_SLOTS, server->responder.link->max_work);
 }
 
-static int await_client(struct rb_server *server)
-{
-	struct rb_link *link = server->responder.link;
-	const struct rb_endpoint *endpoint = &server->config.endpoint;
-	struct rb_queue_sizes sizes = {RB_SERVER_SEND_SIZE, most_slots(server)};
-	uint64_t start_us = rb_now_us();
-	struct rb_private_data hello;
-	int found;
-
-	while (!(found = link->transport->next_request(link, sizes, &hello))) {
-		if (rb_check_stop(endpoint, &server->responder.error))
-			return -1;
-		if (rb_expired(start_us, endpoint->connect_timeout_us))
-			return RB_FAIL(
-				&server->responder.error, ETIMEDOUT,
-				"no client came to %s port %u within %g s; start it with the "
-				"same serverip, port and numjobs, or raise connect_timeout",
-				endpoint->address, endpoint->port,
-				RB_SECONDS(endpoint->connect_timeout_us));
-	}
-	if (found < 0)
-		return -1;
-	server->has_client = true;
-	rb_gate_report_client(&server->gate);
-	return rb_hello_decode(hello.bytes, hello.size, &server->responder.terms,
-			       &server->responder.error);
-}
-
 static bool holds_users_log(const struct rb_region *region)
 {
 	struct rb_label label = rb_label_of(region->base, region->size_bytes);
 
-	return label.format && !label.by_benchmark;
+	return region->other_log_end || (label.format && !label.by_benchmark);
+}
+
+int rb_server_fail_for_log(struct rb_server *server)
+{
+	const struct rb_server_config *config = &server->config;
+	char where[64] = "with the range";
+
+	if (config->region->other_log_end)
+		snprintf(where, sizeof(where), "at byte %" PRIu64 " of the device or file",
+			 config->region->other_log_end);
+	return RB_FAIL(
+		&server->responder.error, EEXIST,
+		"no job may write to the range on port %u: it holds a log that is not marked "
+		"as a benchmark's, which ends %s; name other memory, or give %s overwrite=1",
+		config->endpoint.port, where,
+		server->responder.terms.version ? "the client" : "this server");
 }
 
 void rb_server_drop_client(struct rb_server *server)
@@ -115,7 +106,7 @@ void rb_server_drop_client(struct rb_server *server)
 	server->has_client = false;
 }
 
-int rb_server_accept(struct rb_server *server)
+static int welcome_client(struct rb_server *server, const struct rb_private_data *hello)
 {
 	struct rb_link *link = server->responder.link;
 	const struct rb_server_config *config = &server->config;
@@ -123,8 +114,11 @@ int rb_server_accept(struct rb_server *server)
 	struct rb_hello *terms = &server->responder.terms;
 	struct rb_private_data data;
 
-	if (await_client(server))
+	if (rb_hello_decode(hello->bytes, hello->size, terms, &server->responder.error))
 		return -1;
+	server->holds_users_log = holds_users_log(config->region);
+	if (server->holds_users_log && !terms->version && !config->overwrite)
+		return rb_server_fail_for_log(server);
 	terms->slots = RB_MIN(terms->version ? terms->slots : RB_MAX(config->slots, 1),
 			      most_slots(server));
 	struct rb_welcome welcome = {
@@ -135,7 +129,8 @@ int rb_server_accept(struct rb_server *server)
 		.native_flush = server->native_flush,
 		.region = server->region,
 		.takes_commits = server->responder.takes_commits,
-		.holds_users_log = holds_users_log(config->region),
+		.holds_users_log = server->holds_users_log,
+		.has_token = config->endpoint.token,
 		.visit = server->visit + 1,
 	};
 
@@ -148,6 +143,82 @@ int rb_server_accept(struct rb_server *server)
 	welcome.busy = true;
 	welcome.region.key = 0;
 	server->busy.size = rb_welcome_encode(server->busy.bytes, &welcome);
+	return 0;
+}
+
+/* Any other failure is that of one request, whose client may have given up long ago. */
+static bool ends_the_server(const struct rb_server *server)
+{
+	int code = server->responder.error.code;
+
+	if (code == EEXIST)
+		return !server->config.keeps_serving;
+	return code == ECANCELED || code == ENOMEM || code == EPERM || code == EAGAIN ||
+	       code == EOPNOTSUPP || code == ENODEV || code == ENETDOWN;
+}
+
+/*
+ * Each turn counts as one slice of the wait at most, so that a server that was stopped for a while
+ * still gives its client a chance.
+ */
+static int await_client(struct rb_server *server, uint64_t limit_us)
+{
+	struct rb_link *link = server->responder.link;
+	const struct rb_endpoint *endpoint = &server->config.endpoint;
+	struct rb_error *error = &server->responder.error;
+	struct rb_queue_sizes sizes = {RB_SERVER_SEND_SIZE, most_slots(server)};
+	int noticed_code = 0;
+
+	for (uint64_t waited_us = 0; !limit_us || waited_us < limit_us;) {
+		uint64_t start_us = rb_now_us();
+		struct rb_private_data hello;
+		int found = link->transport->next_request(link, sizes, &hello);
+
+		if (found > 0 && welcome_client(server, &hello) == 0)
+			return 0;
+		if (found) {
+			if (ends_the_server(server))
+				return -1;
+			if (error->code != noticed_code)
+				rb_notice(endpoint, "dropped a request to connect: %s",
+					  error->text);
+			noticed_code = error->code;
+			rb_server_drop_client(server);
+		}
+		if (rb_check_stop(endpoint, error))
+			return -1;
+		waited_us += RB_MIN(rb_now_us() - start_us, RB_WAIT_SLICE_MS * UINT64_C(1000));
+	}
+	if (server->awaits_return)
+		return RB_FAIL(
+			error, ETIMEDOUT,
+			"the client on port %u did not come back within %g s; see its output",
+			endpoint->port, RB_SECONDS(limit_us));
+	return RB_FAIL(error, ETIMEDOUT,
+		       "no client came to %s port %u within %g s; start it with the same serverip, "
+		       "port and numjobs, or raise connect_timeout",
+		       endpoint->address, endpoint->port, RB_SECONDS(limit_us));
+}
+
+/* A limit of 0 is none. */
+static uint64_t wait_limit_us(const struct rb_server *server)
+{
+	uint64_t connect_us = server->config.endpoint.connect_timeout_us;
+	uint64_t return_us = PEER_TIMEOUTS_FOR_A_RETURN * server->config.endpoint.peer_timeout_us;
+
+	if (!server->awaits_return || !return_us)
+		return connect_us;
+	return connect_us ? RB_MIN(connect_us, return_us) : return_us;
+}
+
+int rb_server_accept(struct rb_server *server)
+{
+	const struct rb_hello *terms = &server->responder.terms;
+
+	if (await_client(server, wait_limit_us(server)))
+		return -1;
+	server->has_client = true;
+	rb_gate_report_client(&server->gate);
 	const struct rb_persistency *theirs =
 		terms->version ? rb_method_of(terms->method) : server->method;
 

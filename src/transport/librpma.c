@@ -251,11 +251,19 @@ static void link_hang_up(struct rb_link *base)
 	drop_request(own(base));
 }
 
+static bool reject_stranger(struct link *link, struct rb_private_data *hello)
+{
+	struct rpma_conn_private_data data = {0};
+
+	rpma_conn_req_get_private_data(link->request, &data);
+	rb_copy_private_data(hello, data.ptr, data.len);
+	return rb_reject_stranger(&link->base, id_of(link->request), hello);
+}
+
 static int link_next_request(struct rb_link *base, struct rb_queue_sizes sizes,
 			     struct rb_private_data *hello)
 {
 	struct link *link = own(base);
-	struct rpma_conn_private_data data = {0};
 
 	if (!rb_readable(link->listener_fd, -1, RB_WAIT_SLICE_MS))
 		return 0;
@@ -266,25 +274,40 @@ static int link_next_request(struct rb_link *base, struct rb_queue_sizes sizes,
 	int result = rpma_ep_next_conn_req(link->listener, config, &link->request);
 
 	rpma_conn_cfg_delete(&config);
-	if (result)
-		return fail_queues(base, cause());
-	if (rb_reject_stranger(base, id_of(link->request))) {
+	/* librpma says "invalid" of any event but a request, such as the end of an earlier one. */
+	if (result) {
+		int code = cause();
+
+		return result == RPMA_E_INVAL ? 0 : fail_queues(base, code);
+	}
+	if (reject_stranger(link, hello)) {
 		drop_request(link);
 		return 0;
 	}
 	link->client = id_of(link->request);
-	rpma_conn_req_get_private_data(link->request, &data);
-	rb_copy_private_data(hello, data.ptr, data.len);
 	return 1;
+}
+
+/* Uses the request up. librpma leaves a client's id behind if it cannot accept it. */
+static int start_connection(struct link *link, const struct rb_private_data *mine,
+			    struct rpma_conn **connection)
+{
+	struct rpma_conn_private_data data = {(void *)mine->bytes, (uint8_t)mine->size};
+	struct rdma_cm_id *id = id_of(link->request);
+
+	rb_set_ack_timeout(&link->base, id);
+	int result = rpma_conn_req_connect(&link->request, data.len ? &data : NULL, connection);
+
+	if (result && link->listener)
+		rdma_destroy_id(id);
+	return result;
 }
 
 /* Returns the event that ends the handshake. librpma would drop what a rejection says. */
 static int shake_hands(struct link *link, const struct rb_private_data *mine,
 		       struct rb_private_data *theirs)
 {
-	struct rpma_conn_private_data data = {(void *)mine->bytes, (uint8_t)mine->size};
-
-	if (rpma_conn_req_connect(&link->request, data.len ? &data : NULL, &link->connection)) {
+	if (start_connection(link, mine, &link->connection)) {
 		int code = cause();
 
 		/* Soft-iWARP makes its TCP connection within the call, and so is refused there. */
@@ -307,16 +330,14 @@ static int link_accept(struct rb_link *base, const struct rb_private_data *welco
 static void link_turn_away(struct rb_link *base, const struct rb_private_data *busy)
 {
 	struct link *link = own(base);
-	struct rpma_conn_private_data hello = {0};
-	struct rpma_conn_private_data welcome = {(void *)busy->bytes, (uint8_t)busy->size};
+	struct rb_private_data hello;
 
 	if (rb_readable(link->listener_fd, -1, 0) &&
 	    rpma_ep_next_conn_req(link->listener, NULL, &link->request) == 0) {
-		rpma_conn_req_get_private_data(link->request, &hello);
-		if (!rb_reject_stranger(base, id_of(link->request)) &&
-		    rb_hello_knows_busy(hello.ptr, hello.len)) {
+		if (!reject_stranger(link, &hello) &&
+		    rb_hello_peek(hello.bytes, hello.size).knows_busy) {
 			disconnect(&link->turned_away);
-			rpma_conn_req_connect(&link->request, &welcome, &link->turned_away);
+			start_connection(link, busy, &link->turned_away);
 		}
 		drop_request(link);
 	}

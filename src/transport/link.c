@@ -75,3 +75,11 @@ void rb_link_delete(struct rb_link *link)
 	free(link->fence);
 	free(link);
 }
+
+int rb_fail_token(struct rb_link *link)
+{
+	return RB_FAIL(link->error, EACCES,
+		       "the server on %s port %u belongs to another run, as its token is not this "
+		       "client's; use another port, or give both the same token",
+		       link->endpoint->address, link->endpoint->port);
+}

@@ -82,6 +82,8 @@ struct rb_link {
 	uint64_t lone_requests;		   /* each had a doorbell of its own */
 	uint64_t chains, chained_requests; /* a chain had one */
 	unsigned max_work;		   /* the most that the device takes in one queue */
+	uint64_t ack_timeout_ns;	   /* 0 where it is left to the system */
+	bool has_met_other_token;
 	bool native_flush; /* a flush covers only its range; otherwise, every earlier write */
 	bool has_fence;	   /* the device is known to hold RB_OP_FENCED_WORD back */
 	bool immediates;   /* RB_OP_WRITE_IMMEDIATE may be posted */
@@ -168,6 +170,9 @@ struct rb_transport {
 struct rb_link *rb_link_new(const struct rb_endpoint *endpoint, bool is_server,
 			    struct rb_error *error);
 void rb_link_delete(struct rb_link *link);
+
+/* Fails with EACCES: the server's token is not this client's. */
+int rb_fail_token(struct rb_link *link);
 
 /* The transport's wait(), for a caller who polls next anyway. */
 static inline int rb_link_sleep(struct rb_link *link, int timeout_ms)

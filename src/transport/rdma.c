@@ -6,6 +6,11 @@
 #include <strings.h>
 #include <sys/resource.h>
 
+/* 4.096 us << 14 is 67 ms, which perftest asks for. On RoCE, RDMA CM's own is 0.5 s or more. */
+#define ACK_TIMEOUT_SHIFT 14
+#define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
+#define SOFT_ROCE_VENDOR 0xffffff
+
 #define SAME_PLACE(ours, theirs) \
 	(offsetof(struct rb_completion, ours) == offsetof(struct ibv_wc, theirs))
 
@@ -99,22 +104,55 @@ int rb_next_event(struct rb_link *link, struct rdma_event_channel *events,
 
 	rb_copy_private_data(&said, event->param.conn.private_data,
 			     event->param.conn.private_data_len);
-	if (type == RDMA_CM_EVENT_REJECTED && rb_is_refusal(said.bytes, said.size))
+	enum rb_refusal reason = rb_refusal_decode(said.bytes, said.size);
+
+	if (type == RDMA_CM_EVENT_REJECTED && reason == RB_HOST_NOT_ALLOWED)
 		type = fail_refused(link, event->id);
+	else if (type == RDMA_CM_EVENT_REJECTED && reason == RB_OTHER_TOKEN)
+		type = rb_fail_token(link);
 	rdma_ack_cm_event(event);
 	if (data)
 		*data = said;
 	return type;
 }
 
-bool rb_reject_stranger(struct rb_link *link, struct rdma_cm_id *id)
+static enum rb_refusal judge(struct rb_link *link, struct rdma_cm_id *id,
+			     const struct rb_private_data *hello)
 {
+	const struct rb_endpoint *endpoint = link->endpoint;
+
+	if (!rb_gate_admits(link->gate, rdma_get_peer_addr(id)))
+		return RB_HOST_NOT_ALLOWED;
+	if (rb_hello_peek(hello->bytes, hello->size).token == endpoint->token)
+		return RB_NO_REFUSAL;
+	/* Only once, as an older client tries again and again. */
+	if (!link->has_met_other_token)
+		rb_notice(endpoint,
+			  "turned %s away from port %u, as its token is not this server's",
+			  link->gate->latest, endpoint->port);
+	link->has_met_other_token = true;
+	return RB_OTHER_TOKEN;
+}
+
+bool rb_reject_stranger(struct rb_link *link, struct rdma_cm_id *id,
+			const struct rb_private_data *hello)
+{
+	enum rb_refusal reason = judge(link, id, hello);
 	uint8_t refusal[RB_REFUSAL_BYTES];
 
-	if (rb_gate_admits(link->gate, rdma_get_peer_addr(id)))
+	if (reason == RB_NO_REFUSAL)
 		return false;
-	rdma_reject(id, refusal, (uint8_t)rb_refusal_encode(refusal));
+	rdma_reject(id, refusal, (uint8_t)rb_refusal_encode(refusal, reason));
 	return true;
+}
+
+void rb_set_ack_timeout(struct rb_link *link, struct rdma_cm_id *id)
+{
+	uint8_t shift = ACK_TIMEOUT_SHIFT;
+
+	if (link->ack_timeout_ns &&
+	    rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &shift, sizeof(shift)))
+		link->ack_timeout_ns = 0;
 }
 
 int rb_fail_completion(struct rb_link *link, uint32_t status)
@@ -138,8 +176,8 @@ static bool passes_fence_on(uint32_t vendor_id)
 		0x8086,	  /* irdma */
 		0x14e4,	  /* bnxt_re */
 		0x1077,	  /* qedr */
-		0xffffff, /* Soft-RoCE */
 		0x626d74, /* Soft-iWARP */
+		SOFT_ROCE_VENDOR,
 	};
 
 	for (size_t i = 0; i < sizeof(vendors) / sizeof(*vendors); i++)
@@ -157,6 +195,10 @@ int rb_read_limits(struct rb_link *link, struct ibv_context *device)
 		return rb_fail_call(link, "read the RDMA device's limits", code);
 	link->max_work = (unsigned)RB_MIN(attributes.max_qp_wr, attributes.max_cqe / 2);
 	link->has_fence = passes_fence_on(attributes.vendor_id);
+	/* iWARP leaves this to TCP. Soft-RoCE's answers wait for a CPU, which can take longer. */
+	if (device->device->transport_type == IBV_TRANSPORT_IB &&
+	    attributes.vendor_id != SOFT_ROCE_VENDOR)
+		link->ack_timeout_ns = ACK_TIMEOUT_UNIT_NS << ACK_TIMEOUT_SHIFT;
 	return 0;
 }
 

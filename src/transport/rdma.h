@@ -27,20 +27,24 @@ bool rb_await_channel(struct rb_link *link, int channel_fd, int connection_fd, i
 
 /*
  * Waits for the connection manager's next event during set-up, within the peer timeout, and returns
- * its type. A server's refusal of this host is a failure. Any other counts as a rejection.
+ * its type. A server's refusal of this client is a failure. Any other counts as a rejection.
  */
 int rb_next_event(struct rb_link *link, struct rdma_event_channel *events,
 		  struct rb_private_data *data);
 
-/* Rejects a request to connect, and says why, unless the gate admits its host. */
-bool rb_reject_stranger(struct rb_link *link, struct rdma_cm_id *id);
+/* Rejects a request to connect, and says why, unless its host is allowed and its token is ours. */
+bool rb_reject_stranger(struct rb_link *link, struct rdma_cm_id *id,
+			const struct rb_private_data *hello);
+
+/* Call before connecting or accepting. A kernel that cannot set it keeps its own. */
+void rb_set_ack_timeout(struct rb_link *link, struct rdma_cm_id *id);
 
 static inline struct ibv_wc *rb_as_wc(struct rb_completion *completions)
 {
 	return (struct ibv_wc *)completions;
 }
 
-/* Sets link->max_work and link->has_fence. */
+/* Sets link->max_work, link->has_fence and link->ack_timeout_ns. */
 int rb_read_limits(struct rb_link *link, struct ibv_context *device);
 
 /* A server on File System DAX could not have its pages mapped into the NIC ahead of the run. */

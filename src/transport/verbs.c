@@ -219,8 +219,12 @@ static struct rdma_cm_id *next_client(struct rb_verbs_link *link, struct rb_priv
 	struct rdma_cm_event *event;
 	struct rdma_cm_id *id = NULL;
 
-	if (rdma_get_cm_event(link->listener_events, &event))
+	if (rdma_get_cm_event(link->listener_events, &event)) {
+		rb_fail_call(&link->base, "listen", ENETDOWN);
 		return NULL;
+	}
+	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
+		rb_fail_call(&link->base, "listen", ENODEV);
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
 		id = event->id;
 		rb_copy_private_data(hello, event->param.conn.private_data,
@@ -240,8 +244,8 @@ static int link_next_request(struct rb_link *base, struct rb_queue_sizes sizes,
 		return 0;
 	link->id = next_client(link, hello);
 	if (!link->id)
-		return rb_fail_call(base, "listen", ENETDOWN);
-	if (rb_reject_stranger(base, link->id)) {
+		return base->error->code ? -1 : 0;
+	if (rb_reject_stranger(base, link->id, hello)) {
 		hang_up(link);
 		return 0;
 	}
@@ -272,6 +276,7 @@ static int link_accept(struct rb_link *base, const struct rb_private_data *welco
 	struct rb_verbs_link *link = rb_verbs(base);
 	struct rdma_conn_param mine = parameters(welcome);
 
+	rb_set_ack_timeout(base, link->id);
 	if (rdma_accept(link->id, &mine))
 		return rb_fail_call(base, "accept", errno);
 	shorten_retry_wait(link);
@@ -289,19 +294,19 @@ static void link_turn_away(struct rb_link *base, const struct rb_private_data *b
 	struct rdma_conn_param mine = parameters(busy);
 	struct rb_private_data hello;
 
-	while (rb_readable(link->listener_events->fd, -1, 0)) {
+	while (!base->error->code && rb_readable(link->listener_events->fd, -1, 0)) {
 		struct rdma_cm_id *id = next_client(link, &hello);
 		struct ibv_qp_init_attr smallest = {.cap = {1, 1, 1, 1, 0}, .qp_type = IBV_QPT_RC};
 
 		if (!id)
 			continue;
-		if (rb_reject_stranger(base, id)) {
+		if (rb_reject_stranger(base, id, &hello)) {
 			rdma_destroy_id(id);
 			return;
 		}
 		drop_turned_away(link);
 		link->turned_away = id;
-		if (!rb_hello_knows_busy(hello.bytes, hello.size) ||
+		if (!rb_hello_peek(hello.bytes, hello.size).knows_busy ||
 		    rdma_create_qp(id, NULL, &smallest) || rdma_accept(id, &mine)) {
 			rdma_reject(id, NULL, 0);
 			drop_turned_away(link);
@@ -318,6 +323,7 @@ static int link_connect(struct rb_link *base, struct rb_queue_sizes sizes,
 
 	if ((!link->id && resolve(link)) || rb_verbs_create_queues(link, sizes))
 		return -1;
+	rb_set_ack_timeout(base, link->id);
 	bool failed = rdma_connect(link->id, &mine);
 
 	/* Soft-iWARP makes its TCP connection within the call, and so is refused there. */

@@ -9,16 +9,23 @@ enum {
 	RANGE_BYTES = 16,
 	SHORTEST_HELLO_BYTES = 10,
 	HELLO_KNOWS_BUSY = 1,
+	HELLO_MAY_RETURN = 2,
+	HELLO_SPARES_LOGS = 4,
 	WELCOME_NATIVE_FLUSH = 1,
 	WELCOME_BUSY = 2,
 	WELCOME_TAKES_COMMITS = 4,
 	WELCOME_HOLDS_USERS_LOG = 8,
+	WELCOME_HAS_TOKEN = 16,
 	SHORTEST_WELCOME_BYTES = 35, /* with the extension */
 	TAIL_BYTES = 16,
-	REFUSAL_NOT_ALLOWED = 1,
 };
 
 static const uint8_t magic[4] = {'R', 'P', 'M', 'B'};
+
+static bool is_extension(const uint8_t *in, size_t bytes, size_t fewest_bytes)
+{
+	return bytes >= fewest_bytes && memcmp(in, magic, sizeof(magic)) == 0;
+}
 
 static bool is_method(unsigned value)
 {
@@ -45,26 +52,36 @@ size_t rb_hello_encode(uint8_t *out, const struct rb_hello *hello)
 	out[5] = (uint8_t)hello->method;
 	rb_put(out + 6, hello->slots, 2);
 	rb_put(out + 8, hello->max_ranges, 2);
-	out[10] = hello->knows_busy ? HELLO_KNOWS_BUSY : 0;
+	out[10] = (hello->knows_busy ? HELLO_KNOWS_BUSY : 0) |
+		  (hello->may_return ? HELLO_MAY_RETURN : 0) |
+		  (hello->spares_logs ? HELLO_SPARES_LOGS : 0);
+	rb_put(out + 11, hello->token, 8);
 	return RB_HELLO_BYTES;
 }
 
-bool rb_hello_knows_busy(const uint8_t *in, size_t bytes)
+struct rb_hello rb_hello_peek(const uint8_t *in, size_t bytes)
 {
-	return bytes >= RB_HELLO_BYTES && memcmp(in, magic, sizeof(magic)) == 0 &&
-	       in[10] & HELLO_KNOWS_BUSY;
+	if (!is_extension(in, bytes, SHORTEST_HELLO_BYTES))
+		return (struct rb_hello){.max_ranges = 1};
+	uint8_t flags = bytes > SHORTEST_HELLO_BYTES ? in[10] : 0;
+
+	return (struct rb_hello){
+		.version = RB_MIN(in[4], RB_WIRE_VERSION),
+		.method = in[5],
+		.slots = (unsigned)rb_get(in + 6, 2),
+		.max_ranges = (unsigned)rb_get(in + 8, 2),
+		.knows_busy = flags & HELLO_KNOWS_BUSY,
+		.may_return = flags & HELLO_MAY_RETURN,
+		.spares_logs = flags & HELLO_SPARES_LOGS,
+		.token = bytes < RB_HELLO_BYTES ? 0 : rb_get(in + 11, 8),
+	};
 }
 
 int rb_hello_decode(const uint8_t *in, size_t bytes, struct rb_hello *hello, struct rb_error *error)
 {
-	*hello = (struct rb_hello){.max_ranges = 1};
-	if (bytes < SHORTEST_HELLO_BYTES || memcmp(in, magic, sizeof(magic)) != 0)
+	*hello = rb_hello_peek(in, bytes);
+	if (!is_extension(in, bytes, SHORTEST_HELLO_BYTES))
 		return 0;
-	hello->version = RB_MIN(in[4], RB_WIRE_VERSION);
-	hello->method = in[5];
-	hello->slots = (unsigned)rb_get(in + 6, 2);
-	hello->max_ranges = (unsigned)rb_get(in + 8, 2);
-	hello->knows_busy = rb_hello_knows_busy(in, bytes);
 	if (!hello->version || !is_method(in[5]) || !hello->slots || hello->slots > RB_MAX_SLOTS ||
 	    !hello->max_ranges || hello->max_ranges > RB_MAX_RANGES ||
 	    hello->slots * rb_slot_bytes(hello->max_ranges) > RB_MAX_SLOT_AREA_BYTES)
@@ -72,18 +89,17 @@ int rb_hello_decode(const uint8_t *in, size_t bytes, struct rb_hello *hello, str
 	return 0;
 }
 
-size_t rb_refusal_encode(uint8_t *out)
+size_t rb_refusal_encode(uint8_t *out, enum rb_refusal reason)
 {
 	memcpy(out, magic, sizeof(magic));
 	out[4] = RB_WIRE_VERSION;
-	out[5] = REFUSAL_NOT_ALLOWED;
+	out[5] = (uint8_t)reason;
 	return RB_REFUSAL_BYTES;
 }
 
-bool rb_is_refusal(const uint8_t *in, size_t bytes)
+enum rb_refusal rb_refusal_decode(const uint8_t *in, size_t bytes)
 {
-	return bytes >= RB_REFUSAL_BYTES && memcmp(in, magic, sizeof(magic)) == 0 &&
-	       in[5] == REFUSAL_NOT_ALLOWED;
+	return is_extension(in, bytes, RB_REFUSAL_BYTES) ? in[5] : RB_NO_REFUSAL;
 }
 
 size_t rb_welcome_encode(uint8_t *out, const struct rb_welcome *welcome)
@@ -97,7 +113,8 @@ size_t rb_welcome_encode(uint8_t *out, const struct rb_welcome *welcome)
 	out[34] = (welcome->native_flush ? WELCOME_NATIVE_FLUSH : 0) |
 		  (welcome->busy ? WELCOME_BUSY : 0) |
 		  (welcome->takes_commits ? WELCOME_TAKES_COMMITS : 0) |
-		  (welcome->holds_users_log ? WELCOME_HOLDS_USERS_LOG : 0);
+		  (welcome->holds_users_log ? WELCOME_HOLDS_USERS_LOG : 0) |
+		  (welcome->has_token ? WELCOME_HAS_TOKEN : 0);
 	rb_put(out + SHORTEST_WELCOME_BYTES, welcome->visit, 8);
 	return RB_WELCOME_BYTES;
 }
@@ -119,6 +136,7 @@ int rb_welcome_decode(const uint8_t *in, size_t bytes, struct rb_welcome *welcom
 	welcome->busy = in[34] & WELCOME_BUSY;
 	welcome->takes_commits = in[34] & WELCOME_TAKES_COMMITS;
 	welcome->holds_users_log = in[34] & WELCOME_HOLDS_USERS_LOG;
+	welcome->has_token = in[34] & WELCOME_HAS_TOKEN;
 	welcome->visit = bytes < RB_WELCOME_BYTES ? 0 : rb_get(in + SHORTEST_WELCOME_BYTES, 8);
 	if (!welcome->version || welcome->version > RB_WIRE_VERSION || in[33] != welcome->method)
 		return malformed(error, "welcome");

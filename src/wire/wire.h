@@ -6,7 +6,7 @@
 #include "../base/base.h"
 
 #define RB_WIRE_VERSION 1
-#define RB_HELLO_BYTES 11
+#define RB_HELLO_BYTES 19
 #define RB_WELCOME_BYTES 43
 #define RB_DESCRIPTOR_BYTES 21
 #define RB_ANSWER_BYTES 9
@@ -42,7 +42,10 @@ struct rb_hello {
 	enum rb_method method;
 	unsigned slots;
 	unsigned max_ranges;
-	bool knows_busy; /* the client understands a welcome that says "busy" */
+	bool knows_busy;  /* the client understands a welcome that says "busy" */
+	bool may_return;  /* it has a quorum, and dials again if it loses this server */
+	bool spares_logs; /* it leaves in place of writing, if the welcome tells of a user's log */
+	uint64_t token;
 };
 
 struct rb_welcome {
@@ -54,7 +57,8 @@ struct rb_welcome {
 	struct rb_descriptor region;
 	bool busy; /* the server has a client, and nothing else here counts */
 	bool takes_commits;
-	bool holds_users_log; /* the region has a log that no benchmark has marked as its own */
+	bool holds_users_log; /* one that no benchmark has marked may overlap the region */
+	bool has_token;	      /* and it is the client's, or there would be no welcome */
 	uint64_t visit;	      /* starts at random, and grows by 1 with each client; 0 if not told */
 };
 
@@ -98,10 +102,13 @@ size_t rb_commit_encode(uint8_t *out, const struct rb_request *request, struct r
 size_t rb_answer_encode(uint8_t *out, uint64_t context);
 
 /* What a server sends with its rejection of a stranger. */
-size_t rb_refusal_encode(uint8_t *out);
-bool rb_is_refusal(const uint8_t *in, size_t bytes);
+enum rb_refusal { RB_NO_REFUSAL, RB_HOST_NOT_ALLOWED, RB_OTHER_TOKEN };
 
-bool rb_hello_knows_busy(const uint8_t *in, size_t bytes);
+size_t rb_refusal_encode(uint8_t *out, enum rb_refusal reason);
+enum rb_refusal rb_refusal_decode(const uint8_t *in, size_t bytes);
+
+/* What a hello says, unchecked. */
+struct rb_hello rb_hello_peek(const uint8_t *in, size_t bytes);
 
 void rb_descriptor_decode(const uint8_t *in, struct rb_descriptor *descriptor);
 int rb_hello_decode(const uint8_t *in, size_t bytes, struct rb_hello *hello,

@@ -38,8 +38,8 @@ static int misbehave(const char *action)
 	struct rb_welcome welcome;
 	int count;
 
-	hello.size =
-		rb_hello_encode(hello.bytes, &(struct rb_hello){1, endpoint.method, 1, 1, false});
+	hello.size = rb_hello_encode(hello.bytes,
+				     &(struct rb_hello){1, endpoint.method, 1, .max_ranges = 1});
 	check(link && transport->connect(link, (struct rb_queue_sizes){4, 1}, &hello, &data) == 1 &&
 	      !rb_welcome_decode(data.bytes, data.size, &welcome, &error) &&
 	      !transport->use_region(link, &welcome) &&

@@ -177,6 +177,11 @@ int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
 /* The route carries the type of service, so a later setting changes nothing. */
 int rdma_set_option(struct rdma_cm_id *id, int level, int name, void *value, size_t bytes)
 {
+	if (level == RDMA_OPTION_ID && name == RDMA_OPTION_ID_ACK_TIMEOUT && bytes == 1) {
+		if (nic.report)
+			fprintf(stderr, "nic: ack timeout %u\n", *(uint8_t *)value);
+		return 0;
+	}
 	if (level != RDMA_OPTION_ID || name != RDMA_OPTION_ID_TOS || bytes != 1) {
 		errno = EINVAL;
 		return -1;
@@ -281,9 +286,23 @@ static void set_peer(struct rdma_cm_id *id, const char *text)
 		nic_abort("NIC_CLIENTS is not a list of addresses");
 }
 
+/* After its address in NIC_CLIENTS, a client may have "/gone", or "/" and its hello in hex. */
+static struct event *new_request(struct id *client, const char *kind)
+{
+	struct event *event = new_event(&client->base, RDMA_CM_EVENT_CONNECT_REQUEST);
+	struct rdma_conn_param *hello = &event->base.param.conn;
+
+	client->was_reset = strcmp(kind, "gone") == 0;
+	hello->private_data = event->data;
+	for (; !client->was_reset && kind[0] && kind[1]; kind += 2)
+		event->data[hello->private_data_len++] =
+			(uint8_t)strtoul((char[]){kind[0], kind[1], 0}, NULL, 16);
+	return event;
+}
+
 static int send_next_client(struct id *listener)
 {
-	char address[INET6_ADDRSTRLEN];
+	char address[128], *kind = address;
 	size_t length = strcspn(listener->later_clients, ",");
 	struct rdma_cm_id *client;
 
@@ -293,11 +312,11 @@ static int send_next_client(struct id *listener)
 	listener->later_clients += length + (listener->later_clients[length] == ',');
 	rdma_create_id(listener->base.channel, &client, NULL, listener->base.ps);
 	client->verbs = listener->base.verbs;
-	set_peer(client, address);
+	set_peer(client, strsep(&kind, "/"));
 	listener->unaccepted = (struct id *)client;
 	listener->unaccepted->listener = listener;
 	listener->unaccepted->tos = listener->tos;
-	return deliver(new_event(client, RDMA_CM_EVENT_CONNECT_REQUEST));
+	return deliver(new_request((struct id *)client, kind ? kind : ""));
 }
 
 int rdma_listen(struct rdma_cm_id *base, int backlog)

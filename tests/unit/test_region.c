@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "base/region.h"
+#include "region/region.h"
 #include "unit.h"
 
 #include <libpmem.h>

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Data that is not ours, made by the programs that make it in the field. */
-#include "base/region.h"
+#include "../model/sim.h"
+#include "region/region.h"
 #include "unit.h"
 
 #include <libpmemobj.h>
@@ -146,6 +147,73 @@ static void noise_that_spells_a_magic_number_is_ours(void **state)
 	}
 }
 
+#define LOG_BYTES 8192
+#define MIB (INT64_C(1) << 20)
+#define GIB (INT64_C(1) << 30)
+
+/* A log as the client makes it, with its end at this byte of the image. */
+static void put_log(off_t end, enum rb_commit commit, bool is_benchmark)
+{
+	struct rb_client_config client = {.endpoint.method = RB_GPSPM,
+					  .depth = 1,
+					  .commit = commit,
+					  .is_benchmark = is_benchmark};
+	struct sim_config hosts = {.region_bytes = LOG_BYTES, .real_bytes = true};
+
+	assert_int_equal(sim_start(&hosts, client, &(struct rb_error){0}), 0);
+	assert_int_equal(rb_client_start_log(sim.client), 0);
+	assert_int_equal(rb_client_execute(sim.client, RB_WRITE, sim.buffers, 0, 100), 0);
+	put(end - LOG_BYTES, sim_durable_image(0), LOG_BYTES);
+	sim_stop();
+}
+
+static bool holds_log(void)
+{
+	char name[RB_SIGNATURE_BYTES];
+
+	assert_int_equal(rb_find_signature(path, name, &(struct rb_error){0}), 0);
+	return strcmp(name, RB_LOG_SIGNATURE) == 0;
+}
+
+static void an_applications_log_is_found_anywhere_in_a_terabyte(void **state)
+{
+	const off_t ends[] = {LOG_BYTES, 8 * MIB,	  MIB + 8,   MIB + 4088,
+			      10000000,	 700 * GIB + 808, 1024 * GIB};
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(ends) / sizeof(*ends); i++) {
+		assert_int_equal(ftruncate(fd, 0) | ftruncate(fd, 1024 * GIB), 0);
+		put_log(ends[i], RB_COMMIT_TAIL + i % 3, true);
+		assert_false(holds_log());
+		put_log(ends[i], RB_COMMIT_TAIL + i % 3, false);
+		assert_true(holds_log());
+		/* Its own application may have a server there. */
+		assert_int_equal(rb_refuse_signature(path, &(struct rb_error){0}), 0);
+	}
+}
+
+static void past_the_thorough_part_a_log_is_found_if_it_ends_on_a_page(void **state)
+{
+	uint64_t trailer;
+
+	(void)state;
+	put_log(3 * MIB + 12288, RB_COMMIT_TAIL, false);
+	assert_int_equal(rb_find_log(fd, 1001, 0, &trailer), 0);
+	assert_int_equal(trailer, 3 * MIB + LOG_BYTES);
+	assert_int_equal(rb_find_log(fd, trailer + 1, MIB, &trailer), 0);
+	assert_true(trailer == RB_NO_TRAILER);
+}
+
+static void noise_that_spells_a_label_is_no_log(void **state)
+{
+	(void)state;
+	fill_with_noise(1);
+	put(8192, "LOG\x01", 4);
+	put(16384, "LOG\x21", 4);
+	put(262144 - 16, "LOG\x21", 4); /* a word of noise follows, and then zeros */
+	assert_false(holds_log());
+}
+
 #define ON_AN_IMAGE(test) cmocka_unit_test_setup_teardown(test, make_image, remove_image)
 
 int main(void)
@@ -153,6 +221,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		ON_AN_IMAGE(a_file_system_is_found_and_refused),
 		ON_AN_IMAGE(swap_is_found),
+		ON_AN_IMAGE(an_applications_log_is_found_anywhere_in_a_terabyte),
+		ON_AN_IMAGE(past_the_thorough_part_a_log_is_found_if_it_ends_on_a_page),
+		ON_AN_IMAGE(noise_that_spells_a_label_is_no_log),
 		ON_AN_IMAGE(a_partition_table_is_found),
 		ON_AN_IMAGE(a_signature_at_the_end_is_found),
 		ON_AN_IMAGE(a_pool_is_found_unless_it_is_ours),

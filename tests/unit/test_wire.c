@@ -77,21 +77,24 @@ static void a_newer_hello_gets_our_version_and_a_greedy_one_is_refused(void **st
 	uint8_t bytes[RB_HELLO_BYTES];
 
 	(void)state;
-	rb_hello_encode(bytes, &(struct rb_hello){9, RB_GPSPM, 4, 31, false});
+	rb_hello_encode(bytes, &(struct rb_hello){9, RB_GPSPM, 4, .max_ranges = 31});
 	assert_int_equal(rb_hello_decode(bytes, sizeof(bytes), &out, &error), 0);
 	assert_int_equal(out.version, RB_WIRE_VERSION);
 	/* The first release sent 10 bytes, and iWARP does not pad them. */
-	rb_hello_encode(bytes, &(struct rb_hello){1, RB_GPSPM, 4, 31, true});
-	assert_true(rb_hello_knows_busy(bytes, sizeof(bytes)));
+	rb_hello_encode(bytes, &(struct rb_hello){1, RB_GPSPM, 4, 31, true, .token = 7});
+	assert_int_equal(rb_hello_peek(bytes, sizeof(bytes)).token, 7);
+	/* Release 0.3 sent 11. */
+	out = rb_hello_peek(bytes, 11);
+	assert_true(out.knows_busy && !out.token);
 	assert_int_equal(rb_hello_decode(bytes, 10, &out, &error), 0);
 	assert_true(out.version == 1 && !out.knows_busy);
-	rb_hello_encode(bytes, &(struct rb_hello){1, RB_GPSPM, 1024, 1024, false});
+	rb_hello_encode(bytes, &(struct rb_hello){1, RB_GPSPM, 1024, .max_ranges = 1024});
 	assert_int_equal(rb_hello_decode(bytes, sizeof(bytes), &out, &error), -1);
 }
 
 static void an_immediate_reaches_the_end_of_any_region_and_no_further(void **state)
 {
-	const struct rb_hello terms = {RB_WIRE_VERSION, RB_GPSPM, 1, 1, false};
+	const struct rb_hello terms = {RB_WIRE_VERSION, RB_GPSPM, 1, .max_ranges = 1};
 	struct rb_range range;
 	struct rb_request request = {.ranges = &range};
 	struct rb_error error = {0};

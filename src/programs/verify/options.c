@@ -67,6 +67,8 @@ static void take(struct options *options, const char *key, const char *value)
 		endpoint->address = value;
 	} else if (strcmp(key, "port") == 0) {
 		endpoint->port = (unsigned)number(key, value, UINT16_MAX);
+	} else if (strcmp(key, "token") == 0) {
+		endpoint->token = number(key, value, UINT64_MAX);
 	} else if (strcmp(key, "split") == 0) {
 		client->split_bytes = number(key, value, RB_MAX_IO_BYTES);
 	} else if (strcmp(key, "overwrite") == 0) {

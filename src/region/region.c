@@ -2,6 +2,8 @@
 /* DRAM, Device DAX and File System DAX memory. */
 #include "region.h"
 
+#include "../wire/label.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -18,6 +20,7 @@
 
 #define PAGE_BYTES UINT64_C(4096)
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
+#define THOROUGH_PAST_RANGE_BYTES (UINT64_C(64) << 20)
 
 #ifndef RB_HAVE_LIBPMEM
 /* Such a build serves only volatile memory, where there is nothing to flush. */
@@ -268,6 +271,24 @@ static bool may_hold_data(const char *path)
 	       (S_ISCHR(status.st_mode) && rb_dax_shape(status.st_rdev).size_bytes);
 }
 
+/* A trailer does not say where its log starts, so any that ends after the range's start counts. */
+static int look_for_log(struct rb_region *region, const struct rb_region_config *config,
+			struct rb_error *error)
+{
+	uint64_t start = config->offset_bytes, trailer = RB_NO_TRAILER;
+	int fd = open(config->path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || rb_find_log(fd, start - RB_MIN(start, RB_TRAILER_BYTES - 1),
+				  config->size_bytes + THOROUGH_PAST_RANGE_BYTES, &trailer))
+		rb_set_error(error, errno, "cannot see whether %s holds a log: %m; see dmesg",
+			     config->path);
+	if (fd >= 0)
+		close(fd);
+	if (trailer != RB_NO_TRAILER && trailer != start + rb_trailer_offset(config->size_bytes))
+		region->other_log_end = trailer + RB_TRAILER_BYTES;
+	return error->code ? -1 : 0;
+}
+
 struct rb_region *rb_region_new(const struct rb_region_config *config, struct rb_error *error)
 {
 	rb_clear_error(error);
@@ -285,6 +306,10 @@ struct rb_region *rb_region_new(const struct rb_region_config *config, struct rb
 		return NULL;
 	struct rb_region *region = rb_region_map(config, NULL, error);
 
+	if (region && config->path && look_for_log(region, config, error)) {
+		rb_region_delete(region);
+		return NULL;
+	}
 	/* A write that changes nothing: PMem may hold data that is about to be read back. */
 	for (uint64_t at = 0; region && at < region->size_bytes; at += PAGE_BYTES)
 		__atomic_fetch_add((volatile char *)region->base + at, 0, __ATOMIC_RELAXED);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a Device DAX or a file holds that is not ours: a PMDK pool, or what libblkid knows. */
+/* What a Device DAX or a file holds that is not ours: a pool, what libblkid knows, a log. */
 #include "region.h"
 
 #include <blkid.h>
@@ -15,6 +15,7 @@
 #define HEAD_BYTES (UINT64_C(5) << 20)
 #define TAIL_BYTES (UINT64_C(2) << 20)
 
+#define THOROUGH_BYTES (UINT64_C(1) << 30) /* in the search for a log */
 #define BLOCK_BYTES 4096
 #define POOL_LAYOUT_AT 4096 /* libpmemobj keeps the name of a pool's layout after its header */
 #define OUR_LAYOUTS "rpmabench"
@@ -151,13 +152,25 @@ static int examine_any(int fd, char name[RB_SIGNATURE_BYTES])
 				: -1;
 }
 
-int rb_find_signature(const char *path, char name[RB_SIGNATURE_BYTES], struct rb_error *error)
+static int name_log(int fd, char name[RB_SIGNATURE_BYTES])
+{
+	uint64_t trailer;
+
+	if (rb_find_log(fd, 0, THOROUGH_BYTES, &trailer))
+		return -1;
+	if (trailer != RB_NO_TRAILER)
+		snprintf(name, RB_SIGNATURE_BYTES, RB_LOG_SIGNATURE);
+	return 0;
+}
+
+static int find(const char *path, bool logs_too, char name[RB_SIGNATURE_BYTES],
+		struct rb_error *error)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	*name = '\0';
 	rb_clear_error(error);
-	if (fd < 0 || examine_any(fd, name))
+	if (fd < 0 || examine_any(fd, name) || (logs_too && !*name && name_log(fd, name)))
 		rb_set_error(
 			error, errno,
 			"cannot see what %s holds: %m; check that it is a Device DAX or a file, "
@@ -168,11 +181,16 @@ int rb_find_signature(const char *path, char name[RB_SIGNATURE_BYTES], struct rb
 	return error->code ? -1 : 0;
 }
 
+int rb_find_signature(const char *path, char name[RB_SIGNATURE_BYTES], struct rb_error *error)
+{
+	return find(path, true, name, error);
+}
+
 int rb_refuse_signature(const char *path, struct rb_error *error)
 {
 	char name[RB_SIGNATURE_BYTES];
 
-	if (rb_find_signature(path, name, error))
+	if (find(path, false, name, error))
 		return -1;
 	if (*name)
 		return RB_FAIL(error, EEXIST,
