@@ -5,6 +5,7 @@ import argparse
 import re
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -31,8 +32,15 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help="the result folder")
     add("--quick", action="store_true", help="shorter times and thinner axes")
     add("--only", action="append", default=[], metavar="FIGURES", help="such as 1,4-6")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
-    add("--sweep", action="append", default=[], metavar="KEY=A,B", help="an axis, for no SUITE")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of every point")
+    add(
+        "--sweep",
+        action="append",
+        default=[],
+        metavar="KEY=A,B",
+        help="the values of an axis",
+    )
+    add("--cut-power", action="store_true", help="let fault=power run the pair's power_cycle")
     add("--client", metavar="FILE", help="your own job file for the initiator, for no SUITE")
     add("--server", metavar="FILE", help="with --client, your own job file for the target")
     add(
@@ -44,8 +52,10 @@ def add_to(parser: argparse.ArgumentParser) -> None:
 
 
 def check(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
-    if bool(options.suite) == bool(options.sweep or options.client):
-        parser.error(f"give either --sweep, --client or a suite ({shipped_suites()})")
+    if not (options.suite or options.sweep or options.client):
+        parser.error(f"give --sweep, --client or a suite ({shipped_suites()})")
+    if options.suite and options.client:
+        parser.error("--client takes the place of a suite; give one of them")
     if options.server and not options.client:
         parser.error("--server goes with --client")
 
@@ -68,10 +78,11 @@ def suite_of(options: argparse.Namespace, more: Mapping[str, str] | None = None)
     choices = suite_file.Choices(
         options.quick, figure_names(",".join(options.only)), settings, has_pmem=options.has_pmem
     )
+    sweeps = parsing.assignments(options.sweep, "--sweep")
     if options.suite:
-        return suite_file.load(options.suite, choices)
-    if options.sweep:
-        return suite_file.from_sweeps(parsing.assignments(options.sweep, "--sweep"), choices)
+        return suite_file.load(options.suite, replace(choices, sweeps=sweeps))
+    if sweeps:
+        return suite_file.from_sweeps(sweeps, choices)
     return suite_file.from_job_files(options.client, choices)
 
 
@@ -96,7 +107,8 @@ def command_line(options: argparse.Namespace) -> tuple[str, ...]:
 
 def pair_for(options: argparse.Namespace, *suites: Suite) -> Pair:
     targets = max(point.targets for suite in suites for point in suite.points.values())
-    return pair_of(options, targets, any(map(pair_file.uses_the_link, suites)))
+    pair = pair_of(options, targets, any(map(pair_file.uses_the_link, suites)))
+    return replace(pair, may_cut_power=options.cut_power)
 
 
 def without_pmem(options: argparse.Namespace, suite: Suite) -> Suite:

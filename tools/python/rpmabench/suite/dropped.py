@@ -64,7 +64,7 @@ class Untaken:
 
     def refuse(self) -> None:
         for option, key in self.wanted:
-            cause = "an axis or a sweep sets it for each point"
+            cause = "--sweep sets it for each point"
             if example := self.passed_over.get(key):
                 cause = f"it changes nothing in a point such as '{example}'"
             raise InputError(

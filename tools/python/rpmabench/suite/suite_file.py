@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from rpmabench import drivers
-from rpmabench.drivers import ALIASES, SETTINGS
+from rpmabench.drivers import ALIASES
 from rpmabench.model import workload
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import CAPACITY, METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
-from rpmabench.model.suite import Figure, FigureKind, Series, Suite, X
+from rpmabench.model.suite import Figure, FigureKind, Series, Suite
 from rpmabench.results.steady import MAX_ROUNDS
+from rpmabench.suite.axes import Axis, Tick, tick_of
 from rpmabench.suite.dropped import Untaken
-from rpmabench.suite.settings import Given, SettingsReader, without_question
+from rpmabench.suite.settings import Given, SettingsReader, canonical_key, without_question
 from rpmabench.util import inputs, user_files
 from rpmabench.util.inputs import InputError
 
@@ -35,22 +36,6 @@ ON_DRAM = "The pair has no PMem, so this runs on the target's DRAM, which a powe
 
 
 @dataclass(frozen=True)
-class Tick:
-    """One value of an axis."""
-
-    x: X
-    name: str
-    settings: Given
-
-
-@dataclass(frozen=True)
-class Axis:
-    # The setting that it varies.
-    key: str
-    ticks: list[Tick]
-
-
-@dataclass(frozen=True)
 class Choices:
     """What the command line adds to a suite."""
 
@@ -59,6 +44,8 @@ class Choices:
     settings: Mapping[str, str] = field(default_factory=dict)
     # Of the pair's first target.
     has_pmem: bool = True
+    # By setting: values, with commas between them, for a suite's axis.
+    sweeps: Mapping[str, str] = field(default_factory=dict)
 
 
 def thinned(ticks: list[Tick]) -> list[Tick]:
@@ -111,13 +98,30 @@ class Expansion:
             name: self.read_axis(name, value, f"{source}: axes.{name}")
             for name, value in user_files.table(document.get("axes", {}), f"{source}: axes").items()
         }
+        # By setting: what --sweep gave beside a suite.
+        self.swept: dict[str, list[Tick]] = {}
+
+    def fit_axes(self) -> None:
+        """--sweep replaces the values of a suite's axis, and --set narrows them to one."""
+        for name, values in self.choices.sweeps.items():
+            read = (self.reader.read({name: v}, "--sweep", Path()) for v in values.split(","))
+            ticks = {tick.x: tick for tick in (tick_of(name, settings) for settings in read)}
+            key = canonical_key(name, "--sweep")
+            if key in self.overrides:
+                raise InputError(f"--set and --sweep both give '{name}'; remove one")
+            self.swept[key] = rising(list(ticks.values()))
+            self.untaken.expect("--sweep", key, (tick.settings[key] for tick in ticks.values()))
+        narrowed = {key: [tick_of(key, {key: value})] for key, value in self.overrides.items()}
+        for key, wanted in (narrowed | self.swept).items():
+            self.axes = {name: axis.only_at(key, wanted) for name, axis in self.axes.items()}
 
     def falls_back_on_dram(self) -> bool:
         """Never in the place of a memory that someone has named."""
         allowed = self.document.get("dram_without_pmem", False)
         if not isinstance(allowed, bool):
             raise InputError(f"{self.source}: dram_without_pmem: write true or false")
-        is_named = Point.memory.name in self.defaults | self.overrides
+        swept = (canonical_key(name, "--sweep") for name in self.choices.sweeps)
+        is_named = Point.memory.name in [*self.defaults, *self.overrides, *swept]
         return allowed and not self.choices.has_pmem and not is_named
 
     def expect_axes(self, option: str) -> None:
@@ -149,13 +153,7 @@ class Expansion:
             if not name:
                 raise InputError(f"{where}: a value that is a table needs a name")
             return Tick(name, name, self.settings(rest, where))
-        settings = self.settings({option: value}, where)
-        ((key, x),) = settings.items()
-        if isinstance(x, str):
-            name = Path(x).stem if key in SETTINGS and SETTINGS[key].folder else str(x)
-            return Tick(name, f"{option}={name}", settings)
-        name = inputs.size_text(int(x)) if key.endswith("_bytes") else str(x)
-        return Tick(x, f"{option}={name}", settings)
+        return tick_of(option, self.settings({option: value}, where))
 
     def read_axis(self, name: str, value: object, where: str) -> Axis:
         axis = user_files.table(value, where, ["option", "values", "quick"])
@@ -195,7 +193,10 @@ class Expansion:
     def lines(self, family: str, base: Given, axis: str, by: list[str], where: str) -> list[Series]:
         """A series' lines: one for each value of the "by" axes that changes its points."""
         lines: dict[tuple[str, ...], Series] = {}
-        for variant in itertools.product(*(self.ticks(name, base, where) for name in by)):
+        own = [self.axes[name] for name in (axis, *by) if name in self.axes]
+        # A sweep that none of the figure's axes stands for makes more lines.
+        more = [ticks for key, ticks in self.swept.items() if not any(a.sets(key) for a in own)]
+        for variant in itertools.product(*(self.ticks(name, base, where) for name in by), *more):
             settings = base | {key: v for tick in variant for key, v in tick.settings.items()}
             ticks = self.ticks(axis, settings, where)
             points = {tick.x: self.add_point(settings | tick.settings, where) for tick in ticks}
@@ -267,7 +268,9 @@ class Expansion:
 
 
 def expand(document: dict[str, Any], source: str, base: Path, choices: Choices) -> Suite:
-    return suite_of(Expansion(document, source, base, choices))
+    expansion = Expansion(document, source, base, choices)
+    expansion.fit_axes()
+    return suite_of(expansion)
 
 
 def suite_of(expansion: Expansion) -> Suite:
