@@ -38,6 +38,7 @@ RIGHT = {
     "refused": [{"iops": 2000, "lat_mean_us": 50, "read_iops": None}],
     "sync-latency": [
         {"lat_mean_us": 10, "sync_lat_mean_us": 4000, "sync_lat_p99_us": 8000, "sync_ios": 5120}
+        | {"synced_lat_mean_us": 4010}
     ],
     "uneven-clones": [{"iops": 400, "bw_gbit_s": pytest.approx(3.355, abs=0.001), "threads": 4}],
     "ki-suffix": [{"block_size_bytes": 4096}],

@@ -83,6 +83,7 @@ METRICS = {
     # Calls of fsync and its kin, which fio times apart from the writes before them.
     **dict(latency_metrics("sync_lat", "sync latency", "sync_ios")),
     "sync_ios": Metric("syncs", "", True),
+    "synced_lat_mean_us": Metric("mean latency of a write and its sync", "µs", False),
     # The engine times a sample of the I/Os itself, from the doorbell to the completion.
     "wire_lat_mean_us": Metric("mean wire latency", "µs", False, counted_by="wire_ios"),
     "wire_lat_p50_us": Metric(

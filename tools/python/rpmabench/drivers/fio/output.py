@@ -175,6 +175,14 @@ def sync_values(jobs: Sequence[Node]) -> Values:
     return values | {"sync_ios": sum(part.ios for part in parts)} if is_counted else values
 
 
+def with_syncs(values: Values, jobs: Sequence[Node]) -> Values:
+    """fio's latency of a write leaves out the sync that follows, which may be most of the wait."""
+    values = values | sync_values(jobs)
+    if "write_lat_mean_us" in values and "sync_lat_mean_us" in values:
+        values["synced_lat_mean_us"] = values["write_lat_mean_us"] + values["sync_lat_mean_us"]
+    return values
+
+
 def pooled_values(parts: Sequence[Part]) -> Values:
     parts = over_whole_time(parts)
     values: Values = {
@@ -223,7 +231,7 @@ def values_of(jobs: Sequence[Node], stonewalled: Collection[str] = ()) -> tuple[
     check_errors(jobs)
     parts = parts_in_phases(jobs, stonewalled)
     values, histogram = values_of_parts(parts, parts)
-    return values | sync_values(jobs), histogram
+    return with_syncs(values, jobs), histogram
 
 
 def runtime_ms(jobs: Sequence[Node]) -> float:
@@ -235,13 +243,3 @@ def runtime_ms(jobs: Sequence[Node]) -> float:
 def fairness(shares: Sequence[float]) -> float:
     """Jain's index: 1 if all are equal, 1/n if one has everything."""
     return sum(shares) ** 2 / (len(shares) * sum(share**2 for share in shares))
-
-
-def values_by_host(jobs: Sequence[Node]) -> dict[str, Values]:
-    """Empty unless fio's client/server mode ran them on several hosts."""
-    by_host: dict[str, list[Node]] = {}
-    for job in jobs:
-        by_host.setdefault(job.get("hostname", "").text(), []).append(job)
-    if len(by_host) < 2:
-        return {}
-    return {host: values_of(by_host[host])[0] for host in sorted(by_host)}

@@ -30,7 +30,7 @@ def values_of(job: ReportedJob, entries: Sequence[Entry]) -> tuple[Values, Histo
     elif all(MIXED in entry.node for entry in entries):
         whole = [part for entry in entries for part in output.parts_of(entry.node, [MIXED])]
     values, histogram = output.values_of_parts(parts, whole)
-    return values | output.sync_values([entry.node for entry in entries]), histogram
+    return output.with_syncs(values, [entry.node for entry in entries]), histogram
 
 
 def share_of_size(job: ReportedJob) -> float | None:
