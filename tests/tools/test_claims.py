@@ -67,7 +67,7 @@ def template(tmp_path, lines, head=HEAD):
         ("rw=write\nflush=none", {"flush": "none", "durability": "not durable"}),
         ("rw=write\nflush=fsync", {"durability": "not durable"}),
         ("rw=write\nflush=fsync\nfsync=8", {"durability": "established"}),
-        ("rw=write\nioengine=null", {"durability": "not established", "method": None}),
+        ("rw=write\n[two]\nrw=write\nioengine=null", {"durability": "not established"}),
     ],
 )
 def test_a_template_is_described_as_it_ran(tmp_path, lines, expected):
@@ -194,7 +194,7 @@ def test_no_point_is_called_durable_unless_its_job_file_makes_it_so(tmp_path):
         settings["memory"] = draw.choice(["pmem", "fsdax", "dram" if is_rpma else "block"])
         if draw.random() < 0.6:
             own = options | {"ioengine": ["null"]}
-            jobs = f"rw=write\n{lines(own)}"
+            jobs = f"rw=write\n{lines(options if is_rpma else own)}"
             if draw.random() < 0.4:
                 jobs += f"[second]\nrw=randwrite\n{lines(own)}"
             settings |= template(tmp_path, jobs, (HEAD if is_rpma else BLOCK_HEAD) + lines(options))

@@ -5,7 +5,7 @@ import uuid
 
 from rpmabench.drivers import base, fio
 from rpmabench.drivers.base import Unavailable, Work
-from rpmabench.drivers.fio import FioDriver, claims, jobfile
+from rpmabench.drivers.fio import FioDriver, claims, jobfile, own_job
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import workload
 from rpmabench.model.durability import Writes
@@ -46,7 +46,8 @@ class Block(FioDriver):
         if point.streams:
             options["streams_engine"], engine = engine, "rpmabench_streams"
         template = point.template_text or jobfile.shipped(self.template)
-        return {"client.fio": jobfile.render(template, variables | {"ioengine": engine}, options)}
+        variables["ioengine"] = engine
+        return {"client.fio": jobfile.render_client(template, variables, options)}
 
     def writes(
         self, files: JobFiles, target: Target | None, linked: Memory | None
@@ -76,6 +77,7 @@ def mappable_bytes(size_bytes: int, rig: Rig) -> int:
 class Direct(Block):
     method = Method.DIRECT
     counts_packets = False
+    needs_link = False
 
     def prepare(self, point: Point, rig: Rig) -> Work:
         target = rig.pair.target
@@ -90,6 +92,8 @@ class Direct(Block):
             # fio's libpmem engine does no I/O past the end that a file has when it starts.
             given["fill_bytes"] = size_bytes
         files = self.job_file(point, kind.record.local_engine, fio.path_for_fio(path), size_bytes)
+        if point.template:
+            own_job.check_paths(point.template, files["client.fio"], kind, target)
         given |= fio.client_arguments(point, files["client.fio"])
         client = base.job_side(
             rig, "client", target, fio.command(point, "client.fio"), given, files
@@ -128,6 +132,8 @@ class Nvmeof(Block):
         check_engine("libaio", rig, rig.pair.initiator)
         size_bytes = base.share_bytes(point.size_bytes * point.threads, 1, target)
         files = self.job_file(point, "libaio", claims.LINK, size_bytes)
+        if point.template:
+            own_job.check_paths(point.template, files["client.fio"], kind, None)
         # The export admits only a host of this id, which no stranger can guess.
         both: dict[str, object] = {"address": target.address, "host_id": uuid.uuid4()}
         given = both | {

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rpmabench.drivers import base
 from rpmabench.drivers.base import Driver, Output, Reading, Words, Work
-from rpmabench.drivers.fio import claims, jobfile, pace
+from rpmabench.drivers.fio import claims, jobfile, own_job, pace
 from rpmabench.drivers.fio import output as fio_output
 from rpmabench.drivers.fio import words as fio_words
 from rpmabench.drivers.fio.claims import JobFiles
@@ -30,7 +30,6 @@ from rpmabench.model.point import (
 )
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import Job, Value
-from rpmabench.util import user_files
 from rpmabench.util.document import Node
 from rpmabench.util.inputs import InputError
 
@@ -142,7 +141,7 @@ def own_client(point: Point) -> JobFiles:
     """The user's job file, if any, as far as the point alone fills it in."""
     if not point.template_text:
         return JobFiles((), ())
-    text = jobfile.render(point.template_text, point_variables(point), client_options(point))
+    text = jobfile.render_client(point.template_text, point_variables(point), client_options(point))
     return JobFiles.of({"client.fio": text})
 
 
@@ -201,6 +200,10 @@ def jobs_by_initiator(output: Output) -> dict[str, list[Node]]:
 
 def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles) -> Point:
     """What fio decided for itself: the depth that meets a latency target, or an early end."""
+    if any(option.startswith("include") for job in files.clients for option in job.options):
+        # The result lacks the included file, which may have set any of these.
+        for setting in (Point.readwrite, Point.block_size_bytes, Point.threads, Point.iodepth):
+            ran = ran.without(setting)
     if any(job.text("latency_target") for job in files.clients):
         depths = {job.get("latency_depth", 0).whole() or None for job in jobs}
         ran = ran.given(Point.iodepth, depths.pop() if len(depths) == 1 else None)
@@ -228,7 +231,7 @@ class FioDriver(Driver):
         point = self.spelt_out(with_streams(given), FIRST)
         if point.template:
             path = Path(point.template)
-            text = user_files.read_text(path)
+            text = own_job.read(path)
             self.check_variables(path, text, [*point_variables(point), *self.pair_variables])
             point = point.given(Point.template_text, text).given(Point.template, path.name)
         if point.streams:

@@ -20,6 +20,7 @@ ALIASES = {
     "iodepth_batch_submit": "iodepth_batch",
     "iodepth_batch_complete": "iodepth_batch_complete_min",
 }
+FILELESS_ENGINES = ("cpuio", "null")
 SECTION = re.compile(r"\s*\[(.*)\]")
 
 
@@ -57,13 +58,13 @@ def without_comment(line: str) -> str:
 
 
 def parse(text: str) -> list[Job]:
-    """A [global] section gives its options to the jobs that follow it."""
+    """A section whose name starts with "global" gives its options to the jobs that follow it."""
     inherited: dict[str, str] = {}
     current = inherited
     jobs = []
     for line in filter(None, map(without_comment, text.splitlines())):
         if section := SECTION.match(line):
-            current = inherited if section[1] == "global" else dict(inherited)
+            current = inherited if section[1].startswith("global") else dict(inherited)
             if current is not inherited:
                 jobs.append(Job(section[1], current))
         else:
@@ -98,6 +99,15 @@ def with_options(text: str, jobs: Collection[str], options: Mapping[str, object]
             waiting = option_lines(options) if section[1] in jobs else []
         lines.append(line)
     return "\n".join([*lines, *waiting, ""])
+
+
+def render_client(
+    template: str, variables: Mapping[str, object], options: Mapping[str, object]
+) -> str:
+    """Each job that reaches the memory gets the options, which others' engines may not know."""
+    text = render(template, variables, {})
+    working = [job.name for job in parse(text) if job.engine not in FILELESS_ENGINES]
+    return with_options(text, working, options)
 
 
 @cache

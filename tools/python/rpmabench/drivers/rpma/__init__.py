@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rpmabench.drivers import base, fio, mem
 from rpmabench.drivers.base import HUGE_PAGE_BYTES, Output, Reading, Unavailable, Words, Work
-from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile
+from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile, own_job
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.drivers.rpma import failover, logs, own_server, tiers
 from rpmabench.model.durability import Writes
@@ -38,6 +38,12 @@ def memory_kind(point: Point, target: Target) -> Memory | None:
         servers = JobFiles.of({"server.fio": point.server_template_text}).servers
         return claims.common(servers, lambda job: claims.memory_of(job, target, None))
     return base.memory_kind(point.memory, target)
+
+
+def client_text(point: Point) -> str:
+    """As far as the point alone fills it in."""
+    template = point.template_text or jobfile.shipped("client")
+    return jobfile.render_client(template, fio.point_variables(point), fio.client_options(point))
 
 
 def with_engine_of(template: str, point: Point, given: Point) -> Point:
@@ -96,8 +102,8 @@ def server(
     name = base.side_name(target)
     given: dict[str, object] = {"memory": target.path_of(kind) if kind else ""}
     variables = variables | {"numjobs": jobs}
-    admitting, gate = fio.admission(point, rig)
-    given |= gate
+    admitting, host_keys = fio.admission(point, rig)
+    given |= host_keys
     options = {
         **tiers.server_options(point, rig, target, kind),
         **fio.options_for(point, Job.SERVER),
@@ -105,16 +111,15 @@ def server(
     options |= admitting
     if point.server_template_text:
         return own_server.side(point, rig, point.server_template_text, variables, options, given)
-    # Our client waits for its server, but several would then not start together.
-    # A server that may be lost must at least have started.
     expendable = failover.can_lose_a_target(point)
     # The client hangs up on a target that it sets aside, and then comes again.
     outlasts = expendable or point.reopen
-    ready = jobs if len(rig.pair.initiators) > 1 or expendable else 0
+    # No client starts before its own server listens, lest it reach another on that port.
+    ready = jobs
     if outlasts:
         options["clients"] = 0
     if point.fio:
-        # Another fio's client may not wait for its server, nor its server for all the I/O.
+        # Another fio's server prints no mark, and may not wait for all the I/O.
         ready, given["listeners"] = 1, jobs
         if point.method.record.flusher is Flusher.CPU:
             options |= {"time_based": 1, "runtime": "365d"}
@@ -144,7 +149,8 @@ def offer_options(point: Point, initiators: int) -> Options:
     """Each job's share of the offered load. An open loop has a service time too, in clat."""
     options: Options = {}
     if point.offered_iops:
-        options["arrival_rate"] = f"{point.offered_iops / (point.threads * initiators):.12g}"
+        threads = claims.thread_count(fio.own_client(point).clients) or point.threads
+        options["arrival_rate"] = f"{point.offered_iops / (threads * initiators):.12g}"
     if point.offered_iops or "arrival_rate" in point.values:
         options["disable_clat"] = 0
     return options
@@ -160,7 +166,7 @@ def own_seed(options: Options, initiator: int) -> Options:
 def filler(point: Point, rig: Rig, variables: Options, size_bytes: int) -> Side:
     """It appends one lap of records, as fast as it can, and to every target."""
     options = fio.options_for(point.without(Point.quorum), Job.CLIENT) | fio.overwriting(point, rig)
-    options |= {"connect_timeout": 0, "time_based": 0, "runtime": 0, "ramp_time": 0}
+    options |= {"time_based": 0, "runtime": 0, "ramp_time": 0}
     options |= {"io_size": size_bytes, "iodepth": FILL_DEPTH, "iodepth_batch_submit": FILL_DEPTH}
     files = {"fill.fio": jobfile.render(jobfile.shipped("client"), variables, options)}
     command = fio.command(point, "fill.fio")
@@ -169,9 +175,6 @@ def filler(point: Point, rig: Rig, variables: Options, size_bytes: int) -> Side:
 
 def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
     options = offer_options(point, len(rig.pair.initiators)) | fio.client_options(point)
-    if not point.fio and not point.server_template:
-        # Our client waits for its server, for as long as the runner lets it.
-        options = {"connect_timeout": 0, **options}
     options |= fio.overwriting(point, rig)
     if point.fault:
         options["counters"] = 1  # so that the client times its pauses
@@ -179,7 +182,9 @@ def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
         options["continue_log"] = 1
     template = point.template_text or jobfile.shipped("client")
     if len(rig.pair.initiators) == 1:
-        text = jobfile.render(template, variables, options)
+        text = jobfile.render_client(template, variables, options)
+        if not point.server_template:
+            text = own_job.with_ports(text, BASE_PORT, BASE_PORT)
         command, given = fio.command(point, "client.fio"), fio.client_arguments(point, text)
         return [
             base.job_side(rig, "client", rig.pair.initiator, command, given, {"client.fio": text})
@@ -187,8 +192,9 @@ def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
 
     sides = []
     for index, host in enumerate(rig.pair.initiators):
-        own = {"port": BASE_PORT + index * point.threads, **own_seed(options, index)}
-        file, text = f"client-{host.name}.fio", jobfile.render(template, variables, options | own)
+        text = jobfile.render_client(template, variables, options | own_seed(options, index))
+        text = own_job.with_ports(text, BASE_PORT + index * own_job.connections(text), BASE_PORT)
+        file = f"client-{host.name}.fio"
         command, given = fio.command(point, file), fio.client_arguments(point, text)
         name, given = base.side_name(host), given | {"barrier": 1}
         sides.append(base.job_side(rig, name, host, command, given, {file: text}, ready=1))
@@ -211,6 +217,7 @@ class Rpma(FioDriver):
         point = super().complete(given, where)
         if point.template_text:
             point = with_engine_of(point.template_text, point, given)
+            own_job.check_remote(str(point.template), client_text(point))
         if point.server_template:
             point = own_server.adopt(point, Path(point.server_template), PAIR_VARIABLES)
         if not point.memory.record.is_served or point.threads > MAX_THREADS:
@@ -236,7 +243,7 @@ class Rpma(FioDriver):
             check_memory(kind, rig)
         if point.tos is None:
             point = point.given(Point.tos, rig.pair.tos)
-        jobs = point.threads * len(rig.pair.initiators)
+        jobs = own_job.connections(client_text(point)) * len(rig.pair.initiators)
         shares = jobs + bool(point.local_threads)
         size_bytes = min(base.share_bytes(point.size_bytes, shares, target) for target in targets)
         variables = [target_variables(point, rig, target, kind, size_bytes) for target in targets]

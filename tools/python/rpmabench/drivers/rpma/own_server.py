@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rpmabench.drivers import base, fio
-from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile
+from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile, own_job
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model.media import Memory
 from rpmabench.model.plan import Side
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.util import user_files
 from rpmabench.util.inputs import InputError
 
 MEMORY_OPTIONS = ("filename", "filename_format", "directory")
@@ -29,7 +28,7 @@ def names_its_memory(template: str) -> bool:
 
 def adopt(point: Point, path: Path, pair_variables: Sequence[str]) -> Point:
     """The point becomes what the two job files say, wherever they say it outright."""
-    text = user_files.read_text(path)
+    text = own_job.read(path)
     variables = fio.point_variables(point)
     FioDriver.check_variables(path, text, [*variables, *pair_variables])
     client = jobfile.render(point.template_text or jobfile.shipped("client"), variables, {})
