@@ -64,6 +64,10 @@ static int check_options(struct thread_data *td)
 		return rb_engine_refuse(td,
 					"backlog and catch_up_rate are for a job that can go on "
 					"without a target; set quorum, or remove them");
+	if (options->force_open && !options->continue_log)
+		return rb_engine_refuse(
+			td,
+			"force_open is for a log that goes on; set continue_log=1, or remove it");
 	if (options->split_bytes && options->split_bytes < 4096)
 		return rb_engine_refuse(td, "split is under 4 KiB; raise it, or set it to 0");
 	return rb_engine_one_file(td);
@@ -160,6 +164,7 @@ static int init(struct thread_data *td, enum rb_method method, enum rb_commit wa
 		.catch_up_bytes_per_s = options->catch_up_bytes_per_s,
 		.target_changed = target_changed,
 		.tolerates_missing = options->continue_log,
+		.force_open = options->force_open,
 		.is_benchmark = true,
 		.overwrite = rb_engine_may_overwrite(td),
 	};

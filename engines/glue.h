@@ -24,7 +24,7 @@ struct rb_options {
 	unsigned commit;
 	unsigned quorum;
 	unsigned backlog;
-	unsigned continue_log;
+	unsigned continue_log, force_open;
 	unsigned clients;
 	unsigned spin_us;
 	unsigned native_flush;

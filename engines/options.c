@@ -121,6 +121,11 @@ struct fio_option rb_option_table[] = {
 		.def = "0",
 	},
 	{
+		OPTION("force_open", force_open, FIO_OPT_BOOL,
+		       "Log client: continue from what these targets hold, even if that loses records"),
+		.def = "0",
+	},
+	{
 		OPTION("clients", clients, FIO_OPT_INT,
 		       "Server: 1 ends with its client; 0 serves one after another"),
 		.def = "1",

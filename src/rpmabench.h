@@ -164,6 +164,13 @@ struct rb_client_config {
 	bool tolerates_missing;
 	/* Optional. It is called from within the client's calls, with the endpoint's context. */
 	void (*target_changed)(void *context, unsigned index, enum rb_target_state state);
+
+	/*
+	 * Lets rb_client_open_log() go on from the best whole replica of the targets that are
+	 * named, even if the log had others, or a damaged replica may have had more. That can lose
+	 * records.
+	 */
+	bool force_open;
 };
 
 struct rb_counters {
@@ -231,15 +238,23 @@ unsigned rb_client_targets_lost(const struct rb_client *client); /* those that a
 enum rb_target_state rb_client_target_state(const struct rb_client *client, unsigned index);
 
 /*
- * Waits until every target is lost, or is live and has answered every write. Once stop() says so,
- * it gives up the targets that are joining.
+ * Waits until every target is lost, or is live and has answered every write. It also begins to
+ * dial a lost target, which a later call then brings up to date. Once stop() says so, it gives up
+ * the targets that are joining.
  */
 int rb_client_catch_up(struct rb_client *client);
 
 /*
+ * For the end of the I/O: waits only for the live targets. Those that are lost or joining are given
+ * up for good, with no call of target_changed(). rb_client_delete() begins with this.
+ */
+int rb_client_drain(struct rb_client *client);
+
+/*
  * Returns a client for reading one target, or NULL if that target is not live. It belongs to the
  * replicated client, so do not delete it. Call rb_client_catch_up() first. If you attach buffers to
- * it, attach the replicated client's buffers again before you write.
+ * it, attach the replicated client's buffers again before you write. A wait of the replicated
+ * client may take the target's buffers back, so after one, attach yours again before you read.
  */
 struct rb_client *rb_client_target(struct rb_client *client, unsigned index);
 
@@ -251,7 +266,10 @@ struct rb_client *rb_client_target(struct rb_client *client, unsigned index);
 /* The size of a segment, and so of the largest record; 0 if the region is too small for a log. */
 uint64_t rb_log_segment_bytes(uint64_t region_bytes);
 
-/* Starts an empty log, in place of any that the region holds. No I/O may be in flight. */
+/*
+ * Starts an empty log, in place of any that the region holds. No I/O may be in flight. Fails with
+ * EAGAIN if so many targets are missing that they are a quorum.
+ */
 int rb_client_start_log(struct rb_client *client);
 
 /*
@@ -280,12 +298,14 @@ int rb_log_recover(const void *region, uint64_t region_bytes, rb_record_visitor 
 /*
  * In place of rb_client_start_log(): recovers the log, makes its replicas agree, visits its records
  * if visit is given, and goes on with the next number. If all targets are there and none has a log,
- * it starts one. It needs DRAM of twice the region's size. It fails with:
+ * it starts one. It needs DRAM of twice the region's size. It changes nothing if it fails with:
  *   EAGAIN   too few targets answer with a whole log to be sure of every record
  *   ENOENT   no target that answers has a log, and some do not answer
- *   EEXIST   the targets hold different logs
- *   EBADMSG  every replica is damaged
- *   EINVAL   the log has another way to commit, or the targets differ in size
+ *   EEXIST   the targets hold different logs, and either could be the newer
+ *   EBADMSG  every replica is damaged, or one is that may have had records which no other has
+ *   EINVAL   the log has another way to commit or number of targets, or another quorum while a
+ *            target is missing, or the targets differ in size
+ * A client whose log another has opened since fails, with ESTALE if a target shows it that.
  */
 int rb_client_open_log(struct rb_client *client, rb_record_visitor *visit, void *context);
 

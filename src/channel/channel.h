@@ -271,6 +271,12 @@ static inline bool rb_channel_is_idle(const struct rb_channel *channel)
 	return !channel->in_flight && channel->flushes_done == channel->flushes_sent;
 }
 
+/* Whether anything is still to come from the target. If not, to wait would make no room. */
+static inline bool rb_channel_expects_news(const struct rb_channel *channel)
+{
+	return !rb_channel_is_idle(channel) || channel->send_done != channel->send_signalled;
+}
+
 /* How many I/Os can be reaped. */
 static inline unsigned rb_channel_ready(const struct rb_channel *channel)
 {

@@ -23,10 +23,7 @@ int rb_channel_check(struct rb_channel *channel, uint64_t silent_since_us)
 
 int rb_channel_check_silence(struct rb_channel *channel)
 {
-	bool expects_news =
-		!rb_channel_is_idle(channel) || channel->send_done != channel->send_signalled;
-
-	if (expects_news && !channel->waiting_since_us)
+	if (rb_channel_expects_news(channel) && !channel->waiting_since_us)
 		channel->waiting_since_us = rb_now_us();
 	return rb_channel_check(channel, channel->waiting_since_us);
 }
