@@ -172,7 +172,6 @@ def test_planted_limits_are_named():
 def test_a_figure_above_its_link_is_suspect():
     found = judged(110)
     assert found.fields() == {"limited_by": "unknown", "limit_share": 1.122, "suspect": True}
-    assert "suspect" in found.sentence
     # With both roles on one port, nothing crosses the link.
     assert not judged(110, ROCE_100 | {"hostname": "one", "local_address": "192.0.2.1"}).is_suspect
 

@@ -492,13 +492,16 @@ def test_latency_over_time(tmp_path):
     (here / "latency_clat.1.log").write_text("100, 1, 1, 0, 0\n")
     (figure,) = figures_of(folder)
     extras, problems = extra_plots.draw(figure, plots.Styles([figure]))
-    (line,) = extras["time"].axes[0].lines
-    assert list(line.get_xdata()) == pytest.approx([0, 0.1, 0.2, 0.3, 0.4])
-    assert list(line.get_ydata()) == pytest.approx([nan, 5, 5, nan, 5000], nan_ok=True)
+    axes = extras["time"].axes[0]
+    (p50_us, edges_s, _), (p99_us, *_) = (steps.get_data() for steps in axes.patches)
+    assert list(edges_s) == pytest.approx([0, 0.1, 0.2, 0.3, 0.4, 0.5])
+    assert list(p50_us) == pytest.approx([nan, 4, 4, nan, 4000], nan_ok=True)
+    assert list(p99_us) == pytest.approx([nan, 6, 6, nan, 6000], nan_ok=True)
+    assert axes.get_title("left").endswith("writes, the mean of each 100 ms")
     assert problems == []
     with (here / "client.fio").open("a") as file:
         file.write("log_max_value=1\n")
-    assert latency_log.read(here)[0].latency_us[-1] == 6000
+    assert list(latency_log.read(here)) == ["writes, the highest of each 100 ms"]
     (here / "latency_lat.2.log").write_text("100, 4000, 1\n200, 4")
     extras, (problem,) = extra_plots.draw(figure, plots.Styles([figure]))
     assert "time" not in extras

@@ -8,6 +8,7 @@ from rpmabench.limits import wire
 from rpmabench.limits.case import Case
 from rpmabench.limits.judgement import Ceiling, Limit
 from rpmabench.model.methods import Method
+from rpmabench.model.metrics import number
 from rpmabench.model.pcie import PACKET_OVERHEAD_BYTES
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Polling
@@ -83,8 +84,7 @@ def target_cpu(case: Case) -> Iterator[Ceiling]:
 def depth(case: Case) -> Iterator[Ceiling]:
     if case.in_flight and case.unloaded_us:
         share = case.iops * case.unloaded_us / 1e6 / case.in_flight
-        each_us = float(f"{case.unloaded_us:.3g}")
-        basis = f"a queue of {case.in_flight}, at {each_us:,.10g} µs for each I/O,"
+        basis = f"a queue of {case.in_flight}, at {number(case.unloaded_us)} µs for each I/O,"
         yield case.ceiling(Limit.DEPTH, share, basis, "raise iodepth or threads")
 
 

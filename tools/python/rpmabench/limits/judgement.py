@@ -69,15 +69,6 @@ class Judgement:
     def share(self) -> float | None:
         return self.nearest.share if self.nearest else None
 
-    @property
-    def sentence(self) -> str:
-        opening = f"It is limited by {self.limited_by.title}"
-        if self.is_suspect:
-            opening = "The figure is suspect"
-        elif self.limited_by is Limit.UNKNOWN:
-            opening = "Its limit is unknown"
-        return f"{opening}: {self.reason}; {self.advice}."
-
     def fields(self) -> dict[str, Scalar]:
         """As the export names them."""
         found: dict[str, Scalar] = {"limited_by": self.limited_by}

@@ -19,7 +19,7 @@ HOW_MUCH_NAMES = {setting.name for setting in HOW_MUCH} | {"sync"}
 LEAST_GAIN = 1.1
 
 
-class Step(NamedTuple):
+class Neighbour(NamedTuple):
     """One point, by the median of its repeats."""
 
     in_flight: float
@@ -48,11 +48,11 @@ def mean_in_flight(case: Case) -> float:
 class Neighbours:
     def __init__(self, points: Iterable[list[Case]]) -> None:
         """Each list has the repeats of one point."""
-        self.steps: dict[Hashable, list[Step]] = defaultdict(list)
+        self.steps: dict[Hashable, list[Neighbour]] = defaultdict(list)
         for cases in points:
             if cases and all(in_flight := [mean_in_flight(case) for case in cases]):
                 iops = statistics.median(case.iops for case in cases)
-                step = Step(statistics.median(in_flight), iops, cases[0].point.threads)
+                step = Neighbour(statistics.median(in_flight), iops, cases[0].point.threads)
                 for kind in {kind_of(cases[0]), kind_of_read(cases[0])} - {None}:
                     self.steps[kind].append(step)
 

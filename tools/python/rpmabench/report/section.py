@@ -19,7 +19,7 @@ from rpmabench.report.words import (
     wire,
 )
 from rpmabench.report.words.published import Published
-from rpmabench.report.words.tables import Listing, Table
+from rpmabench.report.words.tables import Listing, ValueTable
 from rpmabench.results import privacy
 from rpmabench.results.folder import point_folder
 
@@ -48,7 +48,7 @@ class Section:
     # The SVG of each drawing that the page shows, by what it is called there.
     drawings: dict[str, bytes]
     problems: list[str]
-    tables: list[Table]
+    tables: list[ValueTable]
     warnings: list[str]
     listings: list[Listing]
     # Those that open on a click.

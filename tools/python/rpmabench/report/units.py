@@ -38,10 +38,13 @@ def of_metric(metric: str, values: Iterable[float]) -> Unit:
     return suited(METRICS[metric].unit, values)
 
 
+def rounded(value: float, significant: int = 3) -> float:
+    return float(f"{value:.{significant}g}")
+
+
 def decimals(value: float) -> int:
     """For three significant digits."""
-    rounded = abs(float(f"{value:.3g}"))
-    return min(max(0, 2 - math.floor(math.log10(rounded))), 6) if rounded else 0
+    return min(max(0, 2 - math.floor(math.log10(abs(rounded(value))))), 6) if value else 0
 
 
 def digits(value: float) -> str:
@@ -49,7 +52,7 @@ def digits(value: float) -> str:
 
 
 def quantity(value: float, own: str) -> str:
-    unit = suited(own, [value])
+    unit = suited(own, [abs(value)])
     return f"{digits(value / unit.size)} {unit.name}".strip()
 
 
@@ -59,7 +62,7 @@ def latency(us: float) -> str:
 
 def rough_latency(us: float) -> str:
     """Of a value from a coarse histogram."""
-    return exact_latency(float(f"{us:.2g}"))
+    return exact_latency(rounded(us, 2))
 
 
 def exact_latency(us: float) -> str:

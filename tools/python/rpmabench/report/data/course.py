@@ -74,7 +74,6 @@ class Course(NamedTuple):
     start: UnsettledStart | None
     # The start of each second in which no I/O completed, where a usual second has many.
     silent_s: list[float]
-    # The highest p99 of any second, over that of the median second.
     spread: float
 
     @property
@@ -95,6 +94,12 @@ def percentiles_us(seconds: Sequence[Second], percent: float) -> Numbers:
     """NaN for a second in which no I/O completed."""
     histograms = (second.histogram for second in seconds)
     return np.array([h.percentile_us(percent) if h.counts else math.nan for h in histograms])
+
+
+def spread(seconds: Sequence[Second]) -> float:
+    """The highest p99 of any second, over that of the median second."""
+    p99_us = percentiles_us(seconds, 99)
+    return float(np.nanmax(p99_us) / (np.nanmedian(p99_us) or 1))
 
 
 def edges_s(seconds: Sequence[Second]) -> Numbers:
@@ -215,5 +220,5 @@ def of_seconds(seconds: Sequence[Second]) -> Course | None:
         worst = WorstSecond(seconds[place].start_s, float(p99_us[place]), usual_us)
     is_busy = np.median(ios) >= FEWEST_IOS_TO_MISS
     silent_s = [second.start_s for second in seconds if is_busy and not second.histogram.counts]
-    stalls, spread = periodic_stalls(seconds, usual_us), float(np.nanmax(p99_us)) / usual_us
-    return Course(worst, stalls, unsettled_start(seconds), silent_s, spread)
+    stalls = periodic_stalls(seconds, usual_us)
+    return Course(worst, stalls, unsettled_start(seconds), silent_s, spread(seconds))

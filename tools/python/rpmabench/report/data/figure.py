@@ -49,7 +49,7 @@ PUBLISHED = -1
 USUAL_SIZE_BYTES = 4096
 
 
-class Ceiling(NamedTuple):
+class CeilingMark(NamedTuple):
     value: float
     limit: Limit
 
@@ -64,7 +64,7 @@ class Cell:
     # The gate's row for it, against the baseline.
     change: Comparison | None = None
     # The nearest, in the cell's own metric.
-    ceiling: Ceiling | None = None
+    ceiling: CeilingMark | None = None
 
     @staticmethod
     def of(samples: Sequence[float]) -> "Cell":
@@ -88,6 +88,11 @@ class Line:
         return next((self.run.ran(point) for point in self.points.values() if self.run), None)
 
 
+def mean(run: Run, point: str, metric: str) -> float | None:
+    samples = run.samples(point, metric)
+    return statistics.fmean(samples) if samples else None
+
+
 class Measured(NamedTuple):
     """A point of a line that has values."""
 
@@ -98,15 +103,14 @@ class Measured(NamedTuple):
 
     @property
     def first(self) -> Measurement:
-        return self.run.done(self.point)[0]
+        return self.repeats[0]
 
     @property
     def repeats(self) -> list[Measurement]:
         return self.run.done(self.point)
 
     def mean(self, metric: str) -> float | None:
-        samples = self.run.samples(self.point, metric)
-        return statistics.fmean(samples) if samples else None
+        return mean(self.run, self.point, metric)
 
 
 @dataclass(frozen=True)

@@ -2,35 +2,23 @@
 """Reads the latency logs that fio wrote in a point's folder."""
 
 import glob
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.drivers.fio.jobfile import Job
+from rpmabench.model.measurement import Histogram, Second
 from rpmabench.model.terms import Direction
+from rpmabench.report.data.course import Numbers
 from rpmabench.util.document import Damaged
 
 MAX_BYTES = 256 << 20
 MOST_WINDOWS = 600
 # In the order of fio's numbers for them.
 DIRECTIONS = (Direction.READ, Direction.WRITE)
-
-Numbers = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class Course:
-    """One direction's latency, window by window. A window with no entry has NaN."""
-
-    direction: Direction
-    # Each value is the highest in its window, and not the mean.
-    is_highest: bool
-    time_s: Numbers
-    latency_us: Numbers
 
 
 def window_value(job: Job) -> str:
@@ -62,7 +50,7 @@ def log_files(folder: Path, job: Job) -> list[Path]:
     return paths
 
 
-def windowed(rows: Numbers, job: Job) -> Iterator[Course]:
+def windows(rows: Numbers, job: Job) -> Iterator[tuple[str, list[Second]]]:
     """Threads are merged, and so are windows where there are too many to draw."""
     time_ms = rows[:, 0]
     if job.is_on("log_unix_epoch") or job.is_on("log_alternate_epoch"):
@@ -70,28 +58,25 @@ def windowed(rows: Numbers, job: Job) -> Iterator[Course]:
     logged_ms = job.whole("log_avg_msec", 0) or 1
     window_ms = logged_ms * max(1, np.ceil(time_ms.max() / logged_ms / MOST_WINDOWS))
     # fio makes an entry at the first completion after each window.
-    windows = (time_ms // window_ms).astype(int)
-    count, is_highest = windows.max() + 1, window_value(job) in ("1", "max")
+    places, length_s = (time_ms // window_ms).astype(int), window_ms / 1000
+    kind = "highest" if window_value(job) in ("1", "max") else "mean"
+    logged = f", the {kind} of each {logged_ms} ms" if job.whole("log_avg_msec", 0) else ""
     for number, direction in enumerate(DIRECTIONS):
         is_own = rows[:, 2] == number
-        if not is_own.any():
-            continue
-        places, own_us = windows[is_own], rows[is_own, 1] / 1000
-        values = np.full(count, np.nan)
-        if is_highest:
-            np.fmax.at(values, places, own_us)
-        else:
-            sums, counts = np.bincount(places, own_us, count), np.bincount(places, None, count)
-            np.divide(sums, counts, out=values, where=counts > 0)
-        yield Course(direction, is_highest, np.arange(count) * window_ms / 1000, values)
+        bins: list[Counter[int]] = [Counter() for _ in range(places.max() + 1)]
+        for place, latency_ns in zip(places[is_own], rows[is_own, 1].astype(int), strict=True):
+            bins[place][latency_ns] += 1
+        if is_own.any():
+            own = [Second(n * length_s, length_s, Histogram.of(b)) for n, b in enumerate(bins)]
+            yield f"{direction}s{logged}", own
 
 
-def read(folder: Path) -> list[Course]:
-    """Empty if the client's job files ask for no log. Raises Damaged."""
+def read(folder: Path) -> dict[str, list[Second]]:
+    """Each direction's windows, by what they hold. Empty if no job logs. Raises Damaged."""
     texts = {path.name: path.read_text(errors="replace") for path in folder.glob("client*.fio")}
     jobs = [job for job in JobFiles.of(texts).clients if job.text("write_lat_log")]
     if not jobs:
-        return []
+        return {}
     logs = {path: job for job in jobs for path in log_files(folder, job)}
     rows = np.concatenate([entries(path, job) for path, job in logs.items()])
-    return list(windowed(rows, jobs[0])) if len(rows) else []
+    return dict(windows(rows, jobs[0])) if len(rows) else {}

@@ -32,11 +32,6 @@ def name_of(figure: Figure, line: Line, x: X) -> str:
     return textwrap.fill(": ".join(parts), LONGEST_NAME, max_lines=2, placeholder="…")
 
 
-def count_text(value: float) -> str:
-    """A large one has its own suffix, as the axis beneath it may be in thousands."""
-    return plots.short_number(float(f"{value:.3g}"))
-
-
 def draw_bar(axes: Axes, place: int, cell: Cell, own: str, colour: str) -> None:
     if cell.mean is None:
         axes.annotate("–", (0, place), (3, 0), textcoords="offset points", va="center")
@@ -44,7 +39,9 @@ def draw_bar(axes: Axes, place: int, cell: Cell, own: str, colour: str) -> None:
     fill = "none" if cell.too_few else colour
     edge = CAVEAT_COLOUR if cell.caveats else colour
     axes.barh(place, cell.mean, 0.7, color=fill, edgecolor=edge, xerr=cell.margin or None)
-    text = units.quantity(cell.mean, own) if own in units.SCALES else count_text(cell.mean)
+    # A large count has its own suffix, as the axis beneath it may be in thousands.
+    count = plots.short_number(units.rounded(cell.mean))
+    text = units.quantity(cell.mean, own) if own in units.SCALES else count
     # The text stands clear of a ceiling just past the bar.
     is_near = cell.ceiling and cell.ceiling.value < 1.5 * cell.mean
     end = max(cell.mean + (cell.margin or 0), cell.ceiling.value if cell.ceiling and is_near else 0)
@@ -60,7 +57,9 @@ def draw_metric(axes: Axes, figure: Figure, metric: str, styles: Styles) -> None
     own = METRICS[metric].unit
     for place, (line, cell) in enumerate(bars):
         colour = styles.of(figure, line)["color"]
-        draw_bar(axes, place, cell, own, plots.paler(colour, 0.7 * (line.source == PUBLISHED)))
+        draw_bar(
+            axes, place, cell, own, plots.paler(colour, 0.7) if line.source == PUBLISHED else colour
+        )
         ends.append((cell.mean or 0) + (cell.margin or 0))
         for caveat in cell.caveats:
             (key,) = axes.plot([], [], "s", mfc="none", mec=CAVEAT_COLOUR, zorder=plots.ON_TOP)

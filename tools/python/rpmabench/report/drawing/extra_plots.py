@@ -15,7 +15,7 @@ from rpmabench.model.suite import FigureKind
 from rpmabench.report import units
 from rpmabench.report.data.figure import Figure, Measured, caveats_of, marked
 from rpmabench.report.drawing import (
-    log_plot,
+    heat_map,
     main_plot,
     memory_plots,
     paths,
@@ -31,8 +31,12 @@ LOAD_AXES = (Point.threads.name, Point.iodepth.name)
 # A ladder with more lines than this is drawn again, with a panel for each series.
 MOST_LINES_TOGETHER = 6
 # Where a label may stand beside its point, in typographic points, with its alignment.
-LABEL_PLACES = [(5, -3, "left", "top"), (-4, 3, "right", "bottom")]
-LABEL_PLACES += [(5, 3, "left", "bottom"), (-4, -3, "right", "top")]
+LABEL_PLACES = [
+    (5, -3, "left", "top"),
+    (-4, 3, "right", "bottom"),
+    (5, 3, "left", "bottom"),
+    (-4, -3, "right", "top"),
+]
 
 
 class Load(NamedTuple):
@@ -155,12 +159,9 @@ def draw_histogram(axes: Axes, m: Measurement, edges: Any) -> list[str]:
     plots.scale(axes.xaxis, axes.set_xscale, [edges[0], edges[-1]])
     plots.label_axis(axes.xaxis, "", MICROSECONDS, [edges[0], edges[-1]])
     axes.set(ylabel="I/Os, %", xlim=(edges[0], edges[-1]))
-    right: Any = axes.twinx()
+    right = plots.right_axes(axes, "cumulative, %", 104)
     curve = [latency_us[0], *latency_us], [0, *np.cumsum(shares_pct)]
     right.plot(*curve, color=COLOURS[1], label="cumulative", gid=NAMED, drawstyle="steps-post")
-    right.set(ylabel="cumulative, %", ylim=(0, 104))
-    right.grid(False)
-    right.spines["right"].set_visible(True)
     words = []
     for name, metric, dashes in (("mean", "lat_mean_us", "--"), ("maximum", "lat_max_us", ":")):
         if value_us := m.values.get(metric):
@@ -242,5 +243,5 @@ def draw(figure: Figure, styles: Styles) -> tuple[dict[str, canvas.Figure], list
     found["paths"] = paths.draw(figure, styles)
     found["streams"] = replays.draw_streams(figure)
     found["scales"] = replays.draw_summary(figure, styles)
-    found["time"], problems = log_plot.latency_over_time(figure, styles)
+    found["time"], problems = heat_map.draw_logs(figure)
     return {name: drawing for name, drawing in found.items() if drawing}, problems

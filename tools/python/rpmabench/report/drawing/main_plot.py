@@ -31,7 +31,7 @@ CAVEAT_MARKERS = {
 AXIS_CHARACTERS = 56
 
 
-class Level(NamedTuple):
+class Threshold(NamedTuple):
     value: float
     name: str
     dashes: str
@@ -89,16 +89,18 @@ def draw_line(
     return list(y)
 
 
-def levels(figure: Figure, metric: str, ceilings: dict[Memory, float]) -> list[Level]:
+def levels(figure: Figure, metric: str, ceilings: dict[Memory, float]) -> list[Threshold]:
     """The budget of a ladder, or what the target's own writes reach."""
     budget_us = figure.question.budget_us
     if figure.spec.is_ladder and metric == figure.question.metric and budget_us:
-        return [Level(budget_us, f"the budget, {units.exact_latency(budget_us)}", "--")]
+        return [Threshold(budget_us, f"the budget, {units.exact_latency(budget_us)}", "--")]
     if metric != "bw_gbit_s":
         return []
     writers = [item.first.ran for item in figure.measured() if item.first.verdict]
     media = {medium_of(point) for point in writers if point.memory is not Memory.BLOCK}
-    return [Level(ceilings[own], *CEILINGS[own]) for own in CEILINGS if own in media & {*ceilings}]
+    return [
+        Threshold(ceilings[own], *CEILINGS[own]) for own in CEILINGS if own in media & {*ceilings}
+    ]
 
 
 def draw_metric(

@@ -67,6 +67,6 @@ def loaded_latency(figure: Figure, styles: Styles) -> canvas.Figure | None:
             axes.plot(*np.transpose(known), label=line.name, gid=NAMED, **styles.of(figure, line))
             latencies_ns += [ns for _, ns in known]
     plots.scale_y(axes, METRICS[LATENCY].title, METRICS[LATENCY].unit, latencies_ns)
-    axes.set_xlabel(plots.metric_title(TRAFFIC))
+    axes.set_xlabel(f"{METRICS[TRAFFIC].title}, {METRICS[TRAFFIC].unit}")
     axes.set_xlim(left=0)
     return plots.finish(drawing, "Latency against the bandwidth drawn", figure.emulated)

@@ -20,7 +20,6 @@ from matplotlib.legend import Legend
 from matplotlib.transforms import Bbox
 
 from rpmabench.limits import Limit
-from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import rate_text
 from rpmabench.report import units
@@ -176,10 +175,6 @@ def draw_ceilings(
     return [ceiling.value for _, ceiling in near]
 
 
-def metric_title(metric: str) -> str:
-    return ", ".join(filter(None, [METRICS[metric].title, METRICS[metric].unit]))
-
-
 def sheet(panels: int, columns: int = 1) -> tuple[canvas.Figure, list[Axes]]:
     rows = math.ceil(panels / columns)
     height_in = 3.1 if rows == 1 else 0.3 + 1.9 * rows
@@ -193,6 +188,14 @@ def stacked_sheet(heights_in: Sequence[float]) -> tuple[canvas.Figure, list[Axes
     FigureCanvasAgg(drawing)
     grid = drawing.add_gridspec(len(heights_in), height_ratios=heights_in)
     return drawing, [drawing.add_subplot(grid[n]) for n in range(len(heights_in))]
+
+
+def right_axes(axes: Axes, label: str, top: float) -> Any:
+    right = axes.twinx()
+    right.set(ylabel=label, ylim=(0, top))
+    right.grid(False)
+    right.spines["right"].set_visible(True)
+    return right
 
 
 def size_in(drawing: canvas.Figure, artist: Artist) -> Bbox:

@@ -58,11 +58,8 @@ def draw_streams(figure: Figure) -> canvas.Figure | None:
     axes.set(xlabel=figure.axis_title, ylabel="share of the I/Os, %", ylim=(0, 100))
     axes.set_xlim(edges_s[0], edges_s[-1])
     depths = [point.threads * point.iodepth / (point.scale or 1) for point in steps.values()]
-    right = axes.twinx()
+    right = plots.right_axes(axes, "I/Os in flight", 1.05 * max(depths))
     right.stairs(depths, edges_s, baseline=None, color="black", lw=1.6, label="depth", gid=NAMED)
-    right.set(ylabel="I/Os in flight", ylim=(0, 1.05 * max(depths)))
-    right.grid(False)
-    right.spines["right"].set_visible(True)
     return plots.finish(drawing, "The capture's streams and depth over time", emulated=False)
 
 
@@ -96,8 +93,10 @@ def summed_cells(line: Line) -> dict[str, Cell]:
 
 def by_scale(figure: Figure) -> Figure | None:
     """Lines that differ only in their scale become one."""
+    if figure.spec.axis != Point.step.name:
+        return None
     lines: dict[tuple[int, str], Line] = {}
-    for own in figure.lines if figure.spec.axis == Point.step.name else ():
+    for own in figure.lines:
         if not own.run or not (point := own.first_point):
             continue
         name = " ".join(own.name.replace(f"scale={point.scale}", "").split())

@@ -28,11 +28,6 @@ LOOKS = {
 }
 
 
-class Row(NamedTuple):
-    look: str
-    texts: list[str]
-
-
 class Judged(NamedTuple):
     run: Run
     # Such as "tonight against last-night".
@@ -40,10 +35,9 @@ class Judged(NamedTuple):
     outcome: Outcome
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[Comparison]:
         """All but those that are ok, the worst first."""
-        rows = (row for row in self.outcome.worst_first if row.verdict is not Verdict.OK)
-        return [Row(look_of(row), texts_of(row)) for row in rows]
+        return [row for row in self.outcome.worst_first if row.verdict is not Verdict.OK]
 
 
 def look_of(row: Comparison) -> str:

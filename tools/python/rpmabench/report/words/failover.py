@@ -70,7 +70,7 @@ def openings(figure: Figure) -> Iterator[str]:
     """At both ends of the axis."""
     for line in figure.lines:
         own = [item for item in figure.measured() if item.line is line and item.mean(OPEN)]
-        ends = own[:1] + own[1:][-1:]
+        ends = [own[0], own[-1]] if len(own) > 1 else own
         parts = [f"{units.latency(end.mean(OPEN) or 0)} at {figure.place(end.x)}" for end in ends]
         if parts:
             yield f"{line.name}: {units.listed(parts)}."

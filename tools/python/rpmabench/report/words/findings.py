@@ -14,7 +14,7 @@ from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
 from rpmabench.model.terms import Direction, Flush, Polling
 from rpmabench.report import units
-from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, marked
+from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, marked, mean
 from rpmabench.report.words import failover, log_findings
 from rpmabench.report.words.description import memory_name
 from rpmabench.results import steady
@@ -24,8 +24,12 @@ FEWEST_ON_THE_WIRE = 500
 SWEPT_AXES = (Point.block_size_bytes.name, Point.threads.name, Point.iodepth.name)
 # A point with one of these does not answer the plain question.
 UNUSUAL = (
-    *(Point.cpu_load_pct, Point.local_threads, Point.streams),
-    *(Point.fio, Point.split, Point.targets),
+    Point.cpu_load_pct,
+    Point.local_threads,
+    Point.streams,
+    Point.fio,
+    Point.split,
+    Point.targets,
 )
 
 
@@ -45,11 +49,6 @@ def path_of(point: Point) -> Path | None:
     paths = {Polling.SPIN: Path.GPSPM_RT, Polling.SLEEP: Path.GPSPM}
     polling = point.known(Point.busy_wait_polling)
     return paths.get(polling) if polling else None
-
-
-def mean(run: Run, point: str, metric: str) -> float | None:
-    samples = run.samples(point, metric)
-    return statistics.fmean(samples) if samples else None
 
 
 def is_one_at_a_time(point: Point, size_bytes: int = USUAL_SIZE_BYTES) -> bool:

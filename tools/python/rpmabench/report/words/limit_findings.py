@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rpmabench.limits import Judge, Judgement, Limit
 from rpmabench.model.measurement import Run
 from rpmabench.report import units
-from rpmabench.report.data.figure import Ceiling, Figure, Measured
+from rpmabench.report.data.figure import CeilingMark, Figure, Measured
 from rpmabench.report.words.tables import Listing
 
 RATES = ("iops", "bw_gbit_s")
@@ -41,7 +41,7 @@ def put_in_cells(points: Sequence[Limited]) -> None:
                 cells[item.x].warnings.append(f"suspect: {judgement.reason}")
             if nearest and metric in RATES and nearest.limit in (judgement.limited_by, *FIXED):
                 value = nearest.iops if metric == "iops" else nearest.gbit_s
-                cells[item.x].ceiling = Ceiling(value, nearest.limit)
+                cells[item.x].ceiling = CeilingMark(value, nearest.limit)
 
 
 def where(figure: Figure, own: Sequence[Limited], everything: Sequence[Limited]) -> str:

@@ -81,7 +81,9 @@ def change(before: Measured, after: Measured) -> str:
 def replica_changes(figure: Figure, items: Sequence[Measured]) -> Iterator[str]:
     """What changes along the axis, and what that does to each line."""
     axis = figure.spec.axis
-    for line in figure.lines if axis in REPLICA_QUESTIONS else ():
+    if axis not in REPLICA_QUESTIONS:
+        return
+    for line in figure.lines:
         own = [item for item in items if item.line is line]
         own.sort(key=lambda item: figure.xs.index(item.x))
         if len(own) < 2 or own[-1].first.ran.targets == 1:

@@ -36,7 +36,8 @@ class Courses:
             # Where a target was lost, that explains the course, and the timeline shows it.
             calm = [m for m in item.repeats if not m.events]
             own = [Timed(item, m, c) for m in calm if (c := course.of_seconds(m.seconds))]
-            found += [max(own, key=lambda timed: timed.course.rank)] if own else []
+            if own:
+                found.append(max(own, key=lambda timed: timed.course.rank))
         return sorted(found, key=lambda timed: timed.course.rank, reverse=True)
 
 

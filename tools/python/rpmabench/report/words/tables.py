@@ -24,7 +24,7 @@ class TableCell(NamedTuple):
     change: Comparison | None = None
 
 
-class Row(NamedTuple):
+class ValueRow(NamedTuple):
     name: str
     # The warnings that all its cells have.
     marks: list[int]
@@ -32,12 +32,12 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class ValueTable:
     title: str
     # Above the names of the rows.
     corner: str
     columns: list[str]
-    rows: list[Row]
+    rows: list[ValueRow]
 
 
 class Listing(NamedTuple):
@@ -66,17 +66,17 @@ def rounded_text(cell: Cell, own: str, shared: Unit | None) -> str:
     return f"({text})" if cell.too_few else text
 
 
-def row_of(name: str, cells: list[TableCell]) -> Row:
+def row_of(name: str, cells: list[TableCell]) -> ValueRow:
     """A warning for every value of a row stands once, by its name."""
     counted = [cell for cell in cells if cell.exact] or cells
     common = [mark for cell in counted[:1] for mark in cell.marks]
     common = [mark for mark in common if len(counted) > 1 and all(mark in c.marks for c in counted)]
-    return Row(
+    return ValueRow(
         name, common, [c._replace(marks=[n for n in c.marks if n not in common]) for c in cells]
     )
 
 
-def table(figure: Figure, metric: str, notes: dict[str, int]) -> Table:
+def table(figure: Figure, metric: str, notes: dict[str, int]) -> ValueTable:
     """Beside published values, ours have the unit and the digits that those were printed with."""
     own, xs = METRICS[metric].unit, figure.xs
     lines = [line for line in figure.lines_in_pairs if metric in line.cells]
@@ -96,10 +96,10 @@ def table(figure: Figure, metric: str, notes: dict[str, int]) -> Table:
         row_of(own.name, [shown(own.cells[metric].get(x, Cell())) for x in xs]) for own in lines
     ]
     title = ", ".join(filter(None, [figure.metric_title(metric), unit and unit.name]))
-    return Table(title, figure.axis_title, [figure.x_text(x) for x in xs], rows)
+    return ValueTable(title, figure.axis_title, [figure.x_text(x) for x in xs], rows)
 
 
-def side_by_side(figure: Figure, tables: list[Table]) -> Table:
+def side_by_side(figure: Figure, tables: list[ValueTable]) -> ValueTable:
     """Tables of one column each, as the columns of one."""
     rows = []
     for line in figure.lines_in_pairs:
@@ -110,10 +110,10 @@ def side_by_side(figure: Figure, tables: list[Table]) -> Table:
     title = f"At {figure.place(x)}"
     if isinstance(x, str):
         title = f"The values of {x}" if x else "The values"
-    return Table(title, "", [own.title for own in tables], rows)
+    return ValueTable(title, "", [own.title for own in tables], rows)
 
 
-def of_figures(figures: Sequence[Figure]) -> tuple[list[Table], list[str]]:
+def of_figures(figures: Sequence[Figure]) -> tuple[list[ValueTable], list[str]]:
     """One table for each metric, and the warnings that their cells refer to by number.
 
     The figures after the first are worked out from it, and their tables have their titles.

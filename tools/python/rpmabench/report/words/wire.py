@@ -102,7 +102,7 @@ def durable_write(run: Run) -> Iterator[Listing]:
         rows = []
         for path, *parts_us in splits:
             values_us = [*parts_us, sum(us for us in parts_us if isinstance(us, float))]
-            rows.append([path, *(NOTHING if us is None else signed(us) for us in values_us)])
+            rows.append([path, *(NOTHING if us is None else units.latency(us) for us in values_us)])
         yield Listing(
             f"Where the time of a durable write of {units.size(size_bytes)} goes",
             ["", "round trip", "flush", "target's wake-up", "tool", "in all"],
@@ -113,7 +113,3 @@ def durable_write(run: Run) -> Iterator[Listing]:
             "difference between two measurements, so a small one can come out below 0.",
         )
         return
-
-
-def signed(us: float) -> str:
-    return ("-" if us < 0 else "") + units.latency(abs(us))
