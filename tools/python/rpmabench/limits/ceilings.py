@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rpmabench.limits import wire
 from rpmabench.limits.case import Case
 from rpmabench.limits.judgement import Ceiling, Limit
-from rpmabench.model.methods import Method
+from rpmabench.model.methods import Flusher
 from rpmabench.model.metrics import number
 from rpmabench.model.pcie import PACKET_OVERHEAD_BYTES
 from rpmabench.model.point import Point
@@ -74,7 +74,7 @@ def target_busy_share(case: Case) -> float:
 
 
 def target_cpu(case: Case) -> Iterator[Ceiling]:
-    is_served = case.point.persistency is Method.GPSPM and case.write_share and case.ports
+    is_served = case.point.flusher is Flusher.CPU and case.write_share and case.ports
     if is_served and cpu_ceiling_holds(case, busy := target_busy_share(case)):
         basis = "the target's threads, if they never waited,"
         advice = "raise threads or batch, or use APM, which needs no CPU on the target"

@@ -2,7 +2,7 @@
 """Turns a run's measurements into cases, and names the limit of each."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 
 from rpmabench.limits.case import Case, Port
@@ -11,8 +11,7 @@ from rpmabench.limits.judgement import Ceiling, Judgement, Limit
 from rpmabench.limits.neighbours import LEAST_GAIN, Neighbours
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Caveat, Measurement, Run, State
-from rpmabench.model.media import Memory
-from rpmabench.model.methods import Method
+from rpmabench.model.media import DAX, Memory
 from rpmabench.model.point import Point
 
 # From this many each second on, they hold a point back. A pause lasts at most 0.34 ms at 100 Gb/s.
@@ -38,7 +37,7 @@ def is_paced(measurement: Measurement) -> bool:
 
 def ports_of(about: About, point: Point, initiators: int, write_share: float) -> Iterable[Port]:
     """Each target gets all writes, and each initiator does its part of the work."""
-    if about.pair is None or point.known(Point.method) is Method.DIRECT:
+    if about.pair is None or point.method.record.is_local:
         return
     targets, read_share = about.pair.targets[: point.targets], 1 - write_share
     for host in targets:
@@ -72,9 +71,11 @@ def case_of(about: About, measurement: Measurement) -> Case | None:
     )
 
 
-def machine_of(run: Run) -> tuple[str, int | None]:
+def machine_of(run: Run) -> Hashable:
+    """A folder's size is its free space, which changes."""
     target = run.about.hosts.get("target", UNKNOWN_HOST)
-    return target.hostname, target.memory(Memory.DEVDAX).size_bytes
+    sizes = (target.memory(kind).size_bytes for kind in DAX if not kind.record.is_folder)
+    return target.hostname, *sizes
 
 
 def plateau(by_threads: Mapping[int, float]) -> float | None:

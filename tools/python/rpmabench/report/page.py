@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from rpmabench.model.measurement import About, Run
-from rpmabench.model.methods import WRITE_METHODS, Method
+from rpmabench.model.methods import ENGINE_METHODS, WRITE_METHODS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.report import section
@@ -147,6 +147,8 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
         changes=changes,
         sections=sections,
         has_ios=any("lat_mean_us" in m.values for m in done),
-        has_methods=any(m.ran.known(Point.method) in (*WRITE_METHODS, Method.AOF) for m in done),
+        methods=WRITE_METHODS
+        if any(m.ran.known(Point.method) in ENGINE_METHODS for m in done)
+        else (),
     )
     return save(folder, html, {name: own for part in sections for name, own in part.files.items()})

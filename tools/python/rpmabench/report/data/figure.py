@@ -220,4 +220,5 @@ def labelled(title: str, emulated: bool) -> str:
 
 
 def medium_of(point: Point) -> Memory:
-    return Memory.DRAM if point.memory is Memory.DRAM else Memory.PMEM
+    """All kinds of persistent memory count as one."""
+    return Memory.PMEM if point.memory.record.is_pmem else point.memory

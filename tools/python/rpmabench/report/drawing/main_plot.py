@@ -20,7 +20,6 @@ from rpmabench.report.drawing import bars, plots
 from rpmabench.report.drawing.plots import CAVEAT_COLOUR, LIMIT_COLOUR, NAMED, ON_TOP, Styles
 from rpmabench.results import steady
 
-CEILINGS = {Memory.DRAM: ("local writes to DRAM", ":"), Memory.PMEM: ("local writes to PMem", "-.")}
 CAVEAT_MARKERS = {
     Caveat.MISSED_RATE: "o",
     Caveat.STREAM_RULES: "s",
@@ -97,9 +96,13 @@ def levels(figure: Figure, metric: str, ceilings: dict[Memory, float]) -> list[T
     if metric != "bw_gbit_s":
         return []
     writers = [item.first.ran for item in figure.measured() if item.first.verdict]
-    media = {medium_of(point) for point in writers if point.memory is not Memory.BLOCK}
+    media = {medium_of(point) for point in writers}
     return [
-        Threshold(ceilings[own], *CEILINGS[own]) for own in CEILINGS if own in media & {*ceilings}
+        Threshold(
+            gbit_s, f"local writes to {medium.record.title}", ":" if medium.record.is_ram else "-."
+        )
+        for medium, gbit_s in ceilings.items()
+        if medium in media
     ]
 
 

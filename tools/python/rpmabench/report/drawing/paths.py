@@ -5,8 +5,6 @@ from dataclasses import replace
 
 from matplotlib import figure as canvas
 
-from rpmabench.model.methods import Method
-from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
 from rpmabench.report.data.figure import Figure, Line, Measured
 from rpmabench.report.drawing import main_plot
@@ -21,7 +19,7 @@ def in_flight(item: Measured) -> tuple[int, int]:
 def by_point(figure: Figure) -> Figure | None:
     """A line for each series, along all pairs of threads and depth. None without both paths."""
     items = sorted(figure.measured(), key=in_flight)
-    are_direct = {item.first.ran.known(Point.method) is Method.DIRECT for item in items}
+    are_direct = {item.first.ran.method.record.is_local for item in items}
     if figure.spec.kind is not FigureKind.DEMAND or len(are_direct) < 2:
         return None
     places = [f"{item.first.ran.threads}×{item.first.ran.iodepth}" for item in items]

@@ -24,12 +24,10 @@ from rpmabench.model.point import Point
 from rpmabench.model.sizing import rate_text
 from rpmabench.report import units
 from rpmabench.report.data.figure import PUBLISHED, Cell, Figure, Line, labelled
-from rpmabench.report.words.findings import Path, path_of
+from rpmabench.report.data.ways import WAYS, Way, way_of
 
 # Okabe and Ito's palette, with grey in place of a yellow that is faint on white.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888"]
-# The colours that the three ways to write have where no line beside them has taken them.
-PATH_COLOURS = {Path.APM: 0, Path.GPSPM_RT: 1, Path.GPSPM: 2}
 DASHES: list[Any] = ["-", "--", ":", "-.", (0, (7, 2)), (0, (4, 1.5, 1, 1.5, 1, 1.5))]
 MARKERS = "os^Dv<>P"
 MOST_LEGEND_ENTRIES = 60
@@ -71,10 +69,10 @@ def paler(colour: str, share: float) -> str:
     return colors.to_hex((red, green, blue))
 
 
-def write_path(line: Line) -> Path | None:
+def write_way(line: Line) -> Way | None:
     point = line.first_point
     only_reads = point and point.known(Point.readwrite) in ("read", "randread")
-    return path_of(point) if point and not only_reads else None
+    return way_of(point) if point and not only_reads else None
 
 
 class Styles:
@@ -84,12 +82,13 @@ class Styles:
         self.indices: dict[str, int] = {}
         groups = [{line.family or line.variant for line in figure.lines} for figure in figures]
         lines = [line for figure in figures for line in figure.lines]
-        for line in sorted(lines, key=lambda line: write_path(line) is None):
+        for line in sorted(lines, key=lambda line: write_way(line) is None):
             if (key := line.family or line.variant) in self.indices:
                 continue
             taken = {self.indices.get(other) for group in groups if key in group for other in group}
-            path = write_path(line)
-            wanted = [PATH_COLOURS[path]] if path else range(len(PATH_COLOURS), len(COLOURS))
+            # A way to write has its own colour, unless a line beside it has taken that.
+            way = write_way(line)
+            wanted = [WAYS.index(way)] if way else range(len(WAYS), len(COLOURS))
             free = (n for n in itertools.chain(wanted, itertools.count()) if n not in taken)
             self.indices[key] = next(free)
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from rpmabench.drivers import driver_of
 from rpmabench.model import workload
 from rpmabench.model.measurement import Measurement
-from rpmabench.model.media import Memory
+from rpmabench.model.media import is_ram
 from rpmabench.model.point import SETTINGS, Point
 from rpmabench.model.terms import Commit
 from rpmabench.report import units
@@ -18,13 +18,6 @@ T = TypeVar("T")
 
 # More values than this are given as a range.
 MOST_LISTED = 3
-MEMORIES = {
-    Memory.DRAM: "DRAM",
-    Memory.PMEM: "PMem",
-    Memory.DEVDAX: "Device DAX",
-    Memory.FSDAX: "File System DAX",
-    Memory.BLOCK: "a block device",
-}
 COMMITS = {
     Commit.TAIL: "a tail pointer",
     Commit.ROTATING: "a rotating tail",
@@ -51,19 +44,21 @@ def span_of(values: Iterable[int | None], thing: str) -> str:
     return text and f"{text} {thing}{'' if text == '1' else 's'}"
 
 
-def is_local(m: Measurement) -> bool:
-    return not driver_of(m.ran).needs_link
+def is_memory_test(m: Measurement) -> bool:
+    """It is a test of the target's memory, and does no I/O."""
+    driver = driver_of(m.ran)
+    return not driver.needs_link and not driver.takes_fio_options
 
 
 def memory_name(m: Measurement) -> str | None:
     if only := driver_of(m.ran).memory:
-        return MEMORIES[only]
+        return only.record.title
     kind = m.ran.known(Point.memory)
-    if m.conditions and kind is not Memory.DRAM:
+    if m.conditions and not is_ram(kind):
         if m.conditions.memory_kind is None:
             return "the memory that the job file names"
         kind = m.conditions.memory_kind
-    return MEMORIES[kind] if kind else None
+    return kind.record.title if kind else None
 
 
 def workload_name(point: Point) -> str:
@@ -194,7 +189,7 @@ def local_sentence(measurements: Sequence[Measurement]) -> str:
 def sentence(figure: Figure) -> str:
     """Points with no network get a sentence of their own."""
     done = [m for item in figure.measured() for m in item.run.done(item.point)]
-    remote, local = ([m for m in done if is_local(m) is wanted] for wanted in (False, True))
+    remote, local = ([m for m in done if is_memory_test(m) is wanted] for wanted in (False, True))
     found = [remote_sentence(remote)] if remote else []
     found += [local_sentence(local)] if local else []
     found += distinct(words_of(m).note or None for m in done)

@@ -3,18 +3,17 @@
 
 import statistics
 from collections.abc import Callable, Iterator
-from enum import StrEnum
+from functools import partial
 
 from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Measurement, Run
-from rpmabench.model.media import Memory
-from rpmabench.model.methods import Method
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
-from rpmabench.model.terms import Direction, Flush, Polling
+from rpmabench.model.terms import Direction, Flush
 from rpmabench.report import units
 from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, marked, mean
+from rpmabench.report.data.ways import WAYS, Way, way_of
 from rpmabench.report.words import failover, log_findings
 from rpmabench.report.words.description import memory_name
 from rpmabench.results import steady
@@ -31,24 +30,6 @@ UNUSUAL = (
     Point.split,
     Point.targets,
 )
-
-
-class Path(StrEnum):
-    """The ways to write durably that the first screen compares."""
-
-    APM = "APM"
-    GPSPM_RT = "GPSPM-RT"
-    GPSPM = "GPSPM"
-
-
-def path_of(point: Point) -> Path | None:
-    if point.known(Point.method) is Method.APM:
-        return Path.APM
-    if point.known(Point.method) is not Method.GPSPM:
-        return None
-    paths = {Polling.SPIN: Path.GPSPM_RT, Polling.SLEEP: Path.GPSPM}
-    polling = point.known(Point.busy_wait_polling)
-    return paths.get(polling) if polling else None
 
 
 def is_one_at_a_time(point: Point, size_bytes: int = USUAL_SIZE_BYTES) -> bool:
@@ -77,30 +58,21 @@ def look_up(run: Run, metric: str, fits: Callable[[Point], bool]) -> float | Non
     return next(filter(None, (mean(run, name, metric) for name in points)), None)
 
 
-def is_random_write(point: Point, path: Path, to_dram: bool) -> bool:
-    is_wanted = point.known(Point.readwrite) == "randwrite" and path_of(point) is path
-    return is_wanted and (point.memory is Memory.DRAM) == to_dram
+def random_writes(run: Run, metric: str, to_ram: bool = False) -> dict[Way, float]:
+    def fits(way: Way, point: Point) -> bool:
+        is_wanted = point.known(Point.readwrite) == "randwrite" and way_of(point) == way
+        return is_wanted and point.memory.record.is_ram == to_ram
 
-
-def pmem_writes(run: Run, metric: str) -> dict[Path, float]:
-    found = {}
-    for path in Path:
-
-        def fits(point: Point, path: Path = path) -> bool:
-            return is_random_write(point, path, to_dram=False)
-
-        if value := look_up(run, metric, fits):
-            found[path] = value
-    return found
+    return {way: value for way in WAYS if (value := look_up(run, metric, partial(fits, way)))}
 
 
 def read_latency_us(run: Run, metric: str) -> float | None:
     """From DRAM if that was measured, as perftest reads DRAM."""
 
     def is_read(point: Point) -> bool:
-        return point.known(Point.readwrite) == "randread" and path_of(point) is not None
+        return point.known(Point.readwrite) == "randread" and way_of(point) is not None
 
-    from_dram = look_up(run, metric, lambda p: is_read(p) and p.memory is Memory.DRAM)
+    from_dram = look_up(run, metric, lambda p: is_read(p) and p.memory.record.is_ram)
     return from_dram or look_up(run, metric, is_read)
 
 
@@ -123,22 +95,22 @@ def overhead(run: Run) -> Iterator[tuple[str, str]]:
 
 def saturation(figures: list[Figure], run: Run) -> Iterator[str]:
     """For each way to write to PMem, the line that peaks highest."""
-    best: dict[Path, tuple[float, str]] = {}
+    best: dict[Way, tuple[float, str]] = {}
     for figure in (figure for figure in figures if figure.spec.axis in SWEPT_AXES):
         for line in (line for line in figure.lines if line.run is run):
             cells = line.cells.get("bw_gbit_s", {})
             values = {x: c.mean for x, c in cells.items() if c.mean and not isinstance(x, str)}
             point = line.first_point
             writes = any(run.samples(name, "write_ios") for name in line.points.values())
-            path = path_of(point) if point and point.memory is not Memory.DRAM else None
+            way = way_of(point) if point and not point.memory.record.is_ram else None
             is_free = all(is_flat_out(run, name) for name in line.points.values())
-            if not path or not writes or not is_free or len(values) < 2:
+            if not way or not writes or not is_free or len(values) < 2:
                 continue
             peak = max(values.values())
             knee = min(x for x, value in values.items() if value >= SATURATED * peak)
             how = "is still rising at" if knee == max(values) else "levels off from"
-            text = f"{path} {how} {figure.place(knee)}, with {units.quantity(peak, 'Gb/s')}"
-            best[path] = max(best.get(path, (0, "")), (peak, text))
+            text = f"{way} {how} {figure.place(knee)}, with {units.quantity(peak, 'Gb/s')}"
+            best[way] = max(best.get(way, (0, "")), (peak, text))
     return (text for _, text in best.values())
 
 
@@ -153,22 +125,26 @@ def lone_point(run: Run) -> Iterator[tuple[str, str]]:
         yield "How fast is it?", marked(text, run.done(point)) + "."
 
 
+def write_costs(run: Run) -> Iterator[tuple[str, str]]:
+    pmem, dram = (random_writes(run, "lat_mean_us", to_ram) for to_ram in (False, True))
+    if way := next((way for way in pmem if way in dram), None):
+        text = (
+            f"A 4 KiB {way} write to PMem takes {against(pmem[way], dram[way], 'to DRAM')} as long."
+        )
+        yield "What does durability cost?", text
+    if len(methods := list(dict.fromkeys(way.method.record.title for way in pmem))) > 1:
+        (first, first_us), *others = pmem.items()
+        parts = [f"{way} {units.latency(us)} ({us / first_us:.2f} times)" for way, us in others]
+        text = f"For a 4 KiB write, {first} takes {units.latency(first_us)}, {', '.join(parts)}."
+        yield f"{units.listed(methods, 'or')}?", text
+
+
 def answers(run: Run, figures: list[Figure]) -> list[tuple[str, str]]:
-    latency, found = pmem_writes(run, "lat_mean_us"), list(lone_point(run))
-    apm = latency.pop(Path.APM, None)
-    dram = look_up(run, "lat_mean_us", lambda p: is_random_write(p, Path.APM, to_dram=True))
-    if apm and dram:
-        text = f"A 4 KiB APM write to PMem takes {against(apm, dram, 'to DRAM')} as long."
-        found.append(("What does durability cost?", text))
-    if apm and latency:
-        parts = [f"{p} {units.latency(us)} ({us / apm:.2f} times)" for p, us in latency.items()]
-        text = f"For a 4 KiB write, APM takes {units.latency(apm)}, {', '.join(parts)}."
-        found.append(("APM or GPSPM?", text))
-    found += overhead(run)
+    found = [*lone_point(run), *write_costs(run), *overhead(run)]
     if knees := list(saturation(figures, run)):
         found.append(("Where does bandwidth saturate?", "; ".join(knees) + "."))
-    if cpu := pmem_writes(run, "target_cpu_pct"):
-        parts = [f"{value:.0f}% of a core by {path}" for path, value in cpu.items()]
+    if cpu := random_writes(run, "target_cpu_pct"):
+        parts = [f"{value:.0f}% of a core by {way}" for way, value in cpu.items()]
         text = f"One 4 KiB write at a time takes {units.listed(parts)}."
         found.append(("How busy is the target's CPU?", text))
     return [*failover.answers(run, figures), *found, *log_findings.answers(run, figures)]
@@ -210,7 +186,7 @@ def contention_verdicts(figure: Figure) -> Iterator[str]:
 def fabric_verdicts(figure: Figure) -> Iterator[str]:
     """What each remote path adds to direct access in the same run, at the first x."""
     first = [item for item in figure.measured() if item.x == figure.xs[0]]
-    direct = [item for item in first if item.first.ran.known(Point.method) is Method.DIRECT]
+    direct = [item for item in first if item.first.ran.method.record.is_local]
     for item in (item for item in first if not any(item is other for other in direct)):
         bases = [other for other in direct if other.run is item.run]
         bases.sort(key=lambda other: other.line.variant != item.line.variant)

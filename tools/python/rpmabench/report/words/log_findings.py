@@ -4,7 +4,6 @@
 from collections.abc import Iterator, Sequence
 
 from rpmabench.model.measurement import Run
-from rpmabench.model.methods import Method
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.report import units
 from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, Measured, marked
@@ -46,7 +45,7 @@ def order_costs(figure: Figure, items: Sequence[Measured]) -> Iterator[str]:
     x = USUAL_SIZE_BYTES if USUAL_SIZE_BYTES in figure.xs else figure.xs[-1]
     groups: dict[int, tuple[Measured, list[Measured]]] = {}
     for item in items:
-        is_append = item.x == x and item.first.ran.known(Point.method) is Method.AOF
+        is_append = item.x == x and item.first.ran.method.record.appends
         if is_append and item.first.ran.targets == 1 and (base := plain_write(item, items)):
             groups.setdefault(id(base), (base, []))[1].append(item)
     for base, appends in groups.values():

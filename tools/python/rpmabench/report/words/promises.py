@@ -1,12 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What a figure's jobs ask of their writes, and what is known of whether they get it."""
 
-from typing import NamedTuple
-
-from rpmabench.model.durability import DdioState, Doubt, Durability, Promise, Verdict
+from rpmabench.model.durability import DdioState, Doubt, Durability, Promise
 from rpmabench.model.measurement import Measurement
-from rpmabench.model.media import Memory
-from rpmabench.model.methods import Method
+from rpmabench.model.media import is_ram
+from rpmabench.model.methods import Need
 from rpmabench.model.point import Point
 from rpmabench.model.terms import Source
 from rpmabench.report import units
@@ -31,25 +29,10 @@ REQUESTS = {
 VOLATILE = "DRAM keeps nothing through a loss of power."
 
 
-class Basis(NamedTuple):
-    verdict: Verdict
-    is_dram: bool
-    # None where the method does not depend on it.
-    ddio: DdioState | None
-
-
-def basis_of(m: Measurement) -> Basis | None:
-    if m.verdict is None:
+def standing(m: Measurement) -> str | None:
+    if not (verdict := m.verdict):
         return None
-    needs_ddio_off = m.ran.persistency is Method.APM and m.verdict.doubt is not Doubt.EMULATED
-    ddio = m.conditions.ddio if m.conditions and needs_ddio_off else None
-    is_dram = m.ran.known(Point.memory) is Memory.DRAM
-    return Basis(m.verdict, is_dram, None if is_dram else ddio)
-
-
-def standing(basis: Basis) -> str:
-    verdict, ddio = basis.verdict, basis.ddio
-    if basis.is_dram:
+    if is_ram(m.ran.known(Point.memory)):
         return VOLATILE
     if verdict.doubt is Doubt.BY_DESIGN:
         return "The writes are not durable, by design."
@@ -60,7 +43,10 @@ def standing(basis: Basis) -> str:
         text = f"Durability is not established: {verdict.doubt.value}."
     if verdict.persistence_source:
         text += f" The memory's persistence is {SOURCES[verdict.persistence_source]}."
-    if ddio and ddio.state and ddio.source and verdict.doubt is not Doubt.DDIO_DECLARED:
+    ddio = m.conditions.ddio if m.conditions else DdioState()
+    matters = m.ran.persistency.record.asks_for(Need.NO_VOLATILE_CACHE)
+    is_news = verdict.doubt not in (Doubt.EMULATED, Doubt.DDIO_DECLARED)
+    if matters and is_news and ddio.state and ddio.source:
         text += f" DDIO is {ddio.state}, as {SOURCES[ddio.source]}."
     return text
 
@@ -71,10 +57,6 @@ def asked(m: Measurement) -> str | None:
     if (promise := m.verdict.promise) in REQUESTS:
         return f"The job asks that {REQUESTS[promise]}."
     return f"{promise.value[0].upper()}{promise.value[1:]}."
-
-
-def known(m: Measurement) -> str | None:
-    return standing(basis) if (basis := basis_of(m)) else None
 
 
 def copies(m: Measurement) -> str | None:
@@ -88,7 +70,7 @@ def of_figure(figure: Figure) -> list[str]:
     """What was asked, then what is known. Each names its lines, unless it holds for all writes."""
     items, found = figure.measured(), []
     writes = [m for item in items for m in item.repeats if m.verdict]
-    for text_of in (asked, known, copies):
+    for text_of in (asked, standing, copies):
         is_shared = len(set(map(text_of, writes))) == 1
         for text, names in names_by(items, text_of).items():
             found.append(text if is_shared else f"{names}: {text}")

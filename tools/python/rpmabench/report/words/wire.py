@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Run
-from rpmabench.model.media import Memory
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Flush
+from rpmabench.model.terms import Flush, Polling
 from rpmabench.report import units
 from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, Measured, marked
+from rpmabench.report.data.ways import Way, way_of
 from rpmabench.report.words import findings, tables
-from rpmabench.report.words.findings import Path
 from rpmabench.report.words.tables import NOTHING, Listing
 
 STATISTICS = ("mean", "p50", "p99")
@@ -23,7 +22,7 @@ WIRE, TOTAL = "wire_lat_mean_us", "lat_mean_us"
 class Split(NamedTuple):
     """The parts of one way's mean latency. They add up to what fio measured."""
 
-    path: Path
+    way: Way
     round_trip_us: float
     flush_us: float
     # None where no thread sleeps.
@@ -69,27 +68,28 @@ def split_at(run: Run, size_bytes: int) -> list[Split]:
     def mean_us(name: str, metric: str = WIRE) -> float:
         return statistics.fmean(run.samples(name, metric))
 
-    def only(name: str, way: str) -> bool:
-        return run.samples(name, "ios") == run.samples(name, f"{way}_ios")
+    def only(name: str, direction: str) -> bool:
+        return run.samples(name, "ios") == run.samples(name, f"{direction}_ios")
 
-    writes: dict[Path, str] = {}
+    writes: dict[Way, str] = {}
     for name, point in points.items():
-        is_durable = point.flush in (Flush.BATCH, Flush.EACH) and point.memory is not Memory.DRAM
-        if (path := findings.path_of(point)) and is_durable and only(name, "write"):
+        is_durable = point.flush in (Flush.BATCH, Flush.EACH) and not point.memory.record.is_ram
+        if (way := way_of(point)) and is_durable and only(name, "write"):
             first = points[next(iter(writes.values()), name)]
             if (point.memory, point.readwrite) == (first.memory, first.readwrite):
-                writes.setdefault(path, name)
+                writes.setdefault(way, name)
     reads_us = [mean_us(name) for name in points if only(name, "read")]
     if not reads_us:
         return []
     round_trip_us, found = min(reads_us), []
-    for path, name in writes.items():
+    for way, name in writes.items():
+        sleeps = way.polling is Polling.SLEEP
         # A sleeping thread's flush is known only from a thread that spins.
-        if awake := writes.get(Path.GPSPM_RT) if path is Path.GPSPM else name:
-            wake_up_us = mean_us(name) - mean_us(awake) if path is Path.GPSPM else None
+        if awake := writes.get(way._replace(polling=Polling.SPIN)) if sleeps else name:
+            wake_up_us = mean_us(name) - mean_us(awake) if sleeps else None
             tool_us = mean_us(name, TOTAL) - mean_us(name)
             flush_us = mean_us(awake) - round_trip_us
-            found.append(Split(path, round_trip_us, flush_us, wake_up_us, tool_us))
+            found.append(Split(way, round_trip_us, flush_us, wake_up_us, tool_us))
     return found
 
 
@@ -100,9 +100,11 @@ def durable_write(run: Run) -> Iterator[Listing]:
         if not (splits := split_at(run, size_bytes)):
             continue
         rows = []
-        for path, *parts_us in splits:
+        for way, *parts_us in splits:
             values_us = [*parts_us, sum(us for us in parts_us if isinstance(us, float))]
-            rows.append([path, *(NOTHING if us is None else units.latency(us) for us in values_us)])
+            rows.append(
+                [str(way), *(NOTHING if us is None else units.latency(us) for us in values_us)]
+            )
         yield Listing(
             f"Where the time of a durable write of {units.size(size_bytes)} goes",
             ["", "round trip", "flush", "target's wake-up", "tool", "in all"],
