@@ -52,4 +52,13 @@ def test_a_sweep_of_depth_ends_at_the_planted_limit(tmp_path, link_mbit_s, lanes
     settings = ("rw=randread", "bs=64k", "runtime=300ms", "clocksource=clock_gettime")
     pair.run("--quick", "--sweep", "iodepth=1,2,64", *(f"--set={item}" for item in settings))
     rows = pair.rows()
-    assert [row["limited_by"] for row in rows] == ["depth", "depth", limit]
+    assert [row["limited_by"] for row in rows] == ["unknown", "depth", limit]
+
+
+@pytest.mark.slow
+def test_on_a_long_link_a_deep_queue_ends_at_the_cards_reads(tmp_path):
+    facts = {"max_qp_init_rd_atom": 16, "max_qp_rd_atom": 16}
+    pair = simulated_pair(tmp_path, facts, latency_ns=100_000, clock_step_ns=100)
+    settings = ("runtime=100ms", "clocksource=clock_gettime")
+    pair.run("--quick", "--sweep", "iodepth=1,8,64", *(f"--set={item}" for item in settings))
+    assert [row["limited_by"] for row in pair.rows()] == ["unknown", "depth", "reads_in_flight"]

@@ -3,6 +3,7 @@
 
 import csv
 import random
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from product import FORMAT_1, ROOT
-from rpmabench.limits import Judge, Limit, changed
+from rpmabench.limits import Judge, Limit, changed, judges_of
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About, Caveat, Conditions, Measurement, Run, State
@@ -18,12 +19,15 @@ from rpmabench.model.media import Memory
 from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
-from rpmabench.model.terms import Polling
+from rpmabench.model.terms import Flush, Polling
+from rpmabench.report.data import reading
+from rpmabench.report.words import findings
 from rpmabench.results import folder
 from rpmabench.suite import pair_file, suite_file
 
 PAIR = pair_file.load(str(FORMAT_1 / "pair.toml"))
 ROCE_100 = {"transport": "roce", "link_rate": "100 Gb/sec (4X EDR)", "rdma_mtu": "4096"}
+CONNECTX = {"max_qp_init_rd_atom": "16", "max_qp_rd_atom": "16"}
 SECONDS = 60
 
 
@@ -61,7 +65,7 @@ def judged(gbit_s, facts=ROCE_100, point=None, pair=PAIR, **more):
     return Judge(run_of({"": (point, values)}, facts, pair)).of_point("")
 
 
-def test_intels_figures_read_as_intel_found_them():
+def intels_run():
     """Its ConnectX-5 cards sat in slots of PCIe 3.0 x16."""
     suite = suite_file.load("report", suite_file.Choices())
     ids = {
@@ -82,10 +86,14 @@ def test_intels_figures_read_as_intel_found_them():
                 alone = {"read_lat_mean_us": value}
                 is_fio = Point.method in point
                 points[point_id] = (point, rates(1e6 / value, size, way) if is_fio else alone)
-    judge = Judge(run_of(points, ROCE_100 | slot(8, 16)))
-    found = {
-        place: judge.of_point(point_id) for place, point_id in ids.items() if point_id in points
-    }
+    run = run_of(points, ROCE_100 | slot(8, 16) | CONNECTX)
+    return replace(run, about=replace(run.about, suite=suite)), ids
+
+
+def test_intels_figures_read_as_intel_found_them():
+    run, ids = intels_run()
+    judge = Judge(run)
+    found = {place: judge.of_point(name) for place, name in ids.items() if run.done(name)}
     assert not any(judgement.is_suspect for judgement in found.values())
     for series in ("ib_read_bw", "rpma_read() rand", "rpma_read() seq"):
         assert found["7", series, "256"].limited_by == "depth"
@@ -153,20 +161,25 @@ def planted_run(draw, limit):
         points[in_flight] = (point, values)
     facts, local_gb_s = LINKS[link] | SLOTS[pcie], gbit_s["memory"] / 8 * draw.uniform(0.95, 1.1)
     memory = local_writes(facts, local_gb_s / 2, local_gb_s, 0.9 * local_gb_s)
-    return Judge(run_of(points, facts), [memory]).of_point(own)
+    return judges_of([run_of(points, facts), memory])[0].of_point(own)
 
 
 def test_planted_limits_are_named():
-    outcomes, limits = Counter(), [limit for limit in Limit if limit is not Limit.UNKNOWN]
+    unmodelled = (Limit.UNKNOWN, Limit.READS, Limit.OVERLOAD)
+    outcomes, limits = Counter(), [limit for limit in Limit if limit not in unmodelled]
     for seed in range(200):
         planted = limits[seed % len(limits)]
-        named = planted_run(random.Random(seed), planted).limited_by
+        found = planted_run(random.Random(seed), planted)
+        if not found.reason:
+            continue  # it has one I/O in flight
+        named = found.limited_by
         outcomes["right" if named is planted else named if named is Limit.UNKNOWN else "wrong"] += 1
         if named is not planted:
             print(f"seed {seed}: planted {planted}, named {named}")
     print(dict(outcomes))
     assert outcomes["wrong"] <= 2
     assert outcomes[Limit.UNKNOWN] <= 20
+    assert outcomes["right"] >= 170
 
 
 def test_a_figure_above_its_link_is_suspect():
@@ -198,7 +211,7 @@ def test_only_the_same_targets_saturated_memory_is_a_ceiling():
         (local_writes(ROCE_100, 1, 2), "unknown"),
         (local_writes(ROCE_100 | {"hostname": "another"}, 1, 2, 2), "unknown"),
     ):
-        assert Judge(run, [memory]).of_point("").limited_by == limit
+        assert judges_of([run, memory])[0].of_point("").limited_by == limit
 
 
 def test_busy_threads_are_no_limit_where_a_deeper_queue_gives_much_more():
@@ -209,7 +222,7 @@ def test_busy_threads_are_no_limit_where_a_deeper_queue_gives_much_more():
         for depth, (iops, waiting) in measured.items()
     }
     named = [Judge(run_of(points, {})).of_point(depth).limited_by for depth in measured]
-    assert named == ["depth", "unknown", "initiator_cpu"]
+    assert named == ["unknown", "unknown", "initiator_cpu"]
 
 
 def test_an_offered_load_has_a_limit_only_if_it_is_not_delivered():
@@ -235,9 +248,107 @@ def test_an_old_result_gets_what_its_facts_allow():
     run = folder.read_run(FORMAT_1 / "result")
     found = {point: Judge(run).of_point(point) for point in run.points}
     judgements = [judgement for judgement in found.values() if judgement]
-    assert {c.limit for judgement in judgements for c in judgement.ceilings} == {
-        "depth",
-        "target_cpu",
+    assert "target_cpu" in {c.limit for judgement in judgements for c in judgement.ceilings}
+    assert not {"link", "pcie"} & {c.limit for own in judgements for c in own.ceilings}
+
+
+def test_one_io_in_flight_is_given_no_limit_and_no_advice():
+    points = {n: (point_of(4096, n, cpu_load_pct=100), rates(n * 10_000, 4096)) for n in (1, 2)}
+    judge = Judge(run_of(points, ROCE_100))
+    lone = judge.of_point(1)
+    assert (lone.limited_by, lone.reason, lone.advice) == ("unknown", "", "")
+    assert judge.of_point(2).limited_by == "depth"
+    paused = judged(55, point=point_of(iodepth=1), pause_frames=10_000)
+    assert paused.limited_by == "network"
+
+
+@pytest.mark.parametrize(
+    ("way", "settings", "in_flight", "limit", "advice"),
+    [
+        ("read", {}, 16, "reads_in_flight", "raise threads"),
+        ("write", {}, 16, "reads_in_flight", "raise threads or batch"),
+        ("write", {"batch": 2}, 32, "reads_in_flight", "raise threads or batch"),
+        ("write", {"batch": 8, "flush": Flush.EACH}, 16, "reads_in_flight", "raise threads"),
+        ("write", {"batch": 8}, 64, "depth", "raise iodepth or threads"),
+        ("write", {"method": Method.GPSPM}, 64, "depth", "raise iodepth or threads"),
+    ],
+)
+def test_the_cards_reads_in_flight_cap_the_queue(way, settings, in_flight, limit, advice):
+    """A queue of 64, on a link with a round trip of 100 µs."""
+    settings = {"method": Method.APM} | settings
+    points = {
+        depth: (point_of(4096, depth, **settings), rates(count / 100e-6, 4096, way))
+        for depth, count in ((8, 8), (64, in_flight))
     }
-    one_at_a_time = next(p for p in found if p.startswith("apm-pmem-randwrite-4k-1x1-sync"))
-    assert found[one_at_a_time].limited_by == "depth"
+    found = Judge(run_of(points, ROCE_100 | CONNECTX)).of_point(64)
+    assert (found.limited_by, found.share, found.advice) == (limit, pytest.approx(1), advice)
+
+
+def advised(run, name, advice):
+    """The rates of the measured points to which the advice for a point leads."""
+    own = run.points[name]
+    settings = {key: int(value) for key, value in re.findall(r"(\w+)=(\d+)", advice)}
+    raised = re.findall(r"threads|iodepth|batch", advice) if advice.startswith("raise") else []
+    for other, point in run.points.items():
+        is_set = settings and point.values == own.values | settings
+        is_raised = any(
+            point.values == own.values | {key: getattr(point, key)}
+            and getattr(point, key) > getattr(own, key)
+            for key in raised
+        )
+        if is_set or is_raised:
+            yield from run.samples(other, "iops")
+
+
+def check_advice(run):
+    """Returns each point's judgement."""
+    judge = Judge(run)
+    found = {name: own for name in run.points if (own := judge.of_point(name))}
+    for name, judgement in found.items():
+        led_to = list(advised(run, name, judgement.advice))
+        assert led_to or not judgement.advice.startswith("set ")
+        assert all(iops > run.samples(name, "iops")[0] for iops in led_to), (name, judgement)
+    return found
+
+
+def smart_run():
+    with (ROOT / "tests/data/smart-2024.csv").open() as file:
+        rows = list(csv.DictReader(line for line in file if not line.startswith("#")))
+    points = {}
+    for row in rows:
+        way, threads, depth = row["operation"], int(row["threads"]), int(row["iodepth"])
+        point = point_of(8, depth, threads=threads, readwrite=way)
+        points[way, threads, depth] = point, rates(float(row["million_iops"]) * 1e6, 8, way)
+    return run_of(points, LINKS[196] | slot(16, 16) | CONNECTX)
+
+
+def test_where_more_in_flight_gives_less_the_advice_is_less():
+    found = check_advice(smart_run())
+    assert len(found) == 96
+    for way in ("read", "write"):
+        assert {found[way, 96, depth].limited_by for depth in (16, 24, 32)} == {"overload"}
+    assert found["read", 96, 32].advice.startswith("set threads=84 and iodepth=8, which gave 1.96")
+    for (_, _, depth), judgement in found.items():
+        if judgement.limited_by == "overload":
+            assert all(int(n) < depth for n in re.findall(r"iodepth=(\d+)", judgement.advice))
+    # Its rate rises past a depth of 16, so the card's reads in flight are not what holds it.
+    assert "reads_in_flight" not in {judgement.limited_by for judgement in found.values()}
+
+
+def test_intels_bandwidths_get_a_limit_sound_advice_and_a_true_summary():
+    run, _ = intels_run()
+    found = check_advice(run)
+    drawn = [figure for figure in run.about.suite.figures if "bw_gbit_s" in figure.metrics]
+    names = {name for figure in drawn for line in figure.series for name in line.points.values()}
+    limits = Counter(found[name].limited_by for name in names & found.keys())
+    print(limits)
+    assert limits["unknown"] <= 0.2 * limits.total()
+    said = dict(findings.answers(run, reading.figures([run])))["Where does bandwidth saturate?"]
+    assert re.search(r"GPSPM-RT peaks at .*, and is 3\d% lower at", said)
+
+
+def test_runs_are_given_the_memory_of_their_own_machine():
+    run = run_of({"": (point_of(), rates(30_000, 65536))}, ROCE_100)
+    elsewhere = run_of({"": (point_of(), rates(30_000, 65536))}, ROCE_100 | {"hostname": "other"})
+    here, there, _ = judges_of([run, elsewhere, local_writes(ROCE_100, 1, 2, 2)])
+    assert [own.of_point("").limited_by for own in (here, there)] == ["memory", "unknown"]

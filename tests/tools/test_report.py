@@ -17,6 +17,7 @@ from modelled import Load
 from pages import open_page
 from product import ROOT, rpmabench
 from rpmabench.cli import report
+from rpmabench.limits import judges_of
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair, Target
@@ -289,15 +290,19 @@ def test_a_figure_says_what_limits_it_and_draws_the_ceiling(tmp_path):
     facts = {"link_rate": "50 Gb/sec (2X EDR)", "rdma_mtu": "4096"}
     run = read_run(modelled.result(tmp_path / "run", *asked, model=model, facts=facts))
     (figure,) = reading.figures([run])
-    limited = limit_findings.of_figure(figure, limit_findings.judges_of([run]))
-    (sentence,) = limit_findings.sentences(figure, limited)
-    assert sentence.startswith(
-        "The limit is the number of I/Os in flight from depth 1 to depth 2, and the link from "
-        "depth 4 to depth 8. The fastest point"
-    )
+    limited = limit_findings.of_figure(figure, judges_of([run]))
+    (table,) = limit_findings.summary(figure, limited)
+    assert [[limit, where, advice] for limit, where, _, advice in table.rows] == [
+        [
+            "the number of I/Os in flight",
+            "depth 2",
+            "set iodepth=4, which gave 1.32 times the rate in this run",
+        ],
+        ["the link", "depth 4 and depth 8", "use a faster link, or a second one"],
+    ]
     limit_findings.put_in_cells(limited)
     link = next(x for x in drawn(figure).axes[2].lines if x.get_label() == "ceiling: the link")
-    assert link.get_xdata().tolist() == [4, 8]
+    assert link.get_xdata().tolist() == [1, 4, 8]
     assert all(46 < gbit_s < 50 for gbit_s in link.get_ydata())
 
 
@@ -469,7 +474,7 @@ def test_what_order_and_a_quorum_cost(tmp_path):
         return description.sentence(figures[0]), dict(found)
 
     sentence, found = answers("log", "--quick", "--only=hw-size")
-    assert "by APM and a log that the target's NIC orders (committed by a tail" in sentence
+    assert "by APM (committed by a tail" in sentence
     assert "APM write takes 10.0 µs" in found["What does order cost?"]
     assert "a tail pointer 15.0 µs (1.50 times)" in found["What does order cost?"]
     sentence, found = answers("replicate", "--quick", "--only=slow")

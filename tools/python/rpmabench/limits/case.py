@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rpmabench.limits.judgement import Ceiling, Limit
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.metrics import Values
-from rpmabench.model.point import Point
+from rpmabench.model.point import AnySetting, Point
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,9 @@ class Port:
     facts: HostFacts
     read_share: float
     write_share: float
+    connections: int
+    # How many RDMA reads its card lets one connection have in flight, in this host's role.
+    max_reads: int | None
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -52,5 +55,9 @@ class Case:
     def gbit_s(self) -> float:
         return self.iops * self.io_bytes * 8 / 1e9
 
-    def ceiling(self, limit: Limit, share: float, basis: str, advice: str) -> Ceiling:
-        return Ceiling(limit, self.iops / share, self.gbit_s / share, share, basis, advice)
+    def ceiling(
+        self, limit: Limit, share: float, basis: str, *settings: AnySetting, advice: str = ""
+    ) -> Ceiling:
+        return Ceiling(
+            limit, self.iops / share, self.gbit_s / share, share, basis, settings, advice
+        )

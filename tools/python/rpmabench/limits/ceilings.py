@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Each ceiling is a function of a case, which yields nothing where the facts do not tell."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rpmabench.limits import wire
 from rpmabench.limits.case import Case
 from rpmabench.limits.judgement import Ceiling, Limit
-from rpmabench.model.methods import Flusher
+from rpmabench.model.methods import WRITE_METHODS, Flusher
 from rpmabench.model.metrics import number
 from rpmabench.model.pcie import PACKET_OVERHEAD_BYTES
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Polling
+from rpmabench.model.terms import Flush, Polling
 
 # A CPU's ceiling is void if the same threads reached more than this many times it elsewhere.
 MOST_SAVED_BY_DEPTH = 1.5
@@ -22,12 +23,17 @@ def link(case: Case) -> Iterator[Ceiling]:
         return  # with both roles on one port, the card loops the packets back
     for port in case.ports:
         facts = port.facts.link
-        if most := wire.data_gbit_s(facts, case.io_bytes):
-            basis = f"the {port.host}'s link of {wire.rate_gbit_s(facts):.3g} Gb/s"
-            advice = "only a faster link, or a second one, would give more"
-            if wire.payload_bytes(facts) < min(case.io_bytes, wire.LARGEST_RDMA_MTU):
-                advice = "a larger MTU would give a little more, and a faster link much more"
-            yield case.ceiling(Limit.LINK, case.gbit_s * port.busier_share / most, basis, advice)
+        rate, most = wire.rate_gbit_s(facts), wire.data_gbit_s(facts, case.io_bytes)
+        if not rate or not most:
+            continue
+        basis, advice = (
+            f"the {port.host}'s link of {rate:.3g} Gb/s",
+            "use a faster link, or a second one",
+        )
+        if wire.payload_bytes(facts) < min(case.io_bytes, wire.LARGEST_RDMA_MTU):
+            advice = "raise the MTU for a little more, or use a faster link"
+        share = case.gbit_s * port.busier_share / most
+        yield case.ceiling(Limit.LINK, share, basis, advice=advice)
 
 
 def pcie(case: Case) -> Iterator[Ceiling]:
@@ -36,7 +42,9 @@ def pcie(case: Case) -> Iterator[Ceiling]:
             data_share = wire.data_share(case.io_bytes, slot.payload_bytes, PACKET_OVERHEAD_BYTES)
             share = case.gbit_s * port.busier_share / (slot.narrowest.gbit_s * data_share)
             basis = f"the {port.host}'s PCIe link of {slot.narrowest}"
-            yield case.ceiling(Limit.PCIE, share, basis, f"on the {port.host}, {slot.remedy}")
+            yield case.ceiling(
+                Limit.PCIE, share, basis, advice=f"on the {port.host}, {slot.remedy}"
+            )
 
 
 def memory(case: Case) -> Iterator[Ceiling]:
@@ -45,7 +53,7 @@ def memory(case: Case) -> Iterator[Ceiling]:
         written = case.gbit_s * case.write_share + 8 * case.values.get("store_gb_s", 0)
         basis = "the target's memory, by its best local writes,"
         advice = "interleave more modules, or write larger blocks in sequence"
-        yield case.ceiling(Limit.MEMORY, written / case.memory_gbit_s, basis, advice)
+        yield case.ceiling(Limit.MEMORY, written / case.memory_gbit_s, basis, advice=advice)
 
 
 def cpu_ceiling_holds(case: Case, busy: float) -> bool:
@@ -57,7 +65,7 @@ def initiator_cpu(case: Case) -> Iterator[Ceiling]:
     busy = 1 - case.values.get("initiator_wait_pct", 100) / 100
     if cpu_ceiling_holds(case, busy):
         basis = "the initiator's threads, if they never waited,"
-        yield case.ceiling(Limit.INITIATOR_CPU, busy, basis, "raise threads, or batch")
+        yield case.ceiling(Limit.INITIATOR_CPU, busy, basis, Point.threads, Point.batch)
 
 
 def target_busy_share(case: Case) -> float:
@@ -77,20 +85,42 @@ def target_cpu(case: Case) -> Iterator[Ceiling]:
     is_served = case.point.flusher is Flusher.CPU and case.write_share and case.ports
     if is_served and cpu_ceiling_holds(case, busy := target_busy_share(case)):
         basis = "the target's threads, if they never waited,"
-        advice = "raise threads or batch, or use APM, which needs no CPU on the target"
-        yield case.ceiling(Limit.TARGET_CPU, busy, basis, advice)
+        by_card = (m.record.title for m in WRITE_METHODS if m.record.flusher is Flusher.CARD)
+        advice = f"use {' or '.join(by_card)}, which needs no CPU on the target"
+        yield case.ceiling(Limit.TARGET_CPU, busy, basis, Point.threads, Point.batch, advice=advice)
 
 
-def depth(case: Case) -> Iterator[Ceiling]:
-    if case.in_flight and case.unloaded_us:
-        share = case.iops * case.unloaded_us / 1e6 / case.in_flight
-        basis = f"a queue of {case.in_flight}, at {number(case.unloaded_us)} µs for each I/O,"
-        yield case.ceiling(Limit.DEPTH, share, basis, "raise iodepth or threads")
+def reads_per_io(case: Case) -> float:
+    """The RDMA reads on one connection. A flush that the card serves is one, and covers a batch."""
+    point, method = case.point, case.point.known(Point.method)
+    if method and not method.record.has_engines:
+        return 0
+    flushes = 0.0
+    if method and point.flusher is Flusher.CARD:
+        flushes = {Flush.EACH: 1, Flush.BATCH: 1 / point.batch}.get(point.flush, 0)
+    return (1 - case.write_share) / point.targets + case.write_share * flushes
+
+
+def in_flight(case: Case) -> Iterator[Ceiling]:
+    """By Little's law. Of a thread's queue, only as much is in flight as the card lets out."""
+    if not case.in_flight or not case.unloaded_us:
+        return
+    point, each = case.point, f"at {number(case.unloaded_us)} µs each"
+    share = case.iops * case.unloaded_us / 1e6 / case.in_flight
+    reads = point.iodepth * reads_per_io(case)
+    most = min((port.max_reads for port in case.ports if port.max_reads), default=math.inf)
+    if reads < most:
+        basis = f"{case.in_flight} I/Os in flight, {each},"
+        yield case.ceiling(Limit.DEPTH, share, basis, Point.iodepth, Point.threads)
+        return
+    basis = f"the card's {most} reads or flushes on each connection, {each},"
+    shares_flushes = case.write_share and point.flush is Flush.BATCH
+    settings = (Point.threads, Point.batch) if shares_flushes else (Point.threads,)
+    yield case.ceiling(Limit.READS, share * reads / most, basis, *settings)
 
 
 @dataclass(frozen=True)
 class Rule:
-    ceilings: Callable[[Case], Iterator[Ceiling]]
     # From this share of the ceiling on, a figure is at it.
     near: float
     # Past this share, a ceiling of the hardware makes the figure suspect, and any other is void.
@@ -98,13 +128,15 @@ class Rule:
     is_hardware: bool = False
 
 
+CEILINGS = (link, pcie, memory, target_cpu, initiator_cpu, in_flight)
 RULES = {
-    Limit.LINK: Rule(link, near=0.9, beyond=1.03, is_hardware=True),
+    Limit.LINK: Rule(near=0.9, beyond=1.03, is_hardware=True),
     # Descriptors, completions and flow control take their part, and the payload may be assumed.
-    Limit.PCIE: Rule(pcie, near=0.85, beyond=1.06, is_hardware=True),
-    Limit.MEMORY: Rule(memory, near=0.85, beyond=1.15),
-    Limit.TARGET_CPU: Rule(target_cpu, near=0.9, beyond=1),
-    Limit.INITIATOR_CPU: Rule(initiator_cpu, near=0.9, beyond=1),
+    Limit.PCIE: Rule(near=0.85, beyond=1.06, is_hardware=True),
+    Limit.MEMORY: Rule(near=0.85, beyond=1.15),
+    Limit.TARGET_CPU: Rule(near=0.9, beyond=1),
+    Limit.INITIATOR_CPU: Rule(near=0.9, beyond=1),
     # I/Os in flight together get in each other's way a little, or share a doorbell and a flush.
-    Limit.DEPTH: Rule(depth, near=0.75, beyond=1.5),
+    Limit.DEPTH: Rule(near=0.75, beyond=1.5),
+    Limit.READS: Rule(near=0.75, beyond=1.5),
 }

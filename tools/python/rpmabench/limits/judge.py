@@ -2,13 +2,13 @@
 """Turns a run's measurements into cases, and names the limit of each."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from rpmabench.limits.case import Case, Port
-from rpmabench.limits.ceilings import RULES
+from rpmabench.limits.ceilings import CEILINGS, RULES
 from rpmabench.limits.judgement import Ceiling, Judgement, Limit
-from rpmabench.limits.neighbours import LEAST_GAIN, Neighbours
+from rpmabench.limits.neighbours import LEAST_GAIN, LOAD, Neighbour, Neighbours, advisable, load_of
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Caveat, Measurement, Run, State
 from rpmabench.model.media import DAX, Memory
@@ -24,7 +24,6 @@ NETWORK_ADVICE = (
     "look for other traffic on the switch, and check the lossless class; "
     "a target also sends pauses when its memory cannot keep up"
 )
-UNKNOWN_ADVICE = "sweep iodepth from 1, and give the report a result of the suite memory"
 # fio's options that make a job wait on purpose.
 PACING = ("rate", "thinktime", "arrival_rate", "latency_target")
 
@@ -42,11 +41,16 @@ def ports_of(about: About, point: Point, initiators: int, write_share: float) ->
     targets, read_share = about.pair.targets[: point.targets], 1 - write_share
     for host in targets:
         facts = about.hosts.get(host.name, UNKNOWN_HOST)
-        yield Port(host.name, facts, read_share / len(targets), write_share)
+        shares = read_share / len(targets), write_share
+        yield Port(
+            host.name, facts, *shares, point.threads * initiators, facts.link.max_reads_served
+        )
     for other in about.pair.initiators[:initiators]:
         facts = about.hosts.get(other.name, UNKNOWN_HOST)
-        sent = write_share * len(targets)
-        yield Port(other.name, facts, read_share / initiators, sent / initiators)
+        shares = read_share / initiators, write_share * len(targets) / initiators
+        yield Port(
+            other.name, facts, *shares, point.threads * len(targets), facts.link.max_reads_sent
+        )
 
 
 def case_of(about: About, measurement: Measurement) -> Case | None:
@@ -111,8 +115,36 @@ def highest(ceilings: Iterable[Ceiling]) -> Ceiling | None:
     return max(ceilings, key=lambda ceiling: ceiling.share, default=None)
 
 
-def judge(case: Case, depth_is_refuted: bool) -> Judgement:
-    found = [ceiling for rule in RULES.values() for ceiling in rule.ceilings(case)]
+def gave(case: Case, other: Neighbour) -> str:
+    pairs = zip(LOAD, load_of(other.point), load_of(case.point), strict=True)
+    settings = " and ".join(
+        f"{setting.name}={value}" for setting, value, own in pairs if value != own
+    )
+    return f"set {settings}, which gave {other.iops / case.iops:.2f} times the rate in this run"
+
+
+def what_to_try(case: Case, ceiling: Ceiling, neighbours: Neighbours) -> str:
+    """What the run has measured comes before what should help in theory."""
+    if ceiling.settings and (other := advisable(neighbours.faster(case))):
+        return gave(case, other)
+    names = [setting.name for setting in neighbours.untried(case, ceiling.settings)]
+    more = f"raise {' or '.join(names)}" if names else ""
+    return ", or ".join(filter(None, [more, ceiling.advice]))
+
+
+def what_would_tell(case: Case, neighbours: Neighbours) -> str:
+    """For a point whose limit is unknown."""
+    if other := advisable(neighbours.faster(case)):
+        return gave(case, other)
+    if case.in_flight and not neighbours.other_loads(case):
+        return "sweep iodepth from 1, to find the limit"
+    if case.write_share and not case.memory_gbit_s:
+        return "give the report a result of the suite memory, to find the limit"
+    return ""
+
+
+def judge(case: Case, neighbours: Neighbours) -> Judgement:
+    found = [ceiling for ceilings_of in CEILINGS for ceiling in ceilings_of(case)]
     valid = [c for c in found if c.share <= RULES[c.limit].beyond]
     broken = [c for c in found if c not in valid and RULES[c.limit].is_hardware]
     ceilings, nearest = (*valid, *broken), highest(valid)
@@ -121,7 +153,8 @@ def judge(case: Case, depth_is_refuted: bool) -> Judgement:
         return highest(c for c in valid if c.limit in limits and c.share >= RULES[c.limit].near)
 
     def named(ceiling: Ceiling) -> Judgement:
-        return Judgement(ceiling.limit, ceilings, ceiling, f"it reaches {ceiling}", ceiling.advice)
+        advice = what_to_try(case, ceiling, neighbours)
+        return Judgement(ceiling.limit, ceilings, ceiling, f"it reaches {ceiling}", advice)
 
     if worst := highest(broken):
         advice = "check that the data crosses this link, and that the hosts' facts are right"
@@ -139,12 +172,20 @@ def judge(case: Case, depth_is_refuted: bool) -> Judgement:
         link = highest(c for c in valid if c.limit is Limit.LINK)
         reason = f"the ports counted {trouble} each second"
         return Judgement(Limit.NETWORK, ceilings, link or nearest, reason, NETWORK_ADVICE)
+    if other := advisable(neighbours.lighter_and_faster(case)):
+        reason = f"its rate is {1 - case.iops / other.iops:.0%} below that of a lighter load"
+        return Judgement(Limit.OVERLOAD, ceilings, nearest, reason, gave(case, other))
+    if ceiling := at(Limit.READS):
+        return named(ceiling)
     if ceiling := at(Limit.DEPTH):
-        if not depth_is_refuted:
+        if not neighbours.more_depth_gives_nothing(case):
             return named(ceiling)
         nearest = highest(c for c in valid if c is not ceiling)
+    if case.in_flight == 1:
+        # Its rate is only its latency put another way, and no ceiling explains that.
+        return Judgement(Limit.UNKNOWN, ceilings, nearest, "", "")
     reason = f"it reaches only {nearest}" if nearest else "the result has no facts for a ceiling"
-    return Judgement(Limit.UNKNOWN, ceilings, nearest, reason, UNKNOWN_ADVICE)
+    return Judgement(Limit.UNKNOWN, ceilings, nearest, reason, what_would_tell(case, neighbours))
 
 
 class Judge:
@@ -170,9 +211,21 @@ class Judge:
             best_iops=self.neighbours.best_iops(case),
             memory_gbit_s=self.memory_gbit_s.get(kind),
         )
-        return judge(case, self.neighbours.more_depth_gives_nothing(case))
+        return judge(case, self.neighbours)
 
     def of_point(self, point_id: str) -> Judgement | None:
         """Of the repeat with the median rate."""
         done = sorted(self.run.done(point_id), key=lambda m: m.values.get("iops", 0))
         return self.of(done[len(done) // 2]) if done else None
+
+
+def judges_of(runs: Sequence[Run]) -> list[Judge]:
+    """For each run. Any of them may hold a result of another's memory."""
+    by_machine = defaultdict(list)
+    for run in runs:
+        by_machine[machine_of(run)].append(run)
+    memory = {machine: best_local_writes(own) for machine, own in by_machine.items()}
+    judges = list(map(Judge, runs))
+    for each in judges:
+        each.memory_gbit_s = memory[machine_of(each.run)]
+    return judges

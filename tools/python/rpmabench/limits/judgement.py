@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from rpmabench.model.metrics import number
+from rpmabench.model.point import AnySetting
 from rpmabench.util.document import Scalar
 
 
@@ -12,6 +13,8 @@ class Limit(StrEnum):
     LINK = "link"
     PCIE = "pcie"
     DEPTH = "depth"
+    READS = "reads_in_flight"
+    OVERLOAD = "overload"
     INITIATOR_CPU = "initiator_cpu"
     TARGET_CPU = "target_cpu"
     MEMORY = "memory"
@@ -27,6 +30,8 @@ TITLES = {
     Limit.LINK: "the link",
     Limit.PCIE: "PCIe",
     Limit.DEPTH: "the number of I/Os in flight",
+    Limit.READS: "the card's reads in flight",
+    Limit.OVERLOAD: "too many threads or I/Os in flight",
     Limit.INITIATOR_CPU: "the initiator's CPU",
     Limit.TARGET_CPU: "the target's CPU",
     Limit.MEMORY: "the target's memory",
@@ -44,8 +49,10 @@ class Ceiling:
     gbit_s: float
     # What was measured, as a share of it.
     share: float
-    # What it was worked out from, and what would raise it.
+    # What it was worked out from.
     basis: str
+    # What would raise it: more of these settings, or something else.
+    settings: tuple[AnySetting, ...]
     advice: str
 
     def __str__(self) -> str:
@@ -59,7 +66,7 @@ class Judgement:
     ceilings: tuple[Ceiling, ...]
     # The ceiling that limits it, or where none does, the lowest.
     nearest: Ceiling | None
-    # The evidence, and what to try, each as a clause.
+    # The evidence, and what to try, each as a clause. Either is empty if there is nothing to say.
     reason: str
     advice: str
     # It is above a ceiling of the hardware, so the figure or the facts are wrong.

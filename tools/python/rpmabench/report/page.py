@@ -2,10 +2,12 @@
 """Puts the report together as one HTML file."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from rpmabench.limits import judges_of
 from rpmabench.model.measurement import About, Run
 from rpmabench.model.methods import ENGINE_METHODS, WRITE_METHODS
 from rpmabench.model.point import Point
@@ -17,22 +19,23 @@ from rpmabench.report.drawing import plots
 from rpmabench.report.section import Section
 from rpmabench.report.words import (
     changes,
-    description,
     findings,
-    limit_findings,
     published,
     seconds,
     set_up,
     sizing,
     wire,
 )
-from rpmabench.report.words.tables import Listing
+from rpmabench.report.words.tables import Listing, Opening
 from rpmabench.results import differences
 from rpmabench.util import pages
 from rpmabench.util.inputs import InputError
 
 MARK = "rpmabench report"
 LISTING = ".written-by-rpmabench"
+# Each is given a run, its figures and the question, and yields what the page opens with, if that
+# run is of its kind.
+OPENERS: list[Callable[[Run, Sequence[Figure], Question], Iterable[Opening]]] = [sizing.openings]
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,7 @@ class Overview:
     states: str
     problems: list[str]
     answers: list[tuple[str, str]]
-    # Each with the sentence that says what was measured.
-    sizings: list[tuple[sizing.Sizing, str]]
+    openings: list[Opening]
     listings: list[Listing]
     set_up: set_up.SetUp
     # From the baseline's set-up.
@@ -63,7 +65,7 @@ def overview(
 ) -> Overview:
     everything = (m for repeats in run.measurements.values() for m in repeats)
     states = Counter("not needed" if m.is_needless else m.state for m in everything)
-    own = {f.spec.id: part for f in figures if (part := f.of_run(run)).lines}
+    own = [part for figure in figures if (part := figure.of_run(run)).lines]
     return Overview(
         about=run.about,
         label=label,
@@ -71,10 +73,7 @@ def overview(
         states=", ".join(f"{count} {state}" for state, count in states.items()),
         problems=[*run.damage(), *run.left_out],
         answers=findings.answers(run, figures),
-        sizings=[
-            (found, description.sentence(own[name]))
-            for name, found in sizing.of_run(run, question).items()
-        ],
+        openings=[found for opener in OPENERS for found in opener(run, own, question)],
         listings=list(wire.durable_write(run)),
         set_up=set_up.of_run(run.about),
         differences=[] if run is base else list(map(str, differences.of_runs(base, run))),
@@ -120,10 +119,10 @@ def sections_of(runs: list[Run], figures: list[Figure], with_reference: bool) ->
         for figure, own in zip(figures, found, strict=True)
     ]
     shared = section.Shared(
-        plots.Styles(figures),
+        plots.Styles([figure.best for figure in figures]),
         reading.ceilings(runs),
         seconds.Courses(),
-        limit_findings.judges_of(runs),
+        judges_of(runs),
     )
     return [section.of_figure(f, shared, own) for f, own in zip(figures, found, strict=True)]
 

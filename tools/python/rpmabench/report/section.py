@@ -3,7 +3,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rpmabench.limits import Judge
 from rpmabench.model.media import Memory
@@ -48,7 +48,11 @@ class Section:
     # The SVG of each drawing that the page shows, by what it is called there.
     drawings: dict[str, bytes]
     problems: list[str]
+    # Above the drawings.
+    leading: list[Listing]
     tables: list[ValueTable]
+    # With many configurations, the tables above have the best few, and these have all.
+    all_tables: list[ValueTable]
     warnings: list[str]
     listings: list[Listing]
     # Those that open on a click.
@@ -95,7 +99,8 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
     anchor, sentence = anchor_of(figure), description.sentence(figure)
     limited = limit_findings.of_figure(figure, shared.judges)
     limit_findings.put_in_cells(limited)
-    main = main_plot.draw(figure, sentence, shared.styles, shared.ceilings)
+    best = figure.best
+    main = main_plot.draw(best, sentence, shared.styles, shared.ceilings)
     extras, problems = extra_plots.draw(figure, shared.styles)
     timed = shared.courses.of_figure(figure)
     if by_second := heat_map.draw(figure, timed):
@@ -107,8 +112,10 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
     if len(figure.places_with_values) <= 1:
         del drawings[anchor]  # One bar, or none, says less than the table.
     summaries = [summary] if (summary := replays.by_scale(figure)) else []
-    metric_tables, warnings = tables.of_figures([figure, *summaries])
-    listings = [*wire.beside_fio(figure), *tables.initiators(figure)]
+    all_tables, warnings = tables.of_figures([figure, *summaries])
+    shown = len(best.lines)
+    is_all = shown == len(figure.lines)
+    listings = [*wire.beside_fio(best), *tables.initiators(best)]
     return Section(
         figure=figure,
         anchor=anchor,
@@ -117,7 +124,6 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
         promises=promises.of_figure(figure),
         verdicts=[
             *findings.verdicts(figure),
-            *limit_findings.sentences(figure, limited),
             *seconds.sentences(figure, timed),
         ],
         files={
@@ -127,7 +133,11 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
         },
         drawings=drawings,
         problems=problems,
-        tables=metric_tables,
+        leading=[*limit_findings.summary(figure, limited), *tables.configurations(figure)],
+        tables=all_tables
+        if is_all
+        else [replace(own, rows=own.rows[:shown]) for own in all_tables],
+        all_tables=[] if is_all else all_tables,
         warnings=warnings,
         listings=[*listings, *(published.tables if published else ())],
         folded=list(limit_findings.listing(figure, limited)),

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A figure's lines and cells: means over repeats, their intervals, and their warnings."""
 
+import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -47,6 +48,12 @@ SHORT_CAVEATS = {
 # The source of a line that was published, and not measured.
 PUBLISHED = -1
 USUAL_SIZE_BYTES = 4096
+# What a write waits until it is durable, in a job that calls fsync or its kin.
+SYNCED = "synced_lat_mean_us"
+# Of a figure with many configurations, this many are shown.
+BEST_FEW = 6
+# In a series' name, each setting stands as KEY=VALUE. What comes before them has this key.
+SERIES = "series"
 
 
 class CeilingMark(NamedTuple):
@@ -81,11 +88,34 @@ class Line:
     cells: dict[str, dict[X, Cell]]
     run: Run | None = None
     points: Mapping[X, str] = field(default_factory=dict)
+    # Its run's, where the page has several.
+    label: str = ""
+    # Its configuration's place among many, from 1. It is 0 in a figure with few.
+    rank: int = 0
+
+    @property
+    def short_name(self) -> str:
+        if not self.rank:
+            return self.name
+        return f"#{self.rank} ({self.label})" if self.label else f"#{self.rank}"
 
     @property
     def first_point(self) -> Point | None:
         """As it ran."""
         return next((self.run.ran(point) for point in self.points.values() if self.run), None)
+
+
+def settings_of(series: Line | suite.Series) -> dict[str, str]:
+    """As its name spells them."""
+    lead, *rest = re.split(r"(?:^| )([\w.]+)=", f"{series.family} {series.variant}".strip())
+    settings = dict(zip(rest[::2], rest[1::2], strict=True))
+    return {SERIES: lead, **settings} if lead else settings
+
+
+def differing(rows: Sequence[Mapping[str, str]]) -> list[str]:
+    """The keys whose values are not the same in all."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [key for key in keys if len({row.get(key) for row in rows}) > 1]
 
 
 def mean(run: Run, point: str, metric: str) -> float | None:
@@ -168,6 +198,16 @@ class Figure:
         is_by_size = self.spec.axis == Point.block_size_bytes.name
         return USUAL_SIZE_BYTES if is_by_size and USUAL_SIZE_BYTES in self.xs else self.xs[0]
 
+    @property
+    def best(self) -> "Figure":
+        """With many configurations, only the best few, each with its rank in its name."""
+        lines = [
+            replace(line, name=f"#{line.rank} {line.name}") if line.rank else line
+            for line in self.lines
+            if line.rank <= BEST_FEW
+        ]
+        return replace(self, lines=lines)
+
     def of_run(self, run: Run) -> "Figure":
         return replace(self, lines=[line for line in self.lines if line.run is run])
 
@@ -179,6 +219,8 @@ class Figure:
         """Such as "depth 8"."""
         if self.spec.axis in COUNTED_AXES and isinstance(x, int):
             return units.counted(x, COUNTED_AXES[self.spec.axis])
+        if isinstance(x, str):
+            return f"{self.axis_title}={x}"
         title, _, unit = self.axis_title.partition(", ")
         return f"{title} {self.x_text(x)} {unit}".strip()
 

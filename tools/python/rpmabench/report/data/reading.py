@@ -4,6 +4,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from rpmabench.drivers import driver_of
 from rpmabench.model import suite
 from rpmabench.model.durability import Durability
 from rpmabench.model.measurement import Measurement, Run, Skip, State
@@ -11,7 +12,17 @@ from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
-from rpmabench.report.data.figure import Cell, Figure, Line, caveats_of, medium_of, method_name
+from rpmabench.report import units
+from rpmabench.report.data import ranking
+from rpmabench.report.data.figure import (
+    SYNCED,
+    Cell,
+    Figure,
+    Line,
+    caveats_of,
+    medium_of,
+    method_name,
+)
 
 LONE_TAILS = ("lat_p50_us", "lat_p99_us", "lat_p99.9_us")
 DURABLE_STORES = ("pmem_memset_nodrain", "pmem_memset-nt")
@@ -64,17 +75,22 @@ def cell(run: Run, point: str, metric: str) -> Cell:
 
 def line_of(runs: list[Run], source: int, spec: suite.Figure, series: suite.Series) -> Line:
     run = runs[source]
-    methods = dict.fromkeys(method_name(run.ran(point)) for point in series.points.values())
-    name = f"{series.family} {series.variant}".strip() or ", ".join(methods)
+    points = [run.ran(point) for point in series.points.values()]
+    names = list(dict.fromkeys(map(method_name, points)))
+    if len(names) > 1:
+        # The axis tells the methods apart.
+        names = list(dict.fromkeys(driver_of(point).words(point, {}).work for point in points))
+    name, label = f"{series.family} {series.variant}".strip() or units.listed(names), ""
     if len(runs) > 1:
         # If all are emulated, the figure says so once.
         stands_out = run.emulated and not all(other.emulated for other in runs)
-        name += f" ({labels(runs)[source]}{', emulated' if stands_out else ''})"
+        label = labels(runs)[source] + (", emulated" if stands_out else "")
+        name += f" ({label})"
     cells = {
         metric: {x: cell(run, point, metric) for x, point in series.points.items()}
         for metric in spec.metrics
     }
-    return Line(name, series.family, series.variant, source, cells, run, series.points)
+    return Line(name, series.family, series.variant, source, cells, run, series.points, label)
 
 
 def as_asked(spec: suite.Figure, question: Question) -> suite.Figure:
@@ -87,12 +103,14 @@ def as_asked(spec: suite.Figure, question: Question) -> suite.Figure:
 
 
 def with_more_metrics(spec: suite.Figure, done: Sequence[Measurement], points: int) -> suite.Figure:
-    """A write that waits for an fsync also takes the sync's latency. A lone point gets tails."""
+    """A write that waits for an fsync is shown with that first. A lone point gets tails."""
     syncs = (f"sync_{name.removeprefix('write_')}" for name in spec.metrics if "lat_" in name)
     tails = LONE_TAILS if points == 1 and "lat_mean_us" in spec.metrics else ()
     wanted = [*tails, "sync_lat_mean_us", *syncs]
     known = [name for name in wanted if any(name in m.values for m in done)]
-    return replace(spec, metrics=tuple(dict.fromkeys([*spec.metrics, *known])))
+    is_synced = "lat_mean_us" in spec.metrics and any(SYNCED in m.values for m in done)
+    first = [SYNCED] if is_synced else []
+    return replace(spec, metrics=tuple(dict.fromkeys([*first, *spec.metrics, *known])))
 
 
 def figures(runs: list[Run], question: Question | None = None) -> list[Figure]:
@@ -110,9 +128,8 @@ def figures(runs: list[Run], question: Question | None = None) -> list[Figure]:
         first, spec = parts[0][0], with_more_metrics(parts[0][1], done, points)
         is_taken = any(figure.name == spec.id for figure in found)
         lines = [line_of(runs, source, spec, own) for source, own in series]
-        found.append(
-            Figure(spec, f"{spec.id}-{first + 1}" if is_taken else spec.id, lines, question)
-        )
+        name = f"{spec.id}-{first + 1}" if is_taken else spec.id
+        found.append(ranking.ranked(Figure(spec, name, lines, question)))
     return found
 
 

@@ -205,7 +205,8 @@ def ladder_by_series(figure: Figure) -> canvas.Figure | None:
     families = list(dict.fromkeys(line.family for line in figure.lines))
     metric = figure.question.metric
     is_crowded = len(figure.lines) > MOST_LINES_TOGETHER and 1 < len(families) <= MOST_PANELS
-    if not is_crowded or metric not in figure.spec.metrics:
+    fit = len(figure.lines) <= plots.MOST_LEGEND_ENTRIES
+    if not is_crowded or not fit or metric not in figure.spec.metrics:
         return None
     parts = []
     for family in families:
@@ -230,6 +231,8 @@ def draw(figure: Figure, styles: Styles) -> tuple[dict[str, canvas.Figure], list
     found: dict[str, canvas.Figure | None] = {**timelines.draw(figure)}
     if figure.spec.is_ladder:
         found["series"] = ladder_by_series(figure)
+    found["time"], problems = heat_map.draw_logs(figure)
+    figure = figure.best
     if kind is FigureKind.DEMAND:
         found["curve"] = latency_against_throughput(figure, styles)
         found["histograms"] = demand_histograms(figure)
@@ -243,5 +246,4 @@ def draw(figure: Figure, styles: Styles) -> tuple[dict[str, canvas.Figure], list
     found["paths"] = paths.draw(figure, styles)
     found["streams"] = replays.draw_streams(figure)
     found["scales"] = replays.draw_summary(figure, styles)
-    found["time"], problems = heat_map.draw_logs(figure)
     return {name: drawing for name, drawing in found.items() if drawing}, problems

@@ -97,7 +97,8 @@ def draw(figure: Figure, points: Sequence[Timed]) -> canvas.Figure | None:
 
 def draw_logs(figure: Figure) -> tuple[canvas.Figure | None, list[str]]:
     """Also says which logs could not be read."""
-    logs, problems = {}, []
+    logs: dict[str, list[Second]] = {}
+    problems = []
     for item in figure.measured():
         try:
             found = latency_log.read(point_folder(item.run.folder, item.point, item.first.repeat))

@@ -47,6 +47,7 @@ CEILING_COLOURS = {
     Limit.LINK: "#000000",
     Limit.PCIE: "#7b3294",
     Limit.DEPTH: "#a0a0a0",
+    Limit.READS: "#2166ac",
     Limit.INITIATOR_CPU: "#8c510a",
     Limit.TARGET_CPU: "#c51b7d",
     Limit.MEMORY: "#01665e",

@@ -11,8 +11,9 @@ from rpmabench.model.media import is_ram
 from rpmabench.model.point import SETTINGS, Point
 from rpmabench.model.terms import Commit
 from rpmabench.report import units
-from rpmabench.report.data.figure import Figure, Measured, words_of
+from rpmabench.report.data.figure import Figure, words_of
 from rpmabench.report.units import listed
+from rpmabench.report.words import which
 
 T = TypeVar("T")
 
@@ -196,23 +197,9 @@ def sentence(figure: Figure) -> str:
     return " ".join(found) or "None of this figure's points was measured."
 
 
-def names_by(items: Sequence[Measured], key: Callable[[Measurement], T | None]) -> dict[T, str]:
-    """For each value, who had it: whole series where that tells them apart, and else lines."""
-    pairs = [(key(m), item.line) for item in items for m in item.run.done(item.point)]
-    lines = [(value, line) for value, line in pairs if value is not None]
-    values_of: dict[str, set[T | None]] = {}
-    for own, line in pairs:
-        values_of.setdefault(line.family, set()).add(own)
-    found: dict[T, dict[str, None]] = {}
-    for value, line in lines:
-        is_whole = line.family and len(values_of[line.family]) == 1
-        found.setdefault(value, {})[line.family if is_whole else line.name] = None
-    return {value: listed(list(names)) for value, names in found.items()}
-
-
 def memory_note(figure: Figure) -> str:
     """Empty if all used the same, or if the axis itself is the memory."""
-    users = names_by(figure.measured(), memory_name)
+    users = which.by_value(figure, memory_name)
     if len(users) < 2 or figure.spec.axis == Point.memory.name:
         return ""
     parts = [f"{names} on {memory}" for memory, names in users.items()]

@@ -91,7 +91,10 @@ def answers(run: Run, figures: Sequence[Figure]) -> Iterator[tuple[str, str]]:
     own = [figure.of_run(run) for figure in figures]
     for question, texts in (
         ("What does a lost target cost?", list(cost(own))),
-        ("How long does a log take to open?", [text for part in own for text in openings(part)]),
+        (
+            "How long does a log take to open?",
+            [text for part in own for text in openings(part.best)],
+        ),
     ):
         if texts:
             yield question, "\n".join(texts)

@@ -12,13 +12,14 @@ from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
 from rpmabench.model.terms import Direction, Flush
 from rpmabench.report import units
-from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, marked, mean
+from rpmabench.report.data.figure import SYNCED, USUAL_SIZE_BYTES, Figure, marked, mean
 from rpmabench.report.data.ways import WAYS, Way, way_of
 from rpmabench.report.words import failover, log_findings
 from rpmabench.report.words.description import memory_name
 from rpmabench.results import steady
 
-SATURATED = 0.95
+# As shares of a line's peak.
+SATURATED, FALLEN = 0.95, 0.9
 FEWEST_ON_THE_WIRE = 500
 SWEPT_AXES = (Point.block_size_bytes.name, Point.threads.name, Point.iodepth.name)
 # A point with one of these does not answer the plain question.
@@ -55,7 +56,9 @@ def look_up(run: Run, metric: str, fits: Callable[[Point], bool]) -> float | Non
     if METRICS[metric].counted_by == "wire_ios":
         usual = (name for name in list(usual) if is_timed(run, name))
     points = (name for name in usual if fits(run.ran(name)) and is_flat_out(run, name))
-    return next(filter(None, (mean(run, name, metric) for name in points)), None)
+    # A write that a sync follows has not ended before that has.
+    metrics = [SYNCED, metric] if metric == "lat_mean_us" else [metric]
+    return next(filter(None, (mean(run, name, own) for name in points for own in metrics)), None)
 
 
 def random_writes(run: Run, metric: str, to_ram: bool = False) -> dict[Way, float]:
@@ -93,6 +96,19 @@ def overhead(run: Run) -> Iterator[tuple[str, str]]:
         yield "What is the overhead over perftest?", text
 
 
+def shape_of(figure: Figure, gbit_s: dict[float, float]) -> str:
+    """How a line of bandwidth ends."""
+    top = max(gbit_s, key=lambda x: gbit_s[x])
+    peak = units.quantity(gbit_s[top], "Gb/s")
+    knee = min(x for x, value in gbit_s.items() if value >= SATURATED * gbit_s[top])
+    low = min((x for x in gbit_s if x >= top), key=lambda x: gbit_s[x])
+    if (kept := gbit_s[low] / gbit_s[top]) < FALLEN:
+        fall = f"{1 - kept:.0%} lower at {figure.place(low)}"
+        return f"peaks at {figure.place(top)} with {peak}, and is {fall}"
+    how = "is still rising at" if knee == max(gbit_s) else "levels off from"
+    return f"{how} {figure.place(knee)}, with {peak}"
+
+
 def saturation(figures: list[Figure], run: Run) -> Iterator[str]:
     """For each way to write to PMem, the line that peaks highest."""
     best: dict[Way, tuple[float, str]] = {}
@@ -107,10 +123,7 @@ def saturation(figures: list[Figure], run: Run) -> Iterator[str]:
             if not way or not writes or not is_free or len(values) < 2:
                 continue
             peak = max(values.values())
-            knee = min(x for x, value in values.items() if value >= SATURATED * peak)
-            how = "is still rising at" if knee == max(values) else "levels off from"
-            text = f"{way} {how} {figure.place(knee)}, with {units.quantity(peak, 'Gb/s')}"
-            best[way] = max(best.get(way, (0, "")), (peak, text))
+            best[way] = max(best.get(way, (0, "")), (peak, f"{way} {shape_of(figure, values)}."))
     return (text for _, text in best.values())
 
 
@@ -120,9 +133,17 @@ def lone_point(run: Run) -> Iterator[tuple[str, str]]:
         return
     (point,) = run.points
     iops, mean_us = mean(run, point, "iops"), mean(run, point, "lat_mean_us")
-    if iops and mean_us:
-        text = f"It does {units.digits(iops)} IOPS, at a mean latency of {units.latency(mean_us)}"
-        yield "How fast is it?", marked(text, run.done(point)) + "."
+    if not iops or not mean_us:
+        return
+    text = f"It does {units.digits(iops)} IOPS, at a mean latency of {units.latency(mean_us)}"
+    synced_us, sync_us = mean(run, point, SYNCED), mean(run, point, "sync_lat_mean_us")
+    if synced_us and sync_us:
+        text = (
+            f"It does {units.digits(iops)} IOPS. A write and its sync take "
+            f"{units.latency(synced_us)} on average, of which the sync takes "
+            f"{units.latency(sync_us)}"
+        )
+    yield "How fast is it?", marked(text, run.done(point)) + "."
 
 
 def write_costs(run: Run) -> Iterator[tuple[str, str]]:
@@ -142,12 +163,13 @@ def write_costs(run: Run) -> Iterator[tuple[str, str]]:
 def answers(run: Run, figures: list[Figure]) -> list[tuple[str, str]]:
     found = [*lone_point(run), *write_costs(run), *overhead(run)]
     if knees := list(saturation(figures, run)):
-        found.append(("Where does bandwidth saturate?", "; ".join(knees) + "."))
+        found.append(("Where does bandwidth saturate?", "\n".join(knees)))
     if cpu := random_writes(run, "target_cpu_pct"):
         parts = [f"{value:.0f}% of a core by {way}" for way, value in cpu.items()]
         text = f"One 4 KiB write at a time takes {units.listed(parts)}."
         found.append(("How busy is the target's CPU?", text))
-    return [*failover.answers(run, figures), *found, *log_findings.answers(run, figures)]
+    of_logs = log_findings.answers(run, [figure.best for figure in figures])
+    return [*failover.answers(run, figures), *found, *of_logs]
 
 
 def steady_verdict(name: str, rounds: list[Measurement]) -> str:
@@ -204,4 +226,8 @@ def fabric_verdicts(figure: Figure) -> Iterator[str]:
 def verdicts(figure: Figure) -> list[str]:
     by_kind = {FigureKind.STEADY: steady_verdicts, FigureKind.CONTENTION: contention_verdicts}
     own = by_kind.get(figure.spec.kind, fabric_verdicts)
-    return [*failover.unplanned_losses(figure), *own(figure), *log_findings.verdicts(figure)]
+    return [
+        *failover.unplanned_losses(figure),
+        *own(figure.best),
+        *log_findings.verdicts(figure.best),
+    ]

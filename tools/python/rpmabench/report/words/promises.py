@@ -9,7 +9,7 @@ from rpmabench.model.point import Point
 from rpmabench.model.terms import Source
 from rpmabench.report import units
 from rpmabench.report.data.figure import Figure
-from rpmabench.report.words.description import names_by
+from rpmabench.report.words import which
 
 SOURCES = {
     Source.READ: "read from the hardware",
@@ -59,19 +59,28 @@ def asked(m: Measurement) -> str | None:
     return f"{promise.value[0].upper()}{promise.value[1:]}."
 
 
+def availability(m: Measurement) -> str | None:
+    """A write that is kept is one thing, and taking the next is another."""
+    if not m.verdict or m.ran.targets == 1:
+        return None
+    if spare := m.ran.targets - (m.ran.quorum or m.ran.targets):
+        return f"Commits go on after the loss of {units.counted(spare, 'target')}."
+    return "Commits stop at the first loss of a target, as all must answer."
+
+
 def copies(m: Measurement) -> str | None:
     if not m.verdict or not (lost := m.verdict.survives_lost_hosts):
         return None
     targets = units.counted(lost, "target")
-    return f"A completed write survives the loss of {targets}, while the others keep their power."
+    return f"What was committed outlives the loss of {targets}, while the others keep their power."
 
 
 def of_figure(figure: Figure) -> list[str]:
-    """What was asked, then what is known. Each names its lines, unless it holds for all writes."""
+    """What was asked, then what is known. Each names its points, unless it holds for all writes."""
     items, found = figure.measured(), []
     writes = [m for item in items for m in item.repeats if m.verdict]
-    for text_of in (asked, standing, copies):
+    for text_of in (asked, standing, availability, copies):
         is_shared = len(set(map(text_of, writes))) == 1
-        for text, names in names_by(items, text_of).items():
+        for text, names in which.by_value(figure, text_of).items():
             found.append(text if is_shared else f"{names}: {text}")
     return found

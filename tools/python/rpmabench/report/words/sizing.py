@@ -1,26 +1,20 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The answer to the sizing question, in words and as a table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from rpmabench.model.durability import Doubt, Durability
 from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.sizing import Question
 from rpmabench.report import units
-from rpmabench.report.words.tables import NOTHING, Listing
+from rpmabench.report.data import ranking
+from rpmabench.report.data.figure import BEST_FEW, Figure, differing, settings_of
+from rpmabench.report.words import description
+from rpmabench.report.words.promises import availability
+from rpmabench.report.words.tables import NOTHING, Listing, Opening
 from rpmabench.results import capacity
 from rpmabench.results.capacity import Ladder, Outcome, Rung
-
-
-@dataclass(frozen=True)
-class Sizing:
-    """Of one figure of one run."""
-
-    # Questions, each with its answer.
-    answers: list[tuple[str, str]]
-    table: Listing
 
 
 def name_of(ladder: Ladder) -> str:
@@ -53,10 +47,14 @@ def durability_sentence(rung: Rung) -> str:
     """A rate is of no use to one who needs durable writes, if these were not."""
     for verdict in (m.verdict for m in rung.repeats if m.verdict):
         if verdict.doubt and verdict.durability is Durability.NOT_DURABLE:
-            return " Its writes are not durable."
+            return "Its writes are not durable."
         if verdict.doubt and verdict.doubt is not Doubt.EMULATED:
-            return f" Its durability is not established: {verdict.doubt.value}."
+            return f"Its durability is not established: {verdict.doubt.value}."
     return ""
+
+
+def warnings_of(rung: Rung) -> str:
+    return " ".join(["", *filter(None, [durability_sentence(rung), availability(rung.repeats[0])])])
 
 
 def limit_text(ladder: Ladder) -> str:
@@ -112,22 +110,27 @@ def best_text(ladders: Sequence[Ladder], question: Question) -> str:
     text = f"{rung.offered_iops:,} I/Os a second, by {name_of(ladder)}. {cpu_sentence(rung)}"
     if ladder.limit is None:
         text = f"At least {text} That is the top of the ladder; add higher rates to find the limit."
-    text += durability_sentence(rung)
+    text += warnings_of(rung)
     if question.budget_us is None:
         text += " To set a budget: rpmabench report --budget 20us."
     return text
+
+
+def headroom_sentence(ladder: Ladder, most_iops: int, need_iops: int) -> str:
+    bound = "at least " if ladder.limit is None else ""
+    if headroom_pct := round(100 * (most_iops / need_iops - 1)):
+        return f"It carries {bound}{most_iops:,}, so the headroom is {bound}{headroom_pct}%."
+    if ladder.limit is None:
+        return "The ladder ends there, so its headroom is not known."
+    return "It carried no higher rate of the ladder."
 
 
 def need_text(ladders: Sequence[Ladder], need_iops: int) -> str:
     if found := capacity.cheapest_for(ladders, need_iops):
         ladder, rung = found
         most_iops = (ladder.highest or rung).offered_iops
-        bound = "at least " if ladder.limit is None else ""
-        return (
-            f"{name_of(ladder)}, measured at {rung.offered_iops:,}. {cpu_sentence(rung)} It "
-            f"carries {bound}{most_iops:,}, so the headroom is {bound}"
-            f"{most_iops / need_iops - 1:.0%}.{durability_sentence(rung)}"
-        )
+        text = f"{name_of(ladder)}, measured at {rung.offered_iops:,}. {cpu_sentence(rung)}"
+        return f"{text} {headroom_sentence(ladder, most_iops, need_iops)}{warnings_of(rung)}"
     if not (best := capacity.best(ladders)):
         return "None: no configuration carried any rate."
     if any(
@@ -152,7 +155,21 @@ def row_of(ladder: Ladder) -> list[str]:
     ]
 
 
-def of_ladders(ladders: Sequence[Ladder], question: Question) -> Sizing:
+def best_first(table: Listing, ladders: Sequence[Ladder]) -> Listing:
+    """The numbers come first, and then a column for each setting in place of the long names."""
+    keys = differing([settings_of(ladder.series) for ladder in ladders])
+    pairs = sorted(
+        zip(ladders, table.rows, strict=True), key=lambda own: ranking.by_capacity(own[0])
+    )
+    rows = [
+        [*numbers, *(settings_of(ladder.series).get(key, NOTHING) for key in keys), limit]
+        for ladder, (_, *numbers, limit) in pairs
+    ]
+    _, *titles, last = table.columns
+    return table._replace(columns=[*titles, *keys, last], rows=rows, shown=BEST_FEW)
+
+
+def of_ladders(ladders: Sequence[Ladder], question: Question) -> Opening:
     answers = [(f"What is the highest rate {within(question)}?", best_text(ladders, question))]
     if need_iops := question.need_iops:
         asked = f"Which is the cheapest that carries {need_iops:,} a second?"
@@ -164,11 +181,19 @@ def of_ladders(ladders: Sequence[Ladder], question: Question) -> Sizing:
         "target CPU",
         "the limit",
     ]
-    rows = list(map(row_of, ladders))
-    return Sizing(answers, Listing(f"The highest rate {within(question)}", columns, rows))
+    table = Listing(f"The highest rate {within(question)}", columns, list(map(row_of, ladders)))
+    if ranking.is_crowded([ladder.series for ladder in ladders]):
+        table = best_first(table, ladders)
+    return Opening(answers, table)
 
 
-def of_run(run: Run, question: Question) -> dict[str, Sizing]:
+def of_run(run: Run, question: Question) -> dict[str, Opening]:
     """By the id of the figure."""
     found = {f.id: capacity.ladders_of(run, f, question) for f in run.about.suite.figures}
     return {name: of_ladders(ladders, question) for name, ladders in found.items() if ladders}
+
+
+def openings(run: Run, figures: Sequence[Figure], question: Question) -> Iterator[Opening]:
+    by_id = {figure.spec.id: figure for figure in figures}
+    for name, opening in of_run(run, question).items():
+        yield opening._replace(sentence=description.sentence(by_id[name]))

@@ -1,14 +1,24 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A figure's values as tables, in units and digits that suit them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rpmabench.compare.row import Comparison
 from rpmabench.model.metrics import METRICS, number
 from rpmabench.report import units
-from rpmabench.report.data.figure import PUBLISHED, Cell, Figure, Measured, labelled, marked
+from rpmabench.report.data.figure import (
+    BEST_FEW,
+    PUBLISHED,
+    Cell,
+    Figure,
+    Measured,
+    differing,
+    labelled,
+    marked,
+    settings_of,
+)
 from rpmabench.report.units import Unit
 
 NOTHING = "–"
@@ -47,6 +57,20 @@ class Listing(NamedTuple):
     columns: list[str]
     rows: list[list[str]]
     note: str = ""
+    # Its cells are clauses, and not numbers.
+    is_wordy: bool = False
+    # How many rows show. The others open on a click.
+    shown: int | None = None
+
+
+class Opening(NamedTuple):
+    """What the top of a page says of a run: a sentence or two, and one table."""
+
+    # Questions, each with its answer.
+    answers: list[tuple[str, str]]
+    table: Listing
+    # What was measured.
+    sentence: str = ""
 
 
 def exact_text(cell: Cell) -> str:
@@ -93,7 +117,8 @@ def table(figure: Figure, metric: str, notes: dict[str, int]) -> ValueTable:
         )
 
     rows = [
-        row_of(own.name, [shown(own.cells[metric].get(x, Cell())) for x in xs]) for own in lines
+        row_of(own.short_name, [shown(own.cells[metric].get(x, Cell())) for x in xs])
+        for own in lines
     ]
     title = ", ".join(filter(None, [figure.metric_title(metric), unit and unit.name]))
     return ValueTable(title, figure.axis_title, [figure.x_text(x) for x in xs], rows)
@@ -103,13 +128,11 @@ def side_by_side(figure: Figure, tables: list[ValueTable]) -> ValueTable:
     """Tables of one column each, as the columns of one."""
     rows = []
     for line in figure.lines_in_pairs:
-        found = (next((r for r in own.rows if r.name == line.name), None) for own in tables)
+        found = (next((r for r in own.rows if r.name == line.short_name), None) for own in tables)
         cells = [row.cells[0] if row else TableCell(NOTHING, "", []) for row in found]
-        rows.append(row_of(line.name, cells))
+        rows.append(row_of(line.short_name, cells))
     (x,) = figure.xs
-    title = f"At {figure.place(x)}"
-    if isinstance(x, str):
-        title = f"The values of {x}" if x else "The values"
+    title = "The values" if x == "" else f"At {figure.place(x)}"
     return ValueTable(title, "", [own.title for own in tables], rows)
 
 
@@ -140,6 +163,23 @@ def mean_text(item: Measured, metric: str) -> str:
     text = value_text(item.mean(metric), metric)
     is_sure = text == NOTHING or all(m.has_enough_ios(metric) for m in item.repeats)
     return text if is_sure else f"({text})"
+
+
+def configurations(figure: Figure) -> Iterator[Listing]:
+    """What each rank stands for, in a column for each setting that differs."""
+    lines = {line.rank: line for line in figure.lines if line.rank}
+    if not lines:
+        return
+    settings = list(map(settings_of, lines.values()))
+    keys = differing(settings)
+    rows = [
+        [f"#{n}", *(own.get(key, NOTHING) for key in keys)] for n, own in enumerate(settings, 1)
+    ]
+    order = f"{figure.metric_title(figure.spec.metrics[0])} at {figure.place(figure.usual_x)}"
+    if figure.spec.is_ladder:
+        order = "the highest rate that they carry"
+    caption = f"The best {BEST_FEW} of {len(rows)} configurations, by {order}"
+    yield Listing(caption, ["", *keys], rows, shown=BEST_FEW)
 
 
 def initiators(figure: Figure) -> list[Listing]:

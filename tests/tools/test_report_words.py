@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What a page says of quorums, of syncs and of many configurations."""
+
+import pytest
+
+import modelled
+from pages import open_page
+from product import ROOT
+from rpmabench.model.sizing import Question
+from rpmabench.report import page
+from rpmabench.report.data import reading
+from rpmabench.report.words import findings, promises, sizing, tables
+from rpmabench.results import any_folder
+from rpmabench.results.folder import read_run
+
+SEVEN = ["--set=method=aof", "--set=rw=write", "--set=targets=3", "--set=runtime=5"]
+SEVEN += ["--sweep=bs=4k,16k", "--sweep=mode=sw,hw", "--sweep=commit=tail,checksum"]
+SEVEN += ["--sweep=quorum=2,3", "--sweep=iodepth=4,8,16", "--sweep=batch=1,4", "--sweep=threads=1"]
+
+
+def figure_of(tmp_path, *arguments):
+    (figure,) = reading.figures([read_run(modelled.result(tmp_path / "run", *arguments))])
+    return figure
+
+
+def test_a_quorum_of_all_is_said_to_stop_at_the_first_loss(tmp_path):
+    said = promises.of_figure(figure_of(tmp_path, "--sweep=quorum=2,3", "--set=targets=3"))
+    assert "quorum 2: Commits go on after the loss of 1 target." in said
+    assert "quorum 3: Commits stop at the first loss of a target, as all must answer." in said
+
+
+def test_the_cheapest_says_that_it_stops_and_claims_no_headroom_of_0(tmp_path):
+    asked = ["--sweep=offered_iops=10k,20k", "--set=targets=3"]
+    run = read_run(modelled.result(tmp_path / "run", *asked))
+    (found,) = sizing.of_run(run, Question(need_iops=20_000)).values()
+    _, cheapest = found.answers[-1]
+    assert "The ladder ends there, so its headroom is not known." in cheapest
+    assert cheapest.endswith("Commits stop at the first loss of a target, as all must answer.")
+
+
+def test_the_headline_of_a_job_with_fdatasync_is_what_a_write_waited():
+    run = any_folder.read(ROOT / "tests/data/fio/sync-latency")
+    ((m,),) = run.measurements.values()
+    assert m.values["synced_lat_mean_us"] > 10 * m.values["lat_mean_us"]
+    m.values.update(lat_mean_us=10, sync_lat_mean_us=3561, synced_lat_mean_us=3571)
+    figures = reading.figures([run])
+    said = dict(findings.answers(run, figures))["How fast is it?"]
+    assert "A write and its sync take 3.57 ms on average, of which the sync takes 3.56 ms" in said
+    assert tables.of_figures(figures[:1])[0][0].rows[0].cells[0].text == "3.57"
+
+
+def test_a_sweep_of_methods_has_plain_names(tmp_path):
+    figure = figure_of(tmp_path, "--sweep=method=apm,gpspm")
+    assert figure.name_of(figure.measured()[0]) == "random writes, method=apm"
+
+
+@pytest.mark.slow
+def test_many_configurations_show_the_best_few_and_fold_the_rest(browser, tmp_path):
+    run = read_run(modelled.result(tmp_path / "run", *SEVEN))
+    assert len(run.points) == 96
+    text = open_page(browser, page.write([run], tmp_path, False, Question()))
+    assert "The best 6 of 48 configurations, by mean latency at block size 4K" in text
+    assert "mode commit quorum iodepth batch\n#1 hw checksum 2 4 " in text
+    assert "quorum=3: Commits stop at the first loss" in text
+    assert "#7" not in text
+    assert browser.page_source.count("<th>#48") > 1
+    assert max(map(len, text.splitlines())) < 400
+    hidden = """return [...document.querySelectorAll('table.values')].filter(
+        table => table.parentNode.scrollWidth > table.parentNode.clientWidth).length"""
+    assert browser.execute_script(hidden) == 0
