@@ -66,17 +66,26 @@ node_options() {
 		-numa "node,nodeid=$1,memdev=ram$1${3:+,cpus=$3}"
 }
 
+# Where a machine can have only one CPU, QEMU leaves out its memory barriers, though its devices
+# run in another thread. So a guest of one CPU has room for a second.
+cpu_options() {
+	if [[ $1 == target* && -e $LAB_DIR/numa ]]; then
+		qemu_options -smp 4,sockets=2
+	else
+		qemu_options -smp 1,maxcpus=2
+	fi
+}
+
 # The nodes share a guest's memory. One with no CPU comes last.
 numa_options() {
 	local left_mib=$GUEST_MIB last_node=1
 	if [[ -e $LAB_DIR/cpuless-node ]]; then left_mib=$((GUEST_MIB - CPULESS_NODE_MIB)); fi
 	if [[ -e $LAB_DIR/numa ]]; then
-		qemu_options -smp 4,sockets=2
 		node_options 0 $((left_mib / 2)) 0-1
 		node_options 1 $((left_mib / 2)) 2-3
 		last_node=2
 	elif [[ -e $LAB_DIR/cpuless-node ]]; then
-		node_options 0 "$left_mib" 0
+		node_options 0 "$left_mib" 0-1
 	fi
 	if [[ -e $LAB_DIR/cpuless-node ]]; then node_options "$last_node" "$CPULESS_NODE_MIB"; fi
 }
@@ -119,6 +128,7 @@ guest_options() {
 		-virtfs "$export,path=/,mount_tag=host,readonly=on" \
 		-virtfs "$export,path=$LAB_DIR/share,mount_tag=lab" \
 		-device virtio-serial-pci
+	cpu_options "$host"
 	network_options "$host"
 	for ((port = 1; port <= LAB_SSH_PORTS; port++)); do
 		qemu_options -chardev "socket,id=port$port,path=$LAB_DIR/$host.port$port,server=on,wait=off" \
