@@ -69,7 +69,7 @@ preload_libraries() {
 		libraries+=rpmabench-gate.so:
 		export RPMABENCH_ALLOW=${given[allow]}
 	fi
-	# Only a build with fio's source has it.
+	# doctor tells of a build that lacks it.
 	if [[ -n ${given[seconds]:-} && -e $RPMABENCH_LIB/rpmabench-seconds.so ]]; then
 		libraries+=rpmabench-seconds.so:
 	fi

@@ -8,7 +8,14 @@ add_library(rpmabench-gate MODULE gate.c)
 target_link_libraries(rpmabench-gate PRIVATE PkgConfig::GATE ${CMAKE_DL_LIBS})
 set(preloaded rpmabench-gate)
 
-if(FIO_TREE)
+# A private fio lies in the source that it was built from.
+if(PRIVATE_FIO AND NOT TARGET fio_headers)
+	include(${PROJECT_SOURCE_DIR}/cmake/fio-headers.cmake)
+	get_filename_component(private_tree ${PRIVATE_FIO} DIRECTORY)
+	add_fio_headers(${private_tree})
+endif()
+
+if(TARGET fio_headers)
 	set(engines ${PROJECT_SOURCE_DIR}/engines)
 	add_library(rpmabench-seconds MODULE seconds.c ${engines}/plugin.c)
 	target_include_directories(rpmabench-seconds PRIVATE ${engines})
