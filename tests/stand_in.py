@@ -8,7 +8,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from product import FORMAT_1, RPMABENCH, rpmabench
+from product import FORMAT_1, RPMABENCH, TEST_PROGRAMS, rpmabench
 from rpmabench import drivers
 from rpmabench.model.plan import PROTOCOL
 
@@ -54,6 +54,12 @@ FIO = f"""case $* in
 esac"""
 
 
+def write_facts(machine, facts):
+    """Each folder is a machine of its own."""
+    known = FACTS | {"boot_id": str(machine)} | facts
+    (machine / "facts").write_text("".join(f"{k}\t{v}\n" for k, v in known.items() if v))
+
+
 class StandInPair:
     def __init__(self, folder, target="", top="", **facts):
         self.folder = Path(folder)
@@ -62,12 +68,17 @@ class StandInPair:
         (self.folder / "bin").mkdir()
         self.tool("fio", FIO)
         self.set_facts(**facts)
-        self.script(
-            self.folder / "launcher",
-            f'if [ "$2" = facts ]; then exec cat {self.folder}/facts; fi\n'
-            f'PATH={self.folder}/bin:$PATH RPMABENCH_LOCKS={self.folder} exec {RPMABENCH} "$@"',
-        )
+        (self.folder / "environment").touch()
+        self.write_launcher(self.folder)
         self.write(target, top)
+
+    def write_launcher(self, machine):
+        self.script(
+            machine / "launcher",
+            f'if [ "$2" = facts ]; then exec cat {machine}/facts; fi\n'
+            f"source {self.folder}/environment\n"
+            f'PATH={self.folder}/bin:$PATH RPMABENCH_LOCKS={machine} exec {RPMABENCH} "$@"',
+        )
 
     @staticmethod
     def script(path, text):
@@ -78,8 +89,21 @@ class StandInPair:
         self.script(self.folder / "bin" / name, text)
 
     def set_facts(self, **facts):
-        lines = [f"{key}\t{value}\n" for key, value in (FACTS | facts).items() if value]
-        (self.folder / "facts").write_text("".join(lines))
+        write_facts(self.folder, facts)
+
+    def use_real_programs(self, **nic):
+        """The real fio and engines take the stand-in's place, on the simulated NIC."""
+        (self.folder / "bin/fio").unlink()
+        settings = " ".join(f"NIC_{key.upper()}={value}" for key, value in nic.items())
+        (self.folder / "environment").write_text(
+            f"export LD_PRELOAD={TEST_PROGRAMS}/libnic.so {settings}\n"
+        )
+
+    def use_ssh(self, login=""):
+        """Reaches each host by an ssh that runs `login` first. Returns the environment for that."""
+        self.file.write_text(self.file.read_text().replace('"local"', '"stand-in"'))
+        self.tool("ssh", f'{login}\nexec sh -c "${{!#}}"')
+        return os.environ | {"PATH": f"{self.folder}/bin:{os.environ['PATH']}"}
 
     def write(self, target="", top="", initiators=1):
         host = f'ssh = "local"\nrpmabench = "{self.folder}/launcher"'
@@ -117,12 +141,10 @@ class ThreeTargets(StandInPair):
         super().__init__(folder)
         text = f'[initiator]\nssh = "local"\nrpmabench = "{self.folder}/launcher"\n'
         for number, state in enumerate(ddio, 1):
-            facts = "".join(f"{key}\t{value}\n" for key, value in (FACTS | {"ddio": state}).items())
             own = self.folder / f"host{number}"
             own.mkdir()
-            (own / "facts").write_text(facts)
-            launcher = (self.folder / "launcher").read_text().partition("\n")[2]
-            self.script(own / "launcher", launcher.replace(f"{self.folder}/facts", f"{own}/facts"))
+            write_facts(own, {"ddio": state})
+            self.write_launcher(own)
             text += (
                 f'[[target]]\nssh = "local"\nrpmabench = "{own}/launcher"\n'
                 f'address = "127.0.0.{number}"\ndevdax = "/dev/dax9.{number}"\n'

@@ -38,8 +38,9 @@ def test_a_target_that_ends_or_falls_silent_returns_and_counts_again(three_targe
 
 
 def test_a_power_cut_stops_no_commit(three_targets, tmp_path):
-    (m,) = measured(tmp_path / "out", "--only=power", *LOG)
+    (m,) = measured(tmp_path / "out", "--only=power", "--cut-power", *LOG)
     print(m.events, m.values["longest_pause_us"])
+    assert Happening.LOST in [event.kind for event in m.events]
     assert m.values["longest_pause_us"] < 1e6
 
 

@@ -70,18 +70,31 @@ def test_a_fault_befalls_only_its_target_which_then_returns(pair, fault, client,
     assert started(pair) == servers
 
 
-@pytest.mark.slow
-def test_a_cut_target_is_held_and_served_again_once_it_has_booted(pair):
-    """Its launcher fails twice after the cut, as ssh does while a host boots."""
-    launcher, down = pair.folder / "host3/launcher", pair.folder / "down"
-    booting = f"if [[ -s {down} ]]; then sed -i 1d {down}; exit 255; fi"
-    pair.script(launcher, f"{booting}\n{launcher.read_text().partition(chr(10))[2]}")
-    cut = f"seq 2 >{down}; kill -KILL $(cat {pair.folder}/server3)"
+def cut_late(pair, boot):
+    """As a BMC does, its command returns first. The client tells when the server has ended."""
+    cut = f"(sleep 0.5; kill -KILL $(cat {pair.folder}/server3); {boot}) &"
     pair.file.write_text(f"{pair.file.read_text()}power_cycle = '{cut}'\n")
-    stand_ins(pair, "until_third gone; until_back")
-    pair.run(*QUORUM, "--set=fault=power", *TIMES, timeout=60)
-    assert [event.kind for event in measured(pair).events] == [Happening.FAULT, Happening.BACK]
-    assert (down.read_text(), started(pair)) == ("", [1, 1, 2])
+    stand_ins(pair, "until_third gone; echo '@sample member 700 3 lost' >&2; until_back")
+    return [*QUORUM, "--set=fault=power", *TIMES, "--cut-power"]
+
+
+@pytest.mark.slow
+def test_a_cut_target_is_served_again_once_it_has_booted_and_is_fit(pair):
+    """Its facts are first those of a host that is down, and then of one whose link is."""
+    facts = pair.folder / "host3/facts"
+    boot = f"""mv {facts} {facts}.old; sed s/^boot_id./\\&new/ {facts}.old >{facts}.new; sleep 0.5;
+        sed s/ACTIVE/DOWN/\\;s/4:/1:/ {facts}.new >{facts}.down; mv {facts}.down {facts}; sleep 2;
+        wc -l <{pair.folder}/server3 >{pair.folder}/meanwhile; mv {facts}.new {facts}"""
+    pair.run(*cut_late(pair, boot.replace("\n", "")), timeout=60)
+    kinds = {event.kind for event in measured(pair).events}
+    assert kinds == {Happening.FAULT, Happening.LOST, Happening.BACK}
+    assert ((pair.folder / "meanwhile").read_text(), started(pair)) == ("1\n", [1, 1, 2])
+
+
+@pytest.mark.slow
+def test_a_lost_server_on_a_host_that_did_not_boot_is_no_cut(pair):
+    error = pair.run(*cut_late(pair, "true"), "--grace=2", status=1, timeout=60).stderr
+    assert "the power was not cut: the target3 had not booted anew" in error
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """What verify says that its cuts proved, on pairs that the lab cannot be."""
 
 import json
-import os
 from collections import Counter
 
 import pytest
@@ -10,7 +9,7 @@ from product import rpmabench
 from rpmabench.model.media import Memory
 from rpmabench.model.methods import AppendMode, Method
 from rpmabench.verify import cases, lost_hosts, verdict
-from stand_in import StandInPair
+from stand_in import StandInPair, ThreeTargets
 
 
 def proofs(control_loses, emulated=False):
@@ -71,11 +70,8 @@ def test_each_cut_takes_one_target_fewer_than_the_quorum_and_all_get_their_turn(
 
 def test_verify_refuses_foreign_data_and_a_lone_copy(tmp_path):
     pair = StandInPair(tmp_path, 'power_cycle = "false"', **{"devdax.holds": "ext4"})
-    initiator, target = pair.file.read_text().split("[target]")
-    pair.file.write_text(initiator + "[target]" + target.replace('"local"', '"stand-in"'))
-    pair.tool("ssh", 'exec sh -c "${!#}"')
+    environment = pair.use_ssh()
     pair.tool("fio", f"cp *.fio {tmp_path}/served; exit 1")
-    environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
 
     def verify(*more, status):
         command = ["verify", "--pair", pair.file, "--method", "gpspm", *more]
@@ -89,17 +85,14 @@ def test_verify_refuses_foreign_data_and_a_lone_copy(tmp_path):
 @pytest.mark.full
 def test_dram_is_read_from_the_servers_that_outlived_the_cut(tmp_path):
     """The stand-ins note what happens in which order, and the states of the servers."""
-    pair, notes = StandInPair(tmp_path), tmp_path / "notes"
-    cut = f"echo cut $N >>{notes}; printf 'boot_id\\\\t%s\\\\n' $$ >>{tmp_path}/facts"
-    host = f'ssh = "stand-in"\nrpmabench = "{tmp_path}/renaming"\n'
-    targets = [
-        f'[[target]]\n{host}address = "127.0.0.{n}"\npower_cycle = "N={n}; {cut}"\n' for n in "123"
-    ]
-    pair.file.write_text(f"[initiator]\n{host}" + "".join(targets))
-    pair.script(
-        tmp_path / "renaming", f'exec {tmp_path}/launcher "${{@/#rpmabench-verify/client}}"'
-    )
-    pair.tool("ssh", 'exec sh -c "${!#}"')
+    pair, notes = ThreeTargets(tmp_path), tmp_path / "notes"
+    text = pair.file.read_text()
+    for n in "123":
+        cut = f"echo cut {n} >>{notes}; sed -i s/^boot_id.*/\\&+/ {tmp_path}/host{n}/facts"
+        text = text.replace(f'devdax = "/dev/dax9.{n}"', f"power_cycle = '{cut}'")
+    pair.file.write_text(text)
+    (tmp_path / "environment").write_text('set -- "${@/#rpmabench-verify/client}"')
+    environment = pair.use_ssh()
     pair.tool(
         "fio",
         f"grep -qx filename=malloc $1 && echo $$ >{tmp_path}/$1.pid\n"
@@ -113,7 +106,6 @@ def test_dram_is_read_from_the_servers_that_outlived_the_cut(tmp_path):
         f"trap 'echo wrote {states} >>{notes}; exit' TERM\n"
         "echo @ready >&2; sleep 99 & wait",
     )
-    environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
     options = ["--memory", "dram", "--method", "gpspm", "--cuts", 2, "--json"]
     done = rpmabench("verify", "--pair", pair.file, *options, env=environment)
     assert json.loads(done.stdout)["cases"][0]["checked"] == 10

@@ -3,6 +3,8 @@
 # Work on a host lasts as long as the controller's heartbeat on stdin, and no longer.
 
 LOCKS=${RPMABENCH_LOCKS:-/tmp}
+# A run that has just died may still be clearing up.
+LOCK_PATIENCE_S=${RPMABENCH_LOCK_PATIENCE_S:-8}
 # The controller sends a line twice a second. This much silence means that it is gone.
 SILENCE_LIMIT_S=${RPMABENCH_SILENCE_LIMIT_S:-30}
 # shellcheck disable=SC2034 # hold.sh and job.sh use it
@@ -15,13 +17,12 @@ mark() {
 	echo "@$*" >&2
 }
 
-# lock NAME: takes a lock that all users share, on the descriptor LOCK. A run that just died may
-# still be clearing up, so it waits a little.
+# lock NAME: takes a lock that all users share, on the descriptor LOCK.
 lock() {
 	local file=$LOCKS/rpmabench-$1.lock
 	[[ -e $file ]] || (umask 022 && set -C && : >"$file") 2>/dev/null || true
 	exec {LOCK}<"$file"
-	flock -w 8 "$LOCK" || die "another run is using $HOSTNAME; wait for it to end, or stop it"
+	flock -w "$LOCK_PATIENCE_S" "$LOCK" || die "another run is using $HOSTNAME; wait for it to end, or stop it"
 }
 
 # follow_heartbeat COMMAND: runs the command with each beat's line, and returns when they end.

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 # Keeps other runs off this host, and undoes our changes to it when the controller is gone.
+#
+#   lock          takes the machine's lock. Of a run's hosts that are one machine, the first does.
+#   fsdax         the folder from which our region is removed at the end
+#   ddio_device   the device whose root port's DDIO is restored at the end
 
 # The root port and its two registers as we found them, if we may switch DDIO.
 SAVED_DDIO=()
@@ -12,7 +16,7 @@ release_host() {
 
 hold_host() {
 	local port registers
-	lock "${given[role]}"
+	if [[ -n ${given[lock]:-} ]]; then lock host; fi
 	at_exit release_host
 	if [[ -n ${given[ddio_device]:-} ]] && port=$(ddio_port "${given[ddio_device]}"); then
 		registers=$(ddio_registers "$port")

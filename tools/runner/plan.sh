@@ -11,8 +11,8 @@ declare -a HOLDS=() STEPS=()
 TOGETHER=0 PAUSE=0
 declare -a SIDES=() ON_CUE=() AFTERWARDS=()
 # Of each side, by its name. JOB_FILES has them as the host takes them on stdin.
-declare -A HOST=() READY=() BARRIER=() EXPENDABLE=() ENDING=() LIMIT_S=() STDIN=() COMMAND=()
-declare -A JOB_FILES=()
+declare -A HOST=() READY=() BARRIER=() EXPENDABLE=() FOLLOWS=() ENDING=() LIMIT_S=() STDIN=()
+declare -A COMMAND=() JOB_FILES=()
 
 # Turns the plan into calls of the functions below: one text for the plan, and one for each step.
 # shellcheck disable=SC2016 # jq's variables
@@ -21,7 +21,7 @@ def flag: if . then 1 else 0 end;
 def names: map(.name) | @sh;
 def define($limit_s): map(
 	(if .limit_s > 0 then .limit_s else $limit_s end) as $own_limit_s
-	| "define_side \([.name, .host, .ready, (.barrier, .expendable | flag), .ending,
+	| "define_side \([.name, .host, .ready, (.barrier, .expendable, .follows | flag), .ending,
 		$own_limit_s, .stdin, .command] | @sh)\n",
 	(.name as $side | .files | to_entries[] | "add_file \([$side, .key, .value] | @sh)\n")
 ) | join("");
@@ -34,10 +34,10 @@ def define($limit_s): map(
 	"SIDES=(\(.sides | names)) ON_CUE=(\(.on_cue | names)) AFTERWARDS=(\(.afterwards | names))\n",
 	(.sides + .on_cue + .afterwards | define($limit_s)), "\u0000")'
 
-# define_side NAME HOST READY BARRIER EXPENDABLE ENDING LIMIT_S STDIN COMMAND
+# define_side NAME HOST READY BARRIER EXPENDABLE FOLLOWS ENDING LIMIT_S STDIN COMMAND
 define_side() {
-	HOST[$1]=$2 READY[$1]=$3 BARRIER[$1]=$4 EXPENDABLE[$1]=$5 ENDING[$1]=$6 LIMIT_S[$1]=$7
-	STDIN[$1]=$8 COMMAND[$1]=$9 JOB_FILES[$1]=''
+	HOST[$1]=$2 READY[$1]=$3 BARRIER[$1]=$4 EXPENDABLE[$1]=$5 FOLLOWS[$1]=$6 ENDING[$1]=$7
+	LIMIT_S[$1]=$8 STDIN[$1]=$9 COMMAND[$1]=${10} JOB_FILES[$1]=''
 }
 
 # add_file SIDE NAME TEXT: keeps it in the step's folder. A job file also goes to the side's host.

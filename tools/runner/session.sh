@@ -9,6 +9,9 @@ STOP_PATIENCE_S=15
 declare -A SESSION=() STOPPED=()
 # "NAME STATUS" of each session that has ended by itself, in order.
 declare -a ENDED=()
+# A host's login shell may print anything. This line, on stdout and stderr, comes after all of that.
+START_MARK=@start
+MARK_THEN_RUN="echo; echo $START_MARK; echo >&2; echo $START_MARK >&2; exec \"\$@\""
 
 sessions_begin() {
 	mkfifo "$WORK/endings"
@@ -17,17 +20,11 @@ sessions_begin() {
 	trap '' USR1 USR2
 }
 
-# control_connection HOST stop|exit
+# control_connection HOST stop|exit: "exit" also ends all of its sessions, at once.
 control_connection() {
 	if [[ -S $WORK/$1.ssh ]]; then
 		ssh -F /dev/null -S "$WORK/$1.ssh" -O "$2" "$1" 2>/dev/null || true
 	fi
-}
-
-# disconnect HOST...: ends their connections, and so all their sessions, at once.
-disconnect() {
-	local host
-	for host; do control_connection "$host" exit; done
 }
 
 # session_tell NAME LINE: sends it among the heartbeats. The blanks are for feed, which loses
@@ -48,9 +45,18 @@ feed() {
 	done
 } 2>/dev/null
 
-# session_run NAME REPEAT: runs in the background, and reports the side's status when it has ended.
+# drop_chatter FILE...: without the mark, a file has ssh's own words, which stay.
+drop_chatter() {
+	local file
+	for file; do
+		if grep -qx "$START_MARK" "$file"; then sed -i "1,/^$START_MARK\$/d" "$file"; fi
+	done
+}
+
+# session_run NAME FOLDER REPEAT: runs in the background, and reports the side's status at its end.
 session_run() {
 	local name=$1 host=${HOST[$1]} shell=(sh -c) input feeder='' child status=0
+	local command="env RPMABENCH_REPEAT=$3 ${COMMAND[$1]}"
 	set +e
 	trap '' INT
 	if [[ ${SSH[$host]} != local ]]; then
@@ -58,6 +64,7 @@ session_run() {
 		shell=(ssh ${SSH_CONFIG:+-F "$SSH_CONFIG"} -T -e none -o BatchMode=yes -o ConnectTimeout=20
 			-o ServerAliveInterval=10 -o ControlMaster=auto -o ControlPersist=10
 			-o "ControlPath=$WORK/$host.ssh" -- "${SSH[$host]}")
+		command="sh -c '$MARK_THEN_RUN' sh $command"
 	fi
 	if [[ -n ${STDIN[$name]} ]]; then
 		exec {input}<"${STDIN[$name]}"
@@ -67,8 +74,7 @@ session_run() {
 	fi
 	trap : USR1 USR2 TERM HUP
 	# timeout also moves the command out of the reach of Ctrl-C, so that it ends in good order.
-	timeout -k 5 "${LIMIT_S[$name]}" "${shell[@]}" "exec env RPMABENCH_REPEAT=$2 ${COMMAND[$name]}" \
-		<&"$input" {input}<&- {ENDINGS}>&- &
+	timeout -k 5 "${LIMIT_S[$name]}" "${shell[@]}" "exec $command" <&"$input" {input}<&- {ENDINGS}>&- &
 	child=$!
 	exec {input}<&-
 	# Without its heartbeat, the host ends the side and undoes what it changed.
@@ -80,6 +86,7 @@ session_run() {
 		kill -0 "$child" 2>/dev/null || break
 	done
 	if [[ -n $feeder ]]; then kill "$feeder" 2>/dev/null; fi
+	if [[ ${SSH[$host]} != local ]]; then drop_chatter "$2/$name".{out,err}; fi
 	# The blanks are for await_session_end.
 	echo "    $name $status" >&"$ENDINGS"
 }
@@ -88,7 +95,7 @@ session_run() {
 session_start() {
 	: >"$2/$1.out" 2>"$2/$1.err"
 	[[ -p $WORK/$1.cues ]] || mkfifo "$WORK/$1.cues"
-	session_run "$1" "$3" >>"$2/$1.out" 2>>"$2/$1.err" {REQUESTS}<&- {ANSWERS}>&- &
+	session_run "$@" >>"$2/$1.out" 2>>"$2/$1.err" {REQUESTS}<&- {ANSWERS}>&- &
 	SESSION[$1]=$! STOPPED[$1]=''
 }
 
@@ -117,7 +124,7 @@ session_stop() {
 			if ((SECONDS < deadline)); then
 				kill -USR1 "${SESSION[$name]}" 2>/dev/null || true
 			else
-				disconnect "${HOST[$name]}"
+				control_connection "${HOST[$name]}" exit
 				kill -USR2 "${SESSION[$name]}" 2>/dev/null || unset "SESSION[$name]"
 			fi
 		done

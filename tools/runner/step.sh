@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
+# shellcheck disable=SC2153 # plan.sh sets HOST
 # Runs one step of the plan: its sides in order, and then their clean-up.
 
 # "NAME STATUS" of the first side of the step that ended badly, or nothing.
@@ -39,18 +40,31 @@ await_end_or_failure() {
 	while session_runs "$1" && [[ -z $FAILURE ]]; do watch_sides 1; done
 }
 
-# Takes each host that is not held yet, or no longer.
-hold_hosts() {
+# all_ready FOLDER NAME...: waits for them, and fails if one will not be.
+all_ready() {
+	local name
+	for name in "${@:2}"; do
+		await_ready "$name" "$1"
+		is_ready "$name" "$1" || return
+	done
+}
+
+# start_together FOLDER REPEAT NAME...: starts those that do not run. Fails unless all get ready.
+start_together() {
 	local name started=()
-	while read -r -t 0 -u "$ENDINGS"; do await_session_end 1; done
-	for name in "${HOLDS[@]}"; do
+	for name in "${@:3}"; do
 		if session_runs "$name"; then continue; fi
-		session_start "$name" "$WORK" 0
+		if [[ ${FOLLOWS[$name]} == 1 ]]; then all_ready "$1" "${started[@]}" || return; fi
+		session_start "$name" "$1" "$2"
 		started+=("$name")
 	done
-	for name in "${started[@]}"; do
-		await_ready "$name" "$WORK"
-	done
+	all_ready "$1" "${started[@]}"
+}
+
+# Takes each host that is not held yet, or no longer.
+hold_hosts() {
+	while read -r -t 0 -u "$ENDINGS"; do await_session_end 1; done
+	start_together "$WORK" 0 "${HOLDS[@]}"
 }
 
 # start_side NAME REPEAT: returns when the next side may start.
@@ -95,19 +109,17 @@ run_in_order() {
 
 # A host that is not back yet is no failure of the step.
 try_to_hold() {
-	local before=$FAILURE name
+	local before=$FAILURE status=0
 	FAILURE=''
-	hold_hosts
+	hold_hosts || status=$?
 	FAILURE=$before
 	watch_sides 0.001
-	for name in "${HOLDS[@]}"; do
-		session_runs "$name" && is_ready "$name" "$WORK" || return 1
-	done
+	return "$status"
 }
 
 # take_cue REPEAT CUE ARGUMENT...: fails if the answer is no.
 #
-#   watch SECONDS       waits for up to so long. Does the measured side still run, and all go well?
+#   watch SIDE SECONDS  waits for up to so long. Does the side still run, and all go well?
 #   signal SIDE NAME    has the side's host send it that signal
 #   start SIDE          starts a side that waits for its cue. Is it ready?
 #   drop HOST...        ends the connections to hosts whose power was cut
@@ -115,8 +127,8 @@ try_to_hold() {
 take_cue() {
 	case $2 in
 	watch)
-		if session_runs "${SIDES[-1]}"; then watch_sides "$3"; fi
-		session_runs "${SIDES[-1]}" && [[ -z $FAILURE ]]
+		if session_runs "$3"; then watch_sides "$4"; fi
+		session_runs "$3" && [[ -z $FAILURE ]]
 		;;
 	signal) session_tell "$3" "@signal $4" ;;
 	start) start_side "$3" "$1" && [[ -z $FAILURE ]] ;;
@@ -127,23 +139,20 @@ take_cue() {
 
 # drop_hosts HOST...: returns when their sessions have ended.
 drop_hosts() {
-	local name theirs=()
-	disconnect "$@"
+	local host name theirs=()
+	for host; do control_connection "$host" exit; done
 	for name in "${!SESSION[@]}"; do
 		if [[ " $* " == *" ${HOST[$name]} "* ]]; then theirs+=("$name"); fi
 	done
 	session_stop "${theirs[@]}"
 }
 
-# pause REPEAT: takes Python's cues, until that names the hosts that are gone, if any.
+# pause REPEAT: takes Python's cues, until it says "resume".
 pause() {
 	local words
 	answer paused
 	while read -r -u "$REQUESTS" -a words; do
-		if [[ ${words[0]} == gone ]]; then
-			disconnect "${words[@]:1}"
-			return
-		fi
+		[[ ${words[0]} != resume ]] || return 0
 		if take_cue "$1" "${words[@]}"; then answer paused; else answer no; fi
 	done
 	exit 1
@@ -152,13 +161,7 @@ pause() {
 # run_together REPEAT
 run_together() {
 	local name
-	for name in "${SIDES[@]}"; do
-		session_start "$name" "$FOLDER" "$1"
-	done
-	for name in "${SIDES[@]}"; do
-		await_ready "$name" "$FOLDER"
-		is_ready "$name" "$FOLDER" || return 0
-	done
+	start_together "$FOLDER" "$1" "${SIDES[@]}" || return 0
 	if ((PAUSE)); then
 		pause "$1"
 		return
@@ -172,8 +175,7 @@ run_together() {
 run_step() {
 	local name
 	FAILURE='' ENDED=()
-	hold_hosts
-	[[ -z $FAILURE ]] || return 0
+	hold_hosts || return 0
 	if ((TOGETHER)); then run_together "$1"; else run_in_order "$1"; fi
 	session_stop "${SIDES[@]}" "${ON_CUE[@]}"
 	for name in "${AFTERWARDS[@]}"; do

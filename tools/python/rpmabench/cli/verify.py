@@ -10,14 +10,14 @@ from enum import StrEnum
 
 from rpmabench.cli import parsing
 from rpmabench.cli.options import add_pair_options, pair_of
-from rpmabench.doctor import examine
+from rpmabench.doctor import after_a_boot, examine
 from rpmabench.hosts import shell, survey
-from rpmabench.hosts.power import LabPower, OwnPower
+from rpmabench.hosts.power import CUT_LIMIT_S, Cutter, LabPower, OwnPower
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import Domain
 from rpmabench.model.media import DAX, Memory, Place
 from rpmabench.model.methods import ENGINE_METHODS, AppendMode, Method
-from rpmabench.model.pair import LOCAL, DdioRule, Pair
+from rpmabench.model.pair import LOCAL, DdioRule, Host, Pair
 from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Ddio, Polling, Transport
 from rpmabench.suite import pair_file
@@ -176,6 +176,15 @@ def request_of(options: argparse.Namespace, pair: Pair) -> Request:
     )
 
 
+def cutter_of(runner: shell.Shell, rig: Rig, needed: Sequence[Host], asked: Request) -> Cutter:
+    """The needed hosts must outlast the cut of any other."""
+    for target in rig.pair.targets:
+        if obstacle := rig.goes_down_with(target, needed):
+            raise InputError(f"{obstacle}; verify needs them on different machines")
+    cut_limit_s = min(CUT_LIMIT_S, asked.boot_limit_s)
+    return Cutter(runner, rig, after_a_boot.obstacles, cut_limit_s, asked.boot_limit_s)
+
+
 def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Tested:
     power = LabPower() if pair.virtual else OwnPower(pair.targets)
     forgets = isinstance(power, LabPower) and power.can_forget
@@ -200,7 +209,8 @@ def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Teste
         chosen: list[Case] = cases.cases_of(asked.methods, asked.modes, kinds, asked.quorum)
         if asked.with_controls:
             chosen += cases.controls_of(kinds[0], forgets or stops_in_the_cache(rig, kinds[0]))
-        trial, results = Trial(runner, rig, power, asked.tuning, asked.boot_limit_s), []
+        trial = Trial(cutter_of(runner, rig, pair.initiators, asked), power, asked.tuning)
+        results = []
         try:
             for phase in cases.phases_of(chosen, chooses_cache=forgets or switches):
                 counts = trial.run(phase, asked.cuts)
@@ -226,7 +236,7 @@ def cut_some(pair: Pair, asked: Request) -> Tested:
         hosts = survey.take(runner, pair)
         examine.require_fit(examine.examine(pair, hosts))
         rig, power = Rig(pair, hosts.facts), OwnPower(pair.targets)
-        trial = LostHosts(runner, rig, power, asked.tuning, asked.boot_limit_s, quorum)
+        trial = LostHosts(cutter_of(runner, rig, pair.hosts, asked), power, asked.tuning, quorum)
         counts = trial.run(phase, asked.cuts)
     note = f"Each cut took {quorum - 1} of the {len(pair.targets)} targets."
     return Tested(

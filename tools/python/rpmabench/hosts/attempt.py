@@ -11,6 +11,7 @@ from rpmabench.drivers import driver_of
 from rpmabench.hosts import marks
 from rpmabench.hosts.faults import Injection
 from rpmabench.hosts.marks import Said
+from rpmabench.hosts.power import Cutter
 from rpmabench.hosts.shell import Failure, Shell
 from rpmabench.hosts.steps import Prepared
 from rpmabench.model.measurement import About, Measurement, State
@@ -68,12 +69,14 @@ class Attempt:
     # The step's number in the plan.
     number: int
     prepared: Prepared
+    # For a point with a fault.
+    cutter: Cutter | None = None
 
     def run_sides(self, repeat: int) -> tuple[Failure | None, dict[str, Said]]:
         empty(self.folder)
         step, fault = self.prepared.step, self.prepared.fault
-        injection = fault and Injection(self.shell, self.folder, fault)
-        failure = self.shell.run(self.number, repeat, injection.play if injection else tuple)
+        injection = fault and self.cutter and Injection(self.cutter, self.folder, fault)
+        failure = self.shell.run(self.number, repeat, injection.play if injection else None)
         check_held(self.shell, failure)
         sides = [*step.sides, *step.on_cue, *step.afterwards]
         said = {side.name: marks.sort_out(self.folder, side.name) for side in sides}
@@ -90,14 +93,19 @@ class Attempt:
         stopped = (Failure(name, 0) for name in needed if said[name].errors)
         return next(stopped, failure), said
 
-    def cause_of(self, failure: Failure, said: Said) -> str:
+    def cause_of(self, failure: Failure, said: dict[str, Said]) -> str:
+        """A server may fail only because its client gave up, so what that said comes first."""
         if failure.side in self.prepared.hooks:
             return f"the {failure.side} command failed; see {failure.side}.log"
-        if not said.messages:
+        own = said[failure.side]
+        if not own.messages:
             # fio and perftest print some of their errors on stdout.
             printed = (self.folder / f"{failure.side}.out").read_text(errors="replace")
-            said = replace(said, messages=f"\n{printed}".partition("\n{")[0].splitlines())
-        return marks.cause_of(failure, said, self.prepared.step.limit_s)
+            own = replace(own, messages=f"\n{printed}".partition("\n{")[0].splitlines())
+        cause = marks.cause_of(failure, own, self.prepared.step.limit_s)
+        if failure.side != "client" and said["client"].text:
+            return f"client: {said['client'].text}; {cause}"
+        return cause
 
     def measure(self, point: Point, repeat: int) -> Measurement:
         start_unix_s = time.time()
@@ -119,7 +127,7 @@ class Attempt:
             conditions=replace(conditions, notes={**conditions.notes, **reported_facts(said)}),
         )
         if failure:
-            cause = self.cause_of(failure, said[failure.side])
+            cause = self.cause_of(failure, said)
             return replace(bare, state=State.FAILED, cause=cause)
         measurement = results.with_output(bare, self.folder, "", self.about)
         if measurement.state is State.UNREADABLE:

@@ -1,18 +1,30 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Cuts the targets' power: a real pair's by its own means, the lab's with or without a cache."""
+"""Cuts the targets' power, and makes sure that it was cut.
+
+A BMC answers when it has accepted a command, and the power goes later, if at all. So a cut counts
+only once the writers have lost the target by themselves, and it has booted anew.
+"""
 
 import subprocess
 import sys
 import tempfile
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
-from rpmabench.model.pair import Target
+from rpmabench.hosts import shell, survey
+from rpmabench.hosts.survey import Survey
+from rpmabench.model.pair import Host, Pair, Target
+from rpmabench.model.rig import Rig
 from rpmabench.suite import pair_file
 from rpmabench.util import places
 from rpmabench.util.inputs import CheckFailed
 
+# How long after its command a cut may come, and how long a boot may take, unless the user says.
+CUT_LIMIT_S = 120
+BOOT_LIMIT_S = 900
 LAB_CYCLE = ["bash", str(places.HOME / "tools/lab/cycle")]
 
 
@@ -80,3 +92,64 @@ class LabPower(Power):
     def restore(self) -> None:
         if self.was_plain_and_up and self.has_cache():
             run_at_once([[*LAB_CYCLE, "keep", "without-cache"]])
+
+
+@dataclass
+class Cutter:
+    """The power cuts of `verify` and of a point's fault."""
+
+    shell: shell.Shell
+    # With the facts of each host's latest boot.
+    rig: Rig
+    # What keeps the hosts from measuring, in words. A host answers ssh before its link is up.
+    obstacles: Callable[[Pair, Survey], list[str]]
+    cut_limit_s: float = CUT_LIMIT_S
+    boot_limit_s: float = BOOT_LIMIT_S
+
+    def cut(
+        self,
+        targets: Sequence[Target],
+        command: Callable[[], None],
+        is_unnoticed: Callable[[], bool] = lambda: False,
+        beside: Sequence[Host] = (),
+    ) -> None:
+        """Returns when the targets, and the initiators beside them, are fit again.
+
+        is_unnoticed waits a moment, and tells whether a writer still writes to the targets.
+        """
+        command()
+        due = time.monotonic() + self.cut_limit_s
+        while is_unnoticed():
+            if time.monotonic() > due:
+                raise self.no_cut(f"the {targets[0].name} still took writes")
+        # Any sooner, this would end the servers, which a writer cannot tell from a cut.
+        self.shell.forget(targets)
+        pair = replace(self.rig.pair, targets=tuple(targets), initiators=tuple(beside))
+        self.await_boot(pair, due)
+
+    def no_cut(self, sign: str) -> CheckFailed:
+        return CheckFailed(
+            f"the power was not cut: {sign} {self.cut_limit_s:g} s after its power_cycle command; "
+            "check that the command cuts this host"
+        )
+
+    def await_boot(self, pair: Pair, cut_due: float) -> None:
+        """Another shell asks the hosts, as a new plan would end all that this one runs."""
+        boot_due = time.monotonic() + self.boot_limit_s
+        with shell.started() as other:
+            while True:
+                hosts = survey.take(other, pair)
+                if not_cut := [t.name for t in pair.targets if self.is_old_boot(t, hosts)]:
+                    if time.monotonic() > cut_due:
+                        raise self.no_cut(f"the {not_cut[0]} had not booted anew")
+                elif not (obstacles := self.obstacles(pair, hosts)):
+                    self.rig = replace(self.rig, facts={**self.rig.facts, **hosts.facts})
+                    return
+                elif time.monotonic() > boot_due:
+                    summary = f"the pair is not fit again {self.boot_limit_s:g} s after the cut:"
+                    raise CheckFailed("\n  ".join([summary, *obstacles]))
+                time.sleep(1)
+
+    def is_old_boot(self, target: Target, hosts: Survey) -> bool:
+        facts = hosts.facts.get(target.name)
+        return facts is not None and facts.boot_id == self.rig.of(target).boot_id

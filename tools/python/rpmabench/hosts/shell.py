@@ -96,15 +96,19 @@ class Shell:
 
     def forget(self, hosts: Sequence[Host]) -> None:
         """Their power was cut, so their connections are dead."""
-        self.ask("gone", *(host.name for host in hosts))
+        self.ask("drop", *(host.name for host in hosts))
+
+    def cue(self, *words: object) -> bool:
+        """For a step that is paused. tools/runner/step.sh lists the cues."""
+        return self.ask(*words) == ["paused"]
 
     def run(
-        self, step: int, repeat: int = 1, on_pause: Callable[[], Sequence[Host]] = tuple
+        self, step: int, repeat: int = 1, on_pause: Callable[[], None] | None = None
     ) -> Failure | None:
-        """on_pause returns the hosts that it has made vanish, whose connections are then dead."""
         answer = self.ask("step", step, repeat)
-        if answer == ["paused"]:
-            answer = self.ask("gone", *(host.name for host in on_pause()))
+        if on_pause and answer == ["paused"]:
+            on_pause()
+            answer = self.ask("resume")
         match answer:
             case ["failed", side, status]:
                 return Failure(side, int(status))

@@ -39,14 +39,20 @@ class Prepared:
 
 
 def hold_sides(rig: Rig, removes_files: bool = True) -> list[Side]:
-    """They keep other runs off each host, and undo our changes there when we are gone."""
-    sides = []
+    """They keep other runs off each machine, and undo our changes there when we are gone.
+
+    Where hosts share a machine, the first takes its lock, and the others start once it has.
+    """
+    sides, locked = [], set()
     for host in rig.pair.hosts:
-        given: dict[str, object] = {"role": host.name}
+        follows = rig.machine_of(host) in locked
+        locked.add(rig.machine_of(host))
+        given: dict[str, object] = {} if follows else {"lock": 1}
         if isinstance(host, Target):
             given["fsdax"] = host.memory.get(Memory.FSDAX) if removes_files else None
             given["ddio_device"] = rig.ddio_device(host)
-        sides.append(Side(f"hold-{host.name}", host, host_command(host, "hold", given), ready=1))
+        command = host_command(host, "hold", given)
+        sides.append(Side(f"hold-{host.name}", host, command, ready=1, follows=follows))
     return sides
 
 

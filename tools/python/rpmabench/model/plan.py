@@ -12,7 +12,7 @@ from rpmabench.model.pair import LOCAL, Host, Pair, Target
 from rpmabench.model.terms import Fault
 
 # Of the arguments and marked lines of `rpmabench host`. tools/commands/host has the same number.
-PROTOCOL = 3
+PROTOCOL = 4
 # The machine that runs the command, as a host of the plan.
 CONTROLLER = Host(name="controller", ssh=LOCAL)
 
@@ -44,6 +44,8 @@ class Side:
     barrier: bool = False
     # Once it is ready, the step goes on without it, however it ends.
     expendable: bool = False
+    # Among holds, or sides that run together: it starts only when all before it are ready.
+    follows: bool = False
 
     def to_json(self) -> dict[str, object]:
         return vars(self) | {"host": self.host.name}
@@ -74,7 +76,7 @@ class Step:
     limit_s: int
     # Sides that run afterwards, whatever happened.
     afterwards: Sequence[Side] = ()
-    # All start at once, and one's failure does not stop the others.
+    # All start at once, but for those that follow. One's failure does not stop the others.
     together: bool = False
     # Once all are ready, the shell tells Python and takes its cues, which step.sh lists. Sides that
     # run together are then stopped.

@@ -2,7 +2,7 @@
 """A pair together with its hosts' facts: all that a driver knows of where a point will run."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -38,10 +38,16 @@ class Rig:
 
     def machine_of(self, host: Host) -> str:
         """Hosts that share a kernel are one machine, whatever their names and roles."""
-        return self.of(host).boot_id or host.ssh
+        return self.of(host).boot_id or host.name
 
-    def is_controller(self, host: Host) -> bool:
-        return self.of(host).boot_id == OWN_BOOT_ID.read_text().strip()
+    def goes_down_with(self, target: Target, needed: Sequence[Host]) -> str:
+        """Why the target's power must not be cut while these hosts are needed. Empty if it may."""
+        machines = {"this machine": OWN_BOOT_ID.read_text().strip()}
+        machines |= {f"the {host.name}": self.machine_of(host) for host in needed if host != target}
+        for name, machine in machines.items():
+            if machine == self.machine_of(target):
+                return f"to cut the {target.name}'s power would also cut {name}"
+        return ""
 
     def numa_node(self, host: Host) -> int | None:
         """Where a side's threads and buffers are pinned: as the pair file says, or at the NIC."""

@@ -123,7 +123,7 @@ def measure(out: Path, wanted: About, pair: Pair, terms: Terms) -> Following:
     resume.earlier_run(out, wanted.suite, pair)
     lock_folder(out)
     with shell.started(pair_file.lab_features(pair)) as runner:
-        station = Station(runner, pair, out, pair_file.uses_the_link(wanted.suite))
+        station = Station(runner, pair, out, pair_file.uses_the_link(wanted.suite), terms.grace_s)
         sitting = Sitting(out, wanted, station, terms.grace_s, terms.keeps_label)
         following = Following(agenda_of(sitting.about, terms), [sitting], deadline)
         following.run()

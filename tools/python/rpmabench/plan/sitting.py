@@ -132,7 +132,8 @@ class Sitting:
     def measure(self, point_id: str, repeat: int) -> Measurement:
         check_space(self.out)
         shell, number = self.station.ready(), self.numbers[point_id]
-        once = Attempt(shell, self.about, self.station.folder, number, self.prepared[point_id])
+        prepared, cutter = self.prepared[point_id], self.station.cutter
+        once = Attempt(shell, self.about, self.station.folder, number, prepared, cutter)
         try:
             measurement = once.measure(self.about.suite.points[point_id], repeat)
         except (CheckFailed, OSError):

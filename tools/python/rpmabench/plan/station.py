@@ -3,8 +3,9 @@
 
 from pathlib import Path
 
-from rpmabench.doctor import examine
+from rpmabench.doctor import after_a_boot, examine
 from rpmabench.hosts import steps, survey
+from rpmabench.hosts.power import CUT_LIMIT_S, Cutter
 from rpmabench.hosts.shell import Shell
 from rpmabench.model.finding import Level
 from rpmabench.model.pair import Pair
@@ -15,8 +16,12 @@ UNFINISHED = "unfinished"
 
 
 class Station:
-    def __init__(self, shell: Shell, pair: Pair, out: Path, needs_link: bool) -> None:
+    def __init__(
+        self, shell: Shell, pair: Pair, out: Path, needs_link: bool, grace_s: float = CUT_LIMIT_S
+    ) -> None:
+        """grace_s is how late a power cut may come."""
         self.shell, self.pair, self.needs_link = shell, pair, needs_link
+        self.grace_s = grace_s
         # Where a point is while it runs.
         self.folder = out / UNFINISHED
         self.steps: list[Step] = []
@@ -29,6 +34,7 @@ class Station:
         self.findings = examine.examine(self.pair, hosts)
         examine.require_fit(self.findings, self.needs_link)
         self.rig = Rig(self.pair, hosts.facts)
+        self.cutter = Cutter(self.shell, self.rig, after_a_boot.obstacles, self.grace_s)
 
     def overridden(self) -> tuple[str, ...]:
         found = examine.at_level(self.findings, Level.OVERRIDDEN)

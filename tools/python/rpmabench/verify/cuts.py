@@ -5,15 +5,14 @@ import random
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from rpmabench.doctor import examine
-from rpmabench.hosts import attempt, marks, steps, survey
-from rpmabench.hosts.power import Power
+from rpmabench.hosts import attempt, marks, steps
+from rpmabench.hosts.power import Cutter, Power
 from rpmabench.hosts.shell import Shell
-from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Plan
 from rpmabench.model.rig import Rig
 from rpmabench.util import document
@@ -21,6 +20,13 @@ from rpmabench.util.inputs import CheckFailed
 from rpmabench.verify import rounds
 from rpmabench.verify.cases import Case, Phase
 from rpmabench.verify.rounds import Tuning
+
+POLL_S = 0.05
+
+
+def words_of(folders: Mapping[str, Path]) -> str:
+    """A line for each side, from the folder that has its output."""
+    return "".join(f"\n  {side}: {marks.sort_out(own, side).text}" for side, own in folders.items())
 
 
 def add_counts(counts: Mapping[Case, Counter[str]], printed: Mapping[Case, str]) -> None:
@@ -32,12 +38,17 @@ def add_counts(counts: Mapping[Case, Counter[str]], printed: Mapping[Case, str])
 
 @dataclass
 class Trial:
-    shell: Shell
-    # With the facts of the latest boot.
-    rig: Rig
+    cutter: Cutter
     power: Power
     tuning: Tuning
-    boot_limit_s: float
+
+    @property
+    def shell(self) -> Shell:
+        return self.cutter.shell
+
+    @property
+    def rig(self) -> Rig:
+        return self.cutter.rig
 
     @property
     def log(self) -> str:
@@ -48,46 +59,17 @@ class Trial:
     def folder(self) -> Path:
         return self.shell.work / "round"
 
-    def await_fit(self, cut: Sequence[Target]) -> None:
-        """A host answers ssh before its link is up and its memory is mounted."""
-        pair = self.rig.pair
-        deadline = time.monotonic() + self.boot_limit_s
-        while True:
-            hosts = survey.take(self.shell, pair)
-            waiting = [
-                target.name
-                for target in cut
-                if target.name in hosts.errors
-                or hosts.facts[target.name].boot_id == self.rig.of(target).boot_id
-            ]
-            fatal = examine.obstacles(examine.examine(pair, hosts))
-            if not waiting and not fatal:
-                self.rig = Rig(pair, hosts.facts)
-                return
-            if time.monotonic() > deadline:
-                break
-            time.sleep(1)
-        if waiting:
-            raise CheckFailed(
-                f"the {waiting[0]} did not boot anew in {self.boot_limit_s:g} s; check the cut, or "
-                "raise --boot-timeout"
-            )
-        lines = [f"\n  {examine.in_words(host, f)}\n    fix: {f.fix}" for host, f in fatal]
-        raise CheckFailed(f"the pair is not fit again after the cut:{''.join(lines)}")
-
     def run_step(
-        self, number: int, servers_in: Path, on_pause: Callable[[], Sequence[Host]] = tuple
+        self, number: int, servers_in: Path, on_pause: Callable[[], None] | None = None
     ) -> None:
         """servers_in is the folder that has the servers' output."""
         attempt.empty(self.folder)
         failure = self.shell.run(number, on_pause=on_pause)
         attempt.check_held(self.shell, failure)
         if failure:
-            sides = {failure.side: self.folder} | {
-                t.name: servers_in for t in self.rig.pair.targets
-            }
-            said = [f"\n  {side}: {marks.sort_out(own, side).text}" for side, own in sides.items()]
-            raise CheckFailed(f"a side of the test failed:{''.join(said)}")
+            servers = {target.name: servers_in for target in self.rig.pair.targets}
+            said = words_of({failure.side: self.folder} | servers)
+            raise CheckFailed(f"a side of the test failed:{said}")
 
     def printed(self, phase: Phase) -> dict[Case, str]:
         """What each case found of the records that it wrote before the last cut."""
@@ -96,25 +78,35 @@ class Trial:
             for index, case in enumerate(phase.cases)
         }
 
-    def run_round(self, phase: Phase, writes: bool) -> None:
-        def cut_power() -> Sequence[Host]:
-            """With the writers still going, at a moment that differs each time."""
-            time.sleep(random.random())
-            self.power.cut(phase.with_cache)
-            return self.rig.pair.targets
+    def cut_all(self, with_cache: bool, is_unnoticed: Callable[[], bool] = lambda: False) -> None:
+        pair = self.rig.pair
+        command = partial(self.power.cut, with_cache)
+        self.cutter.cut(pair.targets, command, is_unnoticed, beside=pair.initiators)
 
+    def cut_during_writes(self, phase: Phase) -> None:
+        """At a moment that differs each time. A writer ends when it has lost its quorum."""
+
+        def writing() -> list[bool]:
+            names = map(rounds.side_name, range(len(phase.cases)))
+            return [self.shell.cue("watch", name, POLL_S) for name in names]
+
+        time.sleep(random.random())
+        if not all(writing()):
+            said = words_of({t.name: self.folder for t in self.rig.pair.targets})
+            raise CheckFailed(f"a writer lost its target before the power was cut:{said}")
+        self.cut_all(phase.with_cache, lambda: any(writing()))
+
+    def run_round(self, phase: Phase, writes: bool) -> None:
         planned = rounds.steps_of(self.rig, phase, self.tuning, self.log, writes)
         # The hold would remove the file on File System DAX, which the next round reads.
         holds = steps.hold_sides(self.rig, removes_files=not writes)
         self.shell.load(Plan(self.rig.pair, self.folder, planned, holds))
         for number in range(len(planned)):
-            self.run_step(number, self.folder, cut_power)
+            self.run_step(number, self.folder, partial(self.cut_during_writes, phase))
 
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
         if self.power.needs_a_boot(phase.with_cache):
-            self.power.cut(with_cache=False)
-            self.shell.forget(self.rig.pair.targets)
-            self.await_fit(self.rig.pair.targets)
+            self.cut_all(with_cache=False)
         counts: dict[Case, Counter[str]] = {case: Counter() for case in phase.cases}
         for number in range(cuts + 1):
             writes = number < cuts
@@ -124,6 +116,4 @@ class Trial:
             self.run_round(phase, writes)
             if number:
                 add_counts(counts, self.printed(phase))
-            if writes:
-                self.await_fit(self.rig.pair.targets)
         return counts

@@ -14,8 +14,9 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from rpmabench.hosts import attempt, shell, steps
+from rpmabench.hosts import attempt, steps
 from rpmabench.hosts.power import OwnPower
 from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Ending, Plan, Side, Step, host_command
@@ -45,13 +46,14 @@ class LostHosts(Trial):
         return shlex.quote(f"{self.log}-{target.name}.pid")
 
     def servers(self, cases: Sequence[Case], left: Sequence[Target]) -> list[Side]:
-        """Those that will be halted note their process."""
+        """Those that will be halted note their process. They start when the hosts are held."""
         sides = []
         for target in self.rig.pair.targets:
             noting = ["sh", "-c", f'set -C; echo $$ >{self.pid_file(target)} && exec "$@"', "sh"]
             wrapper = noting if target in left else []
             sides.append(rounds.server_side(self.rig, target, cases, self.tuning, wrapper))
-        return list(filter(None, sides))
+        first, *others = filter(None, sides)
+        return [replace(first, follows=True), *others]
 
     def write_step(self, cases: Sequence[Case], left: Sequence[Target]) -> Step:
         """Each side starts once the one before it is ready, and all end with the last."""
@@ -81,16 +83,6 @@ class LostHosts(Trial):
         ]
         return Step(readers, STEP_LIMIT_S, together=True)
 
-    def cut(self, victims: Sequence[Target]) -> None:
-        """Another shell waits for them, as a new plan would end the servers of the rest."""
-        OwnPower(victims).cut(with_cache=False)
-        self.shell.forget(victims)
-        theirs = replace(self.rig.pair, targets=tuple(victims), initiators=())
-        with shell.started() as other:
-            waiting = replace(self, shell=other, rig=replace(self.rig, pair=theirs))
-            waiting.await_fit(victims)
-        self.rig = replace(self.rig, facts={**self.rig.facts, **waiting.rig.facts})
-
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
         counts: dict[Case, Counter[str]] = {case: Counter() for case in phase.cases}
         pair = self.rig.pair
@@ -105,7 +97,7 @@ class LostHosts(Trial):
             self.shell.load(Plan(pair, self.folder, planned, holds))
             self.run_step(0, servers_in=self.shell.work)
             print(f"  cutting {names}", file=sys.stderr)
-            self.cut(victims)
+            self.cutter.cut(victims, partial(OwnPower(victims).cut, with_cache=False))
             print("  reading the others", file=sys.stderr)
             self.run_step(1, servers_in=self.shell.work)
             add_counts(counts, self.printed(phase))

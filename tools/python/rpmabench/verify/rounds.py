@@ -2,7 +2,7 @@
 """A round of the power-cut test as steps of a plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rpmabench.drivers import base, fio
 from rpmabench.drivers.base import Unavailable
@@ -108,6 +108,8 @@ def steps_of(rig: Rig, phase: Phase, tuning: Tuning, log: str, writes: bool) -> 
     # Each boot undoes the switch.
     switches = steps.ddio_sides(rig, Ddio.ON if phase.with_cache else Ddio.OFF)
     servers = (server_side(rig, target, phase.cases, tuning) for target in rig.pair.targets)
-    sides = [side for side in servers if side]
-    sides += [client_side(rig, *item, tuning, log, writes) for item in enumerate(phase.cases)]
+    # A cut ends them, and their writers tell of any other end.
+    sides = [replace(side, expendable=True) for side in servers if side]
+    first, *others = (client_side(rig, *own, tuning, log, writes) for own in enumerate(phase.cases))
+    sides += [replace(first, follows=True), *others]
     return [*(Step([side], 0) for side in switches), Step(sides, 0, together=True, pause=writes)]

@@ -61,8 +61,17 @@ def check(point: Point, rig: Rig) -> None:
     if point.fault is Fault.SILENCE and point.flusher is Flusher.CARD:
         method = point.persistency.record.title
         raise Unavailable(f"the NIC of a silent server still answers {method}; use fault=power")
-    if point.fault is Fault.POWER and not victim(point, rig).power_cycle:
-        raise Unavailable(f"the pair file gives the {victim(point, rig).name} no power_cycle")
+    if point.fault is Fault.POWER:
+        check_power(victim(point, rig), rig)
+
+
+def check_power(target: Target, rig: Rig) -> None:
+    if not target.power_cycle:
+        raise Unavailable(f"the pair file gives the {target.name} no power_cycle")
+    if obstacle := rig.goes_down_with(target, rig.pair.hosts):
+        raise Unavailable(obstacle)
+    if not rig.pair.may_cut_power:
+        raise Unavailable(f"it would cut the {target.name}'s power; give --cut-power to allow that")
 
 
 def victim(point: Point, rig: Rig) -> Target:
