@@ -6,6 +6,8 @@
 source "${BASH_SOURCE[0]%/*}/../lib/apt.sh"
 # shellcheck source=dev/packages.sh
 source "${BASH_SOURCE[0]%/*}/packages.sh"
+# shellcheck source=host/packages.sh
+source "${BASH_SOURCE[0]%/*}/../host/packages.sh"
 
 # conda_install PACKAGE: makes result/conda.
 conda_install() {
@@ -58,14 +60,27 @@ old_bash() {
 	printf '%s' "$folder/bin/bash"
 }
 
-bootstrap_debian_11() {
-	local IFS=, packages=("${BUILD_PACKAGES[@]}" "${HOST_PACKAGES[@]}" "${GUEST_PACKAGES[@]}")
-	as_root debootstrap --variant=minbase "--include=${packages[*]}" bullseye result \
+# bootstrap RELEASE PACKAGE...: makes result, a Debian that can be a lab's root.
+bootstrap() {
+	local IFS=, packages=("${@:2}" "${GUEST_PACKAGES[@]}" ndctl)
+	as_root debootstrap --variant=minbase "--include=${packages[*]}" "$1" result \
 		"$(debian_mirror)" >/dev/null
 }
 
 # Prints the folder of a Debian 11 that can build the product and be a lab's root. Making it needs root.
 debian_11_root() {
-	cached root-bullseye "Making a Debian 11" bootstrap_debian_11 ||
+	cached root-bullseye "Making a Debian 11" bootstrap bullseye "${BUILD_PACKAGES[@]}" "${HOST_PACKAGES[@]}" ||
 		die "cannot make a Debian 11 root; debootstrap's message is above"
+}
+
+bootstrap_bare_debian() {
+	local listed
+	read -ra listed <<<"$(host_install_command apt)"
+	bootstrap bookworm "${listed[@]:2}"
+}
+
+# Prints the folder of a Debian 12 that has only what docs/install.md lists, and what boots a guest.
+bare_root() {
+	cached root-bare "Making a bare Debian 12" bootstrap_bare_debian ||
+		die "cannot make a Debian 12 root; debootstrap's message is above"
 }

@@ -102,6 +102,7 @@ ulimit -l unlimited
 ulimit -n 65536
 start_link
 if [[ $role == target* ]]; then start_pmem; fi
+if [[ -e /lab/at-boot ]]; then bash -e /lab/at-boot; fi
 start_ssh
 : >"/lab/$role.ready"
 wait

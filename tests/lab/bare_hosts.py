@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A lab's guests as a new user finds hosts: no rpmabench, a login that is not root and chatters.
+
+An emulated guest would compile fio for a quarter of an hour. So `deploy` reaches the guests' system
+and home by an ssh server on this machine's CPU, in a chroot with no network. That needs root or
+`sudo -n`. All guests have the one home, so only the first host builds.
+"""
+
+import contextlib
+import os
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from guests import Lab
+from health import other_lab
+
+from product import RPMABENCH, rpmabench, run, shell_function
+
+AS_ROOT = [] if os.geteuid() == 0 else ["sudo", "-n"]
+# By the names in docs/first-run.md.
+GUESTS = {"storage1": "target", "client1": "initiator", "storage2": "target2"}
+# It is no root on any machine, and owns its files on this one.
+UID = os.getuid() or 1000
+HOME = "/run/me"
+CHATTER = "echo 'Welcome, {me}'; printf 'You have mail.' >&2; printf 'Last login: never'\n"
+# It runs as root in the system of a guest or of the chroot, and gets the shared folder.
+ADD_USER = f"""mkdir -p {HOME}
+mount --bind "$1/home" {HOME}
+{{ grep ^root: /etc/passwd; echo me:x:{UID}:{UID}::{HOME}:/bin/bash; }} >/run/users
+mount --bind /run/users /etc/passwd
+"""
+# Steps 2 and 3 of the manual. Every process of a guest can lock memory, and it has no udev.
+AT_BOOT = """bash -e /lab/add-user /lab
+chmod -f 666 /dev/infiniband/* /dev/dax0.0 || true
+"""
+ENTER = """root=$1 share=$2
+mount --rbind "$root" "$share/root"
+cd "$share/root"
+mount --rbind /proc proc
+mount --rbind /dev dev
+mount -t tmpfs tmp tmp
+mount -t tmpfs run run
+mkdir run/lab
+mount --bind "$share" run/lab
+exec chroot . bash -ec 'bash -e /run/lab/add-user /run/lab
+    ip link set lo up
+    socat TCP-LISTEN:22,bind=127.0.0.1 "EXEC:dropbear $* -r /run/lab/host_key,nofork" &
+    exec socat - TCP:127.0.0.1:22,retry=100,interval=0.05' dropbear -i -s "${@:3}"
+"""
+
+
+@dataclass
+class BareHosts:
+    lab: Lab
+    # The user's folder on this machine.
+    folder: Path
+
+    def write_ssh(self):
+        """An ssh for each of the two ways, as ~/.ssh/config is not the test's to write."""
+        share, own = self.lab.share, self.lab.share.parent
+        root = (own / "root").read_text() if (own / "root").exists() else "/"
+        enter = [*AS_ROOT, "unshare", "--net", "--mount", "bash", "-e", f"{share}/enter"]
+        chroot = shlex.join([*enter, root, str(share)])
+        ways = {
+            "guests": "".join(f"Host {name}\nHostName {to}\n" for name, to in GUESTS.items()),
+            "chroot": f"Host storage1\nProxyCommand {chroot}\n"
+            f"Host *\nProxyCommand {chroot} -c true\n",
+        }
+        for name, text in ways.items():
+            way = self.folder / name
+            way.mkdir()
+            (way / "config").write_text(f"{text}Host *\n{Path(self.lab.ssh_config).read_text()}")
+            (way / "ssh").write_text(
+                f'#!/bin/sh\nexec {shutil.which("ssh")} -F {way}/config "$@"\n'
+            )
+            (way / "ssh").chmod(0o755)
+
+    def add_user(self):
+        share = self.lab.share
+        for name, text in {"add-user": ADD_USER, "at-boot": AT_BOOT, "enter": ENTER}.items():
+            (share / name).write_text(text)
+        (share / "root").mkdir()
+        (share / "home/.ssh").mkdir(parents=True, mode=0o700)
+        shutil.copy(share / "authorized_keys", share / "home/.ssh")
+        (share / "home/.bashrc").write_text(CHATTER)
+        run(*AS_ROOT, "chown", "-R", UID, share / "home")
+        for history in share.parent.glob("*.history"):
+            self.lab.sh(history.stem, "bash -e /lab/at-boot")
+
+    def rpmabench(self, command, *arguments, **options):
+        way = self.folder / ("chroot" if command == "deploy" else "guests")
+        environment = os.environ | {"PATH": f"{way}:{os.environ['PATH']}"}
+        options = {"cwd": self.folder, "env": environment, "timeout": 1800} | options
+        return rpmabench(command, *arguments, **options)
+
+    @staticmethod
+    def late_cut(guest):
+        """A power_cycle command that, like a BMC, returns before the power goes."""
+        lab = f"{RPMABENCH} lab"
+        return f"(sleep 5; {lab} cut {guest}; {lab} up) >/dev/null 2>&1 &"
+
+
+@contextlib.contextmanager
+def bare_hosts(folder, *lab_options, has_only_the_listed_packages=True):
+    """Otherwise the guests have this machine's system, whose fio saves building a private one."""
+    if has_only_the_listed_packages:
+        lab_options = (*lab_options, "--root", shell_function("old-systems", "bare_root"))
+    with other_lab(*lab_options) as lab:
+        hosts = BareHosts(lab, folder)
+        hosts.add_user()
+        hosts.write_ssh()
+        yield hosts
