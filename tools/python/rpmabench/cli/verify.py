@@ -17,7 +17,7 @@ from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import Domain
 from rpmabench.model.media import DAX, Memory, Place
 from rpmabench.model.methods import ENGINE_METHODS, AppendMode, Method
-from rpmabench.model.pair import LOCAL, DdioRule, Host, Pair
+from rpmabench.model.pair import DdioRule, Host, Pair
 from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Ddio, Polling, Transport
 from rpmabench.suite import pair_file
@@ -98,8 +98,6 @@ def memory_kinds(options: argparse.Namespace, pair: Pair) -> list[Memory]:
 
 def check_power(options: argparse.Namespace, pair: Pair) -> None:
     for target in pair.targets:
-        if target.ssh == LOCAL:
-            raise InputError(f"the {target.name} will lose power; run this on another host")
         if not target.power_cycle and not sys.stdin.isatty():
             raise InputError(
                 f"{options.pair}: set {target.name}.power_cycle, or run this at a terminal"
@@ -180,7 +178,7 @@ def cutter_of(runner: shell.Shell, rig: Rig, needed: Sequence[Host], asked: Requ
     """The needed hosts must outlast the cut of any other."""
     for target in rig.pair.targets:
         if obstacle := rig.goes_down_with(target, needed):
-            raise InputError(f"{obstacle}; verify needs them on different machines")
+            raise InputError(f"{obstacle}; give the {target.name} a machine of its own")
     cut_limit_s = min(CUT_LIMIT_S, asked.boot_limit_s)
     return Cutter(runner, rig, after_a_boot.obstacles, cut_limit_s, asked.boot_limit_s)
 

@@ -63,6 +63,7 @@ def server_side(
             "transport": tuning.transport,
             "tos": rig.pair.tos,
             "allow": allowed,
+            "token": rig.token,
             # A target that falls behind is set aside, and must let its writer in again.
             "clients": 0 if case.quorum else None,
             # Its reader comes only once the other targets have booted.
@@ -88,6 +89,7 @@ def client_side(rig: Rig, index: int, case: Case, tuning: Tuning, log: str, writ
         "tos": rig.pair.tos,
         "address": ",".join(target.address for target in targets),
         "quorum": case.quorum,
+        "token": rig.token,
         "port": BASE_PORT + index,
         "split": None if case.mode else tuning.split_bytes,
         "log": f"{log}-{index}.log",
