@@ -13,7 +13,7 @@ watch_sides() {
 	await_session_end "$1" || true
 	for ended in "${ENDED[@]}"; do
 		name=${ended% *}
-		if [[ ${ended#* } != 0 && " ${HOLDS[*]} " != *" $name "* && ${EXPENDABLE[$name]} == 0 ]]; then
+		if [[ ${ended#* } != 0 && " ${HOLDS[*]} " != *" $name "* && ${EXPENDABLE[$name]} == false ]]; then
 			FAILURE=${FAILURE:-$ended}
 		fi
 	done
@@ -51,14 +51,13 @@ all_ready() {
 
 # start_together FOLDER REPEAT NAME...: starts those that do not run. Fails unless all get ready.
 start_together() {
-	local name started=()
+	local name earlier=()
 	for name in "${@:3}"; do
-		if session_runs "$name"; then continue; fi
-		if [[ ${FOLLOWS[$name]} == 1 ]]; then all_ready "$1" "${started[@]}" || return; fi
-		session_start "$name" "$1" "$2"
-		started+=("$name")
+		if [[ ${FOLLOWS[$name]} == true ]]; then all_ready "$1" "${earlier[@]}" || return; fi
+		session_runs "$name" || session_start "$name" "$1" "$2"
+		earlier+=("$name")
 	done
-	all_ready "$1" "${started[@]}"
+	all_ready "$1" "${earlier[@]}"
 }
 
 # Takes each host that is not held yet, or no longer.
@@ -85,7 +84,7 @@ wind_up() {
 		watch_sides 0.001
 	fi
 	for name in "${SIDES[@]}"; do
-		if [[ ${EXPENDABLE[$name]} == 0 ]]; then await_end_or_failure "$name"; fi
+		if [[ ${EXPENDABLE[$name]} == false ]]; then await_end_or_failure "$name"; fi
 		while session_runs "$name" && [[ -z $FAILURE ]] && ((SECONDS < deadline)); do watch_sides 0.2; done
 	done
 }
@@ -98,23 +97,13 @@ run_in_order() {
 		[[ -z $FAILURE ]] || return 0
 	done
 	for name in "${SIDES[@]}"; do
-		if [[ ${BARRIER[$name]} == 1 ]]; then session_tell "$name" @go; fi
+		if [[ ${BARRIER[$name]} == true ]]; then session_tell "$name" @go; fi
 	done
-	if ((PAUSE)); then pause "$1"; fi
+	if [[ $PAUSE == true ]]; then pause "$1"; fi
 	for name in "${SIDES[@]}"; do
-		if [[ ${BARRIER[$name]} == 1 || $name == "${SIDES[-1]}" ]]; then await_end_or_failure "$name"; fi
+		if [[ ${BARRIER[$name]} == true || $name == "${SIDES[-1]}" ]]; then await_end_or_failure "$name"; fi
 	done
 	wind_up
-}
-
-# A host that is not back yet is no failure of the step.
-try_to_hold() {
-	local before=$FAILURE status=0
-	FAILURE=''
-	hold_hosts || status=$?
-	FAILURE=$before
-	watch_sides 0.001
-	return "$status"
 }
 
 # take_cue REPEAT CUE ARGUMENT...: fails if the answer is no.
@@ -123,7 +112,7 @@ try_to_hold() {
 #   signal SIDE NAME    has the side's host send it that signal
 #   start SIDE          starts a side that waits for its cue. Is it ready?
 #   drop HOST...        ends the connections to hosts whose power was cut
-#   hold                tries to hold each host again. Are all held?
+#   hold                holds again the hosts that were dropped
 take_cue() {
 	case $2 in
 	watch)
@@ -133,7 +122,7 @@ take_cue() {
 	signal) session_tell "$3" "@signal $4" ;;
 	start) start_side "$3" "$1" && [[ -z $FAILURE ]] ;;
 	drop) drop_hosts "${@:3}" ;;
-	hold) try_to_hold ;;
+	hold) hold_hosts ;;
 	esac
 }
 
@@ -162,7 +151,7 @@ pause() {
 run_together() {
 	local name
 	start_together "$FOLDER" "$1" "${SIDES[@]}" || return 0
-	if ((PAUSE)); then
+	if [[ $PAUSE == true ]]; then
 		pause "$1"
 		return
 	fi
@@ -176,7 +165,7 @@ run_step() {
 	local name
 	FAILURE='' ENDED=()
 	hold_hosts || return 0
-	if ((TOGETHER)); then run_together "$1"; else run_in_order "$1"; fi
+	if [[ $TOGETHER == true ]]; then run_together "$1"; else run_in_order "$1"; fi
 	session_stop "${SIDES[@]}" "${ON_CUE[@]}"
 	for name in "${AFTERWARDS[@]}"; do
 		session_start "$name" "$FOLDER" "$1"

@@ -12,7 +12,7 @@ from rpmabench.cli import parsing
 from rpmabench.cli.options import add_pair_options, pair_of
 from rpmabench.doctor import after_a_boot, examine
 from rpmabench.hosts import shell, survey
-from rpmabench.hosts.power import CUT_LIMIT_S, Cutter, LabPower, OwnPower
+from rpmabench.hosts.power import CUT_LIMIT_S, Cutter, LabPower
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import Domain
 from rpmabench.model.media import DAX, Memory, Place
@@ -184,8 +184,8 @@ def cutter_of(runner: shell.Shell, rig: Rig, needed: Sequence[Host], asked: Requ
 
 
 def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Tested:
-    power = LabPower() if pair.virtual else OwnPower(pair.targets)
-    forgets = isinstance(power, LabPower) and power.can_forget
+    lab = LabPower() if pair.virtual else None
+    forgets = lab is not None and lab.can_forget
     # A second phase costs a real pair as many cuts again, so it is only for the controls.
     switches = asked.with_controls and all(t.ddio is DdioRule.SWITCH for t in pair.targets)
     notes = ["The lab could have no cache that forgets."] if pair.virtual and not forgets else []
@@ -207,7 +207,7 @@ def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Teste
         chosen: list[Case] = cases.cases_of(asked.methods, asked.modes, kinds, asked.quorum)
         if asked.with_controls:
             chosen += cases.controls_of(kinds[0], forgets or stops_in_the_cache(rig, kinds[0]))
-        trial = Trial(cutter_of(runner, rig, pair.initiators, asked), power, asked.tuning)
+        trial = Trial(cutter_of(runner, rig, pair.initiators, asked), asked.tuning, lab)
         results = []
         try:
             for phase in cases.phases_of(chosen, chooses_cache=forgets or switches):
@@ -215,7 +215,8 @@ def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Teste
                 results += verdict.results_of(phase, counts, rig.emulated, pair.virtual)
             runner.release()
         finally:
-            power.restore()
+            if lab:
+                lab.restore()
     results.sort(key=lambda result: chosen.index(result.case))
     return Tested(results, rig.emulated, notes)
 
@@ -233,8 +234,8 @@ def cut_some(pair: Pair, asked: Request) -> Tested:
     with shell.started(pair_file.lab_features(pair)) as runner:
         hosts = survey.take(runner, pair)
         examine.require_fit(examine.examine(pair, hosts))
-        rig, power = Rig(pair, hosts.facts), OwnPower(pair.targets)
-        trial = LostHosts(cutter_of(runner, rig, pair.hosts, asked), power, asked.tuning, quorum)
+        rig = Rig(pair, hosts.facts)
+        trial = LostHosts(cutter_of(runner, rig, pair.hosts, asked), asked.tuning, quorum=quorum)
         counts = trial.run(phase, asked.cuts)
     note = f"Each cut took {quorum - 1} of the {len(pair.targets)} targets."
     return Tested(

@@ -2,17 +2,14 @@
 """Applies a point's fault while its step is paused, and brings the target back."""
 
 import time
-from functools import partial
 from pathlib import Path
 
-from rpmabench.hosts import marks
 from rpmabench.hosts.marks import Mark
-from rpmabench.hosts.power import Cutter, OwnPower
+from rpmabench.hosts.power import Cutter
 from rpmabench.model.measurement import Happening
 from rpmabench.model.plan import PlannedFault
 from rpmabench.model.terms import Fault
 from rpmabench.results import events
-from rpmabench.util.inputs import CheckFailed
 
 POLL_S = 0.02
 SIGNALS = {Fault.END: "KILL", Fault.SILENCE: "STOP"}
@@ -63,15 +60,11 @@ class Injection:
         """It waits for the boot even if the point ends first, as the next one needs the host."""
         target, losses = self.fault.target, self.count_losses()
         self.cutter.cut(
-            [target],
-            partial(OwnPower([target]).cut, with_cache=False),
-            is_unnoticed=lambda: self.count_losses() == losses and self.client_goes_on(0.2),
+            [target], lambda: self.count_losses() == losses and self.client_goes_on(0.2)
         )
         if self.count_losses() == losses:
             self.problem = f"the job ended before it had lost the {target.name}; raise runtime"
-        if not self.cue("hold"):
-            said = marks.sort_out(self.cutter.shell.work, f"hold-{target.name}")
-            raise CheckFailed(f"cannot hold the {target.name} again after its boot: {said.text}")
+        self.cue("hold")
 
     def bring_back(self) -> bool:
         """False if the client has ended by the time that the new server is ready."""

@@ -85,7 +85,8 @@ def sort_out(folder: Path, side: str) -> Said:
                 if mark == Mark.SAMPLE:
                     said.samples.append(f"{rest}\n")
                 elif mark == Mark.FACT:
-                    key, _, said.facts[key] = rest.partition(" ")
+                    key, _, value = rest.partition(" ")
+                    said.facts[key] = value
                 elif mark == Mark.ERROR:
                     said.errors.append(HOST_ERRORS.get(rest, rest))
                 elif mark == Mark.STRANGER:

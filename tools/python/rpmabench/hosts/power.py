@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -44,33 +43,16 @@ def run_at_once(commands: Sequence[list[str]]) -> None:
             raise CheckFailed(f"the power_cycle command failed: {log.read().strip()}")
 
 
-class Power(ABC):
-    @abstractmethod
-    def cut(self, with_cache: bool) -> None:
-        """Cuts its targets, and turns them on again."""
-
-    def needs_a_boot(self, with_cache: bool) -> bool:
-        """Whether the targets must be cut once, for nothing, before they can have a cache."""
-        return False
-
-    def restore(self) -> None:
-        """Undoes what the cuts have changed."""
-        return
+def cycle(targets: Sequence[Target]) -> None:
+    """Has their power cut and turned on again: by their commands, or else by the user."""
+    run_at_once([["sh", "-c", target.power_cycle] for target in targets if target.power_cycle])
+    if by_hand := [target.name for target in targets if not target.power_cycle]:
+        who = " and the ".join(by_hand)
+        print(f"Cut the power of the {who} now, turn it on, and press Enter:", file=sys.stderr)
+        sys.stdin.readline()
 
 
-class OwnPower(Power):
-    def __init__(self, targets: Sequence[Target]) -> None:
-        self.targets = targets
-
-    def cut(self, with_cache: bool) -> None:
-        run_at_once([["sh", "-c", t.power_cycle] for t in self.targets if t.power_cycle])
-        if by_hand := [target.name for target in self.targets if not target.power_cycle]:
-            who = " and the ".join(by_hand)
-            print(f"Cut the power of the {who} now, turn it on, and press Enter:", file=sys.stderr)
-            sys.stdin.readline()
-
-
-class LabPower(Power):
+class LabPower:
     """Gives the lab's targets a cache that forgets, for as long as the test takes."""
 
     def __init__(self) -> None:
@@ -87,6 +69,7 @@ class LabPower(Power):
         run_at_once([[*LAB_CYCLE, *(how if self.can_forget else ["keep", "without-cache"])]])
 
     def needs_a_boot(self, with_cache: bool) -> bool:
+        """Whether the targets must be cut once, for nothing, before they can have a cache."""
         return with_cache and not self.has_cache()
 
     def restore(self) -> None:
@@ -109,15 +92,19 @@ class Cutter:
     def cut(
         self,
         targets: Sequence[Target],
-        command: Callable[[], None],
         is_unnoticed: Callable[[], bool] = lambda: False,
         beside: Sequence[Host] = (),
+        command: Callable[[], None] | None = None,
     ) -> None:
         """Returns when the targets, and the initiators beside them, are fit again.
 
         is_unnoticed waits a moment, and tells whether a writer still writes to the targets.
+        A command takes the place of the targets' own.
         """
-        command()
+        if command:
+            command()
+        else:
+            cycle(targets)
         due = time.monotonic() + self.cut_limit_s
         while is_unnoticed():
             if time.monotonic() > due:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Starts tools/runner/main, and has it run a plan's steps. docs/architecture.md has the talk."""
 
-import json
 import os
 import shutil
 import signal
@@ -40,13 +39,7 @@ class Shell:
         self.work = work
         self.is_busy = False
         self.process = subprocess.Popen(
-            [
-                "bash",
-                str(places.HOME / "tools/runner/main"),
-                str(work),
-                str(lifeline),
-                *lab_features,
-            ],
+            ["bash", places.HOME / "tools/runner/main", work, str(lifeline), *lab_features],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=[lifeline],
@@ -87,7 +80,7 @@ class Shell:
 
     def load(self, plan: Plan) -> None:
         """Lets go of what the last plan held, and boots the lab if that is the pair."""
-        (self.work / "plan.json").write_text(json.dumps(plan.to_json()))
+        (self.work / "plan.json").write_text(plan.to_json())
         self.ask("plan")
 
     def release(self) -> None:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The plan: all that the shell is told. tools/runner/plan.sh is its one reader."""
 
+import json
 import os
 import shlex
 from collections.abc import Mapping, Sequence
@@ -47,9 +48,6 @@ class Side:
     # Among holds, or sides that run together: it starts only when all before it are ready.
     follows: bool = False
 
-    def to_json(self) -> dict[str, object]:
-        return vars(self) | {"host": self.host.name}
-
 
 @dataclass(frozen=True)
 class PlannedFault:
@@ -84,13 +82,6 @@ class Step:
     # Sides that start only on a cue.
     on_cue: Sequence[Side] = ()
 
-    def to_json(self) -> dict[str, object]:
-        return vars(self) | {
-            "sides": [side.to_json() for side in self.sides],
-            "on_cue": [side.to_json() for side in self.on_cue],
-            "afterwards": [side.to_json() for side in self.afterwards],
-        }
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -101,15 +92,16 @@ class Plan:
     # Sides that must be running before any step starts.
     holds: Sequence[Side] = ()
 
-    def to_json(self) -> dict[str, object]:
-        return {
+    def to_json(self) -> str:
+        document = {
             "virtual": self.pair.virtual,
             "ssh_config": self.pair.ssh_config,
             "hosts": {host.name: host.ssh for host in (CONTROLLER, *self.pair.hosts)},
             "folder": str(self.folder),
-            "holds": [side.to_json() for side in self.holds],
-            "steps": [step.to_json() for step in self.steps],
+            "holds": self.holds,
+            "steps": self.steps,
         }
+        return json.dumps(document, default=lambda x: x.name if isinstance(x, Host) else vars(x))
 
 
 def own_command() -> str:
@@ -125,15 +117,11 @@ def launcher(host: Host) -> str:
     return 'env PATH="$HOME/.local/bin:$PATH" rpmabench'
 
 
-def host_words(action: str, given: Mapping[str, object], command: Sequence[str] = ()) -> str:
-    """The arguments of `rpmabench host`. What has no value is left out."""
-    words = [f"{key}={value}" for key, value in given.items() if value not in (None, "")]
-    if command:
-        words += ["--", *command]
-    return shlex.join(["host", action, *words])
-
-
 def host_command(
     host: Host, action: str, given: Mapping[str, object], command: Sequence[str] = ()
 ) -> str:
-    return f"{launcher(host)} {host_words(action, given, command)}"
+    """A call of `rpmabench host`. What has no value is left out."""
+    words = [f"{key}={value}" for key, value in given.items() if value not in (None, "")]
+    if command:
+        words += ["--", *command]
+    return f"{launcher(host)} {shlex.join(['host', action, *words])}"

@@ -36,7 +36,8 @@ def lock_folder(out: Path) -> None:
     descriptor, deadline = os.open(out, os.O_RDONLY), time.monotonic() + LOCK_PATIENCE_S
     while True:
         try:
-            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
         except BlockingIOError:
             if time.monotonic() > deadline:
                 raise CheckFailed(

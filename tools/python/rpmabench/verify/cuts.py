@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from rpmabench.hosts import attempt, marks, steps
-from rpmabench.hosts.power import Cutter, Power
+from rpmabench.hosts.power import Cutter, LabPower
 from rpmabench.hosts.shell import Shell
 from rpmabench.model.plan import Plan
 from rpmabench.model.rig import Rig
@@ -39,8 +39,9 @@ def add_counts(counts: Mapping[Case, Counter[str]], printed: Mapping[Case, str])
 @dataclass
 class Trial:
     cutter: Cutter
-    power: Power
     tuning: Tuning
+    # It cuts in the place of the targets' own commands.
+    lab: LabPower | None = None
 
     @property
     def shell(self) -> Shell:
@@ -80,8 +81,8 @@ class Trial:
 
     def cut_all(self, with_cache: bool, is_unnoticed: Callable[[], bool] = lambda: False) -> None:
         pair = self.rig.pair
-        command = partial(self.power.cut, with_cache)
-        self.cutter.cut(pair.targets, command, is_unnoticed, beside=pair.initiators)
+        command = partial(self.lab.cut, with_cache) if self.lab else None
+        self.cutter.cut(pair.targets, is_unnoticed, pair.initiators, command)
 
     def cut_during_writes(self, phase: Phase) -> None:
         """At a moment that differs each time. A writer ends when it has lost its quorum."""
@@ -105,7 +106,7 @@ class Trial:
             self.run_step(number, self.folder, partial(self.cut_during_writes, phase))
 
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
-        if self.power.needs_a_boot(phase.with_cache):
+        if self.lab and self.lab.needs_a_boot(phase.with_cache):
             self.cut_all(with_cache=False)
         counts: dict[Case, Counter[str]] = {case: Counter() for case in phase.cases}
         for number in range(cuts + 1):

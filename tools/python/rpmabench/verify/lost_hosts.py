@@ -13,11 +13,9 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 from rpmabench.hosts import attempt, steps
-from rpmabench.hosts.power import OwnPower
 from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Ending, Plan, Side, Step, host_command
 from rpmabench.verify import rounds
@@ -40,7 +38,7 @@ def victims_of(targets: Sequence[Target], quorum: int, number: int) -> list[Targ
 
 @dataclass
 class LostHosts(Trial):
-    quorum: int
+    quorum: int = field(kw_only=True)
 
     def pid_file(self, target: Target) -> str:
         return shlex.quote(f"{self.log}-{target.name}.pid")
@@ -97,7 +95,7 @@ class LostHosts(Trial):
             self.shell.load(Plan(pair, self.folder, planned, holds))
             self.run_step(0, servers_in=self.shell.work)
             print(f"  cutting {names}", file=sys.stderr)
-            self.cutter.cut(victims, partial(OwnPower(victims).cut, with_cache=False))
+            self.cutter.cut(victims)
             print("  reading the others", file=sys.stderr)
             self.run_step(1, servers_in=self.shell.work)
             add_counts(counts, self.printed(phase))

@@ -99,7 +99,7 @@ def client_side(rig: Rig, index: int, case: Case, tuning: Tuning, log: str, writ
     words = [f"{key}={value}" for key, value in given.items() if value is not None]
     name, host = side_name(index), rig.pair.initiator
     command = host_command(host, "job", {"side": name}, ["rpmabench-verify", *words])
-    return Side(name, host, command, ready=int(writes))
+    return Side(name, host, command, ready=1 if writes else 0)
 
 
 def steps_of(rig: Rig, phase: Phase, tuning: Tuning, log: str, writes: bool) -> list[Step]:
