@@ -12,6 +12,7 @@ from product import FORMAT_1, ROOT, rpmabench
 from rpmabench import drivers
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Output, Unavailable
+from rpmabench.drivers.fio import jobfile
 from rpmabench.hosts import steps
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.point import Point
@@ -48,7 +49,19 @@ def test_our_servers_let_in_the_initiator_and_overwrite_only_when_told(settings)
         for ignore in (("memlock",), ("pool",))
     )
     assert "allow=192.0.2.2,198.51.100.2" in usual
-    assert set(ignoring) - set(usual) == {"overwrite=1"}
+    assert {line.partition("=")[0] for line in set(ignoring) - set(usual)} == {"overwrite", "token"}
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"method": "aof", "reopen": "1"}, {"server_template": OLD_SERVER}]
+)
+def test_all_sides_of_a_run_have_its_token_and_the_server_comes_first(settings):
+    sides = sides_of(settings)
+    files = [side.files[f"{name}.fio"] for name, side in sides.items() if side.files]
+    tokens = {job.text("token") for text in files for job in jobfile.parse(text)}
+    assert len(tokens) == 1
+    assert int(tokens.pop()) > 0
+    assert sides["server"].ready > 0
 
 
 @pytest.mark.parametrize(

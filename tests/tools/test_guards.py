@@ -79,4 +79,4 @@ def test_a_side_with_allow_runs_behind_the_gate(tmp_path):
         print("@end", file=job.stdin, flush=True)
         said = job.stdout.read()
     assert said.startswith("127.0.0.2\n")
-    assert "rpmabench-gate.so" in said
+    assert "/lib/rpmabench/rpmabench-" in said

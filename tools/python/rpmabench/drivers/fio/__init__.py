@@ -165,9 +165,12 @@ def client_arguments(point: Point, job_file: str) -> dict[str, object]:
     return log_arguments(job_file) | ({} if point.fio else {"seconds": 1})
 
 
-def overwriting(point: Point, rig: Rig) -> Options:
-    """Without it, our servers refuse other people's data, and our clients other people's logs."""
-    return {"overwrite": 1} if IGNORED_POOL in rig.pair.ignore and not point.fio else {}
+def guards(point: Point, rig: Rig) -> Options:
+    """By the token, a run's clients and servers know each other. Unless told to overwrite, they
+    refuse other people's data and logs. Another fio's engines have neither option."""
+    if point.fio:
+        return {}
+    return {"token": rig.token} | ({"overwrite": 1} if IGNORED_POOL in rig.pair.ignore else {})
 
 
 def admission(point: Point, rig: Rig) -> tuple[Options, dict[str, object]]:
@@ -178,7 +181,7 @@ def admission(point: Point, rig: Rig) -> tuple[Options, dict[str, object]]:
     allowed = base.allowed_addresses(rig, rig.pair.initiators)
     if point.fio:
         return {}, {"allow": allowed}
-    return {"allow": allowed, **overwriting(point, rig)}, {}
+    return {"allow": allowed, **guards(point, rig)}, {}
 
 
 def jobs_by_initiator(output: Output) -> dict[str, list[Node]]:

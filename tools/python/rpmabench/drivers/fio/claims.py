@@ -37,7 +37,7 @@ DESCRIBED_OPTIONS = {
     *("streams", "streams_engine", "norandommap", "transport", "tos", "time_based"),
     *("serverip", "port", "filename", "thread", "create_serialize", "connect_timeout", "kb_base"),
     *("group_reporting", "disable_clat", "lat_percentiles", "percentile_list", "name"),
-    *("mode", "commit", "quorum"),
+    *("mode", "commit", "quorum", "token"),
 }
 # Those that offered_iops stands for.
 OFFER_OPTIONS = ("arrival_rate", "randseed")

@@ -165,7 +165,7 @@ def own_seed(options: Options, initiator: int) -> Options:
 
 def filler(point: Point, rig: Rig, variables: Options, size_bytes: int) -> Side:
     """It appends one lap of records, as fast as it can, and to every target."""
-    options = fio.options_for(point.without(Point.quorum), Job.CLIENT) | fio.overwriting(point, rig)
+    options = fio.options_for(point.without(Point.quorum), Job.CLIENT) | fio.guards(point, rig)
     options |= {"time_based": 0, "runtime": 0, "ramp_time": 0}
     options |= {"io_size": size_bytes, "iodepth": FILL_DEPTH, "iodepth_batch_submit": FILL_DEPTH}
     files = {"fill.fio": jobfile.render(jobfile.shipped("client"), variables, options)}
@@ -175,7 +175,7 @@ def filler(point: Point, rig: Rig, variables: Options, size_bytes: int) -> Side:
 
 def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
     options = offer_options(point, len(rig.pair.initiators)) | fio.client_options(point)
-    options |= fio.overwriting(point, rig)
+    options |= fio.guards(point, rig)
     if point.fault:
         options["counters"] = 1  # so that the client times its pauses
     if point.reopen:
