@@ -251,6 +251,7 @@ def test_a_pipe_loses_nothing(name):
 PLAIN = (
     "Time,Op,Offset,Size,Latency\n0.5,W,4096,4096,2.0\n0.75,W,8192,4096,1.75\n1.5,R,0,65536,1.0\n"
 )
+NOTED = PLAIN.replace("\n", ',"a ""note"",\r\nand\nmore"\n')
 SAVED = {
     "semicolons and decimal commas": PLAIN.replace(",", ";").replace(".", ","),
     "tabs": PLAIN.replace(",", "\t"),
@@ -258,6 +259,7 @@ SAVED = {
     "spaces": PLAIN.replace(",", "   "),
     "spaces after commas": PLAIN.replace(",", ", "),
     "quotes": '"' + PLAIN.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "line breaks in quoted cells": NOTED,
     "BOM and CRLF": "\ufeff" + PLAIN.replace("\n", "\r\n"),
     "CR": PLAIN.replace("\n", "\r"),
     "capitals": PLAIN.upper(),
@@ -284,6 +286,13 @@ def test_a_table_reads_the_same_however_it_was_saved(read, name):
     assert "taking times in s" in read.notes
 
 
+def test_a_quoted_cell_may_straddle_two_blocks(read, monkeypatch):
+    whole = read.steps(NOTED)
+    for size in range(NOTED.index("0.75"), len(NOTED), 7):
+        monkeypatch.setattr(source, "BLOCK_CHARACTERS", size)
+        assert read.steps(NOTED) == whole
+
+
 HEADING = "time,op,offset,size\n"
 BLKPARSE = "8,0 0 1 0.1 7 Q W 8 + 8 [db]\n"
 REFUSED = {
@@ -300,6 +309,9 @@ REFUSED = {
     "a rounded time": (HEADING + "1.28166E+17,W,0,512\n", "line 2 .*exponent"),
     "a negative offset": (PLAIN.replace("8192", "-8192"), "line 3 .*out of range"),
     "an open quote": (PLAIN.replace("8192", '"8192'), "line 3 .*quote"),
+    "two open quotes": (PLAIN.replace(",W,", ',W,"'), "line 2 .*quote"),
+    "a mistake below a cell of three lines": (NOTED.replace("8192", "x"), "line 7 .*offset"),
+    "an overlong line": (PLAIN + "9" * (3 << 20), "line 5 is over the limit of 1 MiB"),
     "whole times of no unit": (HEADING + "0,W,0,512\n1000,W,0,512\n", "give --time-unit"),
     "latencies of no unit": ("time,op,offset,size,latency\n0.5,W,0,512,250\n", "--latency-unit"),
     "a third code": (HEADING + "0.5,1,0,512\n0.6,2,0,512\n", "line 3 .*--ops"),

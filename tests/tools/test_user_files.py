@@ -61,3 +61,27 @@ def test_a_python_without_venv_is_told_the_package(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", "false")
     with pytest.raises(CheckFailed, match=rf"install python3\.{sys.version_info.minor}-venv"):
         packages.environment_with(packages.REQUIREMENTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('name\u00a0= "a"', "line 1.*no-break space; type plain"),
+        ("\nname = \u201ca\u201d", "line 2.*double quotation mark; type plain"),
+        ('a = "\u00a0"\nname = 4k', "line 2.*text needs quotes"),
+        ("name = " + "[" * 5000 + "]" * 5000, "limit of 32"),
+        ("name = " + "[" * 40 + "]" * 40, "limit of 32"),
+        ("name" + ".a" * 1500 + " = 1", "limit of 32"),
+        ("name = " + "1" * 5000, "digits"),
+    ],
+    ids=["space", "quotes", "innocent space", "deep", "40 deep", "dotted", "long number"],
+)
+def test_a_mistake_in_toml_gets_its_own_cause(tmp_path, text, cause):
+    (tmp_path / "f").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        user_files.read_toml(tmp_path / "f", ["name"])
+
+
+def test_a_no_break_space_in_quotes_is_text(tmp_path):
+    (tmp_path / "f").write_text('name = "rack\u00a09"')
+    assert user_files.read_toml(tmp_path / "f", ["name"])["name"] == "rack\u00a09"

@@ -19,6 +19,7 @@ from rpmabench.util.inputs import InputError
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 1 << 20
+MAX_CELL_LINES = 100
 # 0x656174 and a version, in either byte order.
 BLKTRACE_MAGIC = re.compile(rb"[\x06-\x08]tae|eat[\x06-\x08]")
 
@@ -28,14 +29,21 @@ def text_blocks(stream: IO[bytes], path: Path) -> Iterator[Lines]:
     number = 1
     file = io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
     while text := file.read(BLOCK_CHARACTERS):
-        rest = file.readline(MAX_LINE_CHARACTERS)
-        if "\0" in text or len(rest) == MAX_LINE_CHARACTERS:
+        if "\0" in text:
             raise InputError(
                 f"{path} is not text in UTF-8; convert UTF-16 with `iconv -f UTF-16 -t UTF-8`, "
                 "unpack an archive, and print perf.data with `perf script` or trace.dat with "
                 "`trace-cmd report`"
             )
-        lines = Lines.of(text + rest, path, number)
+        # To the end of its last line, and of a quoted cell that goes on below it.
+        for _ in range(MAX_CELL_LINES):
+            text += (rest := file.readline(MAX_LINE_CHARACTERS))
+            if len(rest) == MAX_LINE_CHARACTERS:
+                line = number + text.count("\n", 0, -1)
+                raise InputError(f"{path}: line {line} is over the limit of 1 MiB; remove it")
+            if '"' not in text or text.count('"') % 2 == 0:
+                break
+        lines = Lines.of(text, path, number)
         number += len(lines)
         yield lines
 

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The files that people write: suites, pairs, workloads and job files."""
 
+import re
 import tomllib
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, ValuesView
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,14 @@ from rpmabench.util.inputs import FORMAT, InputError, check_format, choose
 from rpmabench.util.places import JOBS
 
 MAX_FILE_BYTES = 16 << 20
+MAX_NESTING = 32
+# Other spaces and typographic quotes, and what was meant by each.
+LOOKALIKES = {
+    **dict.fromkeys("\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u3000", " "),
+    **dict.fromkeys("\u201c\u201d\u201e", '"'),
+    **dict.fromkeys("\u2018\u2019", "'"),
+}
+LOOKALIKE = re.compile(f"[{''.join(LOOKALIKES)}]")
 
 
 def check_size(path: Path) -> None:
@@ -55,11 +65,35 @@ def table(value: object, where: str, keys: Iterable[str] | None = None) -> dict[
     return result
 
 
-def read_toml(path: Path, keys: Iterable[str]) -> dict[str, Any]:
+def toml_mistake(text: str, error: ValueError) -> str:
+    """Text that was copied from a page or a mail has characters that only look right."""
     try:
-        document = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f'{path}: {error}; in TOML, text needs quotes, as in "4k"') from error
+        tomllib.loads(LOOKALIKE.sub(lambda found: LOOKALIKES[found[0]], text))
+    except (ValueError, RecursionError):
+        return f'{error}; in TOML, text needs quotes, as in "4k"'
+    names = sorted({unicodedata.name(found).lower() for found in LOOKALIKE.findall(text)})
+    return f"{error}; the file has a {' and a '.join(names)}; type plain spaces and quotes"
+
+
+def is_too_deep(document: object) -> bool:
+    level = [document]
+    for _ in range(MAX_NESTING):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for items in inner if isinstance(items, list | ValuesView) for item in items]
+    return bool(level)
+
+
+def read_toml(path: Path, keys: Iterable[str]) -> dict[str, Any]:
+    text = read_text(path)
+    too_deep = f"{path}: nests lists or tables past the limit of {MAX_NESTING}; flatten them"
+    try:
+        document = tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path}: {toml_mistake(text, error)}") from error
+    except RecursionError as error:
+        raise InputError(too_deep) from error
+    if is_too_deep(document):
+        raise InputError(too_deep)
     check_format(document.get("format", FORMAT), path)
     return table(document, str(path), ["format", *keys])
 

@@ -19,6 +19,7 @@ SAMPLE_LINES = 200
 
 
 def recognizes(start: Lines) -> bool:
+    start = cells.one_row_to_a_line(start)
     return cells.find_shape(start.text()[:SAMPLE_LINES].to_pylist()) is not None
 
 
@@ -74,6 +75,7 @@ def batch_of(
 
 
 def read(blocks: Iterator[Lines], request: Request) -> Iterator[Batch]:
+    blocks = map(cells.one_row_to_a_line, blocks)
     start = next(blocks)
     shape = cells.find_shape(start.text()[:SAMPLE_LINES].to_pylist())
     assert shape

@@ -26,6 +26,7 @@ NO_ROW = (
     rf'^[\s,;|"=\x1a-]*$|^\s*#(\s|#|$)|^\s*\^C\s*$|{LOSS}'
     r"|^(Tracing|Ending tracing|Attaching \d+ probes|Detaching)[ .]"
 )
+QUOTED_CELL = re.compile(r'(?<![^,;|\t\n])"(?:[^"]|"")*+"(?![^,;|\t\n])')
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,20 @@ def cells_of(line: str, delimiter: str) -> list[str]:
         return line.split()
     row = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])
     return [cell.strip() for cell in row]
+
+
+def has_odd_quotes(text: Strings) -> Flags:
+    flags: Flags = pc.count_substring(text, '"').to_numpy() % 2 == 1
+    return flags
+
+
+def one_row_to_a_line(block: Lines) -> Lines:
+    """A line break in a quoted cell becomes a space. Blank lines keep the later lines' numbers."""
+    if b'"' not in block.data or not has_odd_quotes(block.text()).any():
+        return block
+    marked = QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\r"), block.data.decode())
+    rows = (row.replace("\r", " ") + "\n" * row.count("\r") for row in marked.split("\n"))
+    return Lines.of("\n".join(rows), block.path, block.first_number)
 
 
 def is_row(cells: list[str]) -> bool:
@@ -119,9 +134,8 @@ def split_at_delimiter(lines: Lines, shape: Shape, columns: dict[Role, int]) -> 
     wanted = sorted({str(index) for index in columns.values()})
     if b'"' in lines.data:
         # A quote that opens a cell and is not closed would swallow the rows below.
-        is_odd = pc.count_substring(text, '"').to_numpy() % 2 == 1
         opens = matching(text, f'(^|[{shape.delimiter}])"')
-        lines.refuse(is_odd & opens, "a quote is not closed")
+        lines.refuse(has_odd_quotes(text) & opens, "a quote is not closed")
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text.buffers()[2][:size]),
         pyarrow.csv.ReadOptions(
