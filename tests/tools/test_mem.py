@@ -3,6 +3,10 @@ import ctypes
 import json
 import os
 import re
+import signal
+import subprocess
+import time
+from functools import partial
 
 import pytest
 
@@ -165,3 +169,31 @@ def test_a_memory_node_that_cannot_be_used_is_refused(tmp_path):
     store = ["mem", "store", "--memory-node"]
     assert "node 1000 has no memory" in rpmabench(*store, 1000, status=2).stderr
     assert "either" in rpmabench(*store, 0, "--path", tmp_path / "new", status=2).stderr
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=str)
+def test_an_interrupted_test_removes_the_file_that_it_made(tmp_path, ending):
+    path = tmp_path / "scratch"
+    command = [RPMABENCH, "mem", "latency", "--path", path, "--size", "1M", "--time", "60"]
+    # A test that runs in the background has SIGINT ignored.
+    heed = partial(signal.signal, ending, signal.SIG_DFL)
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, preexec_fn=heed) as running:
+        while not (path.exists() and path.stat().st_size):
+            assert running.poll() is None
+            time.sleep(0.01)
+        running.send_signal(ending)
+    assert (running.returncode, path.exists()) == (-ending, False)
+
+
+def test_an_applications_log_is_named_and_left_alone(tmp_path):
+    log = (ROOT / "tests/data/release-0.3/logs/tail.region").read_bytes()
+    (tmp_path / "log").write_bytes(log)
+    error = rpmabench("mem", "store", "--path", tmp_path / "log", *SMALL, status=2).stderr
+    assert "holds an application's log" in error
+    assert (tmp_path / "log").read_bytes() == log
+
+
+@pytest.mark.parametrize("option", ["--threads=1", "--node=local", "--method=clwb"])
+def test_an_option_that_latency_does_not_take_is_named(option):
+    error = rpmabench("mem", "latency", option, status=2).stderr
+    assert f"takes no {option.partition('=')[0]}," in error

@@ -5,6 +5,7 @@
 #include <numa.h>
 #include <numaif.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -27,12 +28,42 @@ static void remove_made_file(void)
 	unlink(made_path);
 }
 
+static void end_by_signal(int number)
+{
+	remove_made_file();
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+/* A signal that the caller ignores, as nohup does, stays ignored. */
+static void remove_at_the_end(const char *path)
+{
+	static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGBUS};
+
+	made_path = path;
+	atexit(remove_made_file);
+	for (size_t i = 0; i < sizeof(endings) / sizeof(endings[0]); i++) {
+		if (signal(endings[i], end_by_signal) == SIG_IGN)
+			signal(endings[i], SIG_IGN);
+	}
+}
+
+__attribute__((noreturn)) static void refuse_path(const char *path)
+{
+	char holds[RB_SIGNATURE_BYTES];
+	struct rb_error error = {0};
+
+	if (rb_find_signature(path, holds, &error) || !*holds)
+		quit(2, "%s exists; add --overwrite if its data may be destroyed", path);
+	quit(2, "%s holds %s; add --overwrite if that may be destroyed", path,
+	     strcmp(holds, RB_LOG_SIGNATURE) == 0 ? "an application's log" : holds);
+}
+
 static void claim_path(const struct options *options)
 {
 	if (access(options->path, F_OK) == 0) {
 		if (!options->overwrite)
-			quit(2, "%s exists; add --overwrite if its data may be destroyed",
-			     options->path);
+			refuse_path(options->path);
 		return;
 	}
 	/* Made now, to learn its device's node. */
@@ -41,8 +72,7 @@ static void claim_path(const struct options *options)
 	if (!file)
 		quit(2, "cannot use %s: %m; check the path", options->path);
 	fclose(file);
-	made_path = options->path;
-	atexit(remove_made_file);
+	remove_at_the_end(options->path);
 }
 
 static void check_memory_node(int node)

@@ -3,9 +3,9 @@
 #ifndef RB_MEM_H
 #define RB_MEM_H
 
-#include "base/region.h"
 #include "cpus.h"
 #include "kernels.h"
+#include "region/region.h"
 
 #include <jansson.h>
 #include <pthread.h>

@@ -67,11 +67,35 @@ static double number(const char *option, double least, double most, bool is_size
 		value *= (double)(UINT64_C(1) << (10 * (unit - units + 1)));
 		end += tolower(end[1]) == 'i' ? 2 : 1;
 	}
-	end += is_size && tolower(*end) == 'b';
+	if (is_size && tolower(*end) == 'b')
+		end++;
 	if (end == optarg || *end || !(value >= least && value <= most))
 		quit(2, "--%s cannot be '%s'; give %s from %g to %g", option, optarg,
 		     is_size ? "a size, such as 512M," : "a number", least, most);
 	return value;
+}
+
+static void check_latency(const struct options *options)
+{
+	const struct {
+		const char *name, *owner;
+		bool is_misplaced;
+	} others[] = {
+		{"pool", "mem stream and contend", options->pool},
+		{"node", "mem store", options->node != NULL},
+		{"stores", "mem stream", options->stores != NULL},
+		{"copy", "mem contend", options->copy != NULL},
+		{"nvm-threads", "mem contend", options->nvm_threads >= 0},
+		{"method", "mem store and latency --persist", options->method && !options->persist},
+		{"threads", "the traffic of --loaded", options->threads && !options->loaded},
+	};
+
+	for (size_t i = 0; i < sizeof(others) / sizeof(others[0]); i++) {
+		if (others[i].is_misplaced)
+			quit(2,
+			     "this kind of mem latency takes no --%s, which is for %s; remove it",
+			     others[i].name, others[i].owner);
+	}
 }
 
 static void check_together(const struct options *options)
@@ -84,17 +108,15 @@ static void check_together(const struct options *options)
 		quit(2, "--pool needs --path, to say where the pool goes");
 	if (options->offset_bytes % BLOCK_BYTES)
 		quit(2, "--offset must be a multiple of 4 KiB");
-	if (options->loaded + options->persist > is_latency)
+	if ((options->loaded && options->persist) ||
+	    ((options->loaded || options->persist) && !is_latency))
 		quit(2, "--loaded and --persist are kinds of mem latency; give it one of them");
 	if ((options->traffic || options->traffic_pct >= 0) && !options->loaded)
 		quit(2, "--traffic and --traffic-pct need mem latency --loaded");
 	if (options->persist_bytes % 64 || (options->persist_bytes && !options->persist))
 		quit(2, "--bytes needs mem latency --persist, and a multiple of 64");
-	if (is_latency && (options->pool || options->node || options->stores || options->copy ||
-			   options->nvm_threads >= 0 || (options->method && !options->persist) ||
-			   (options->threads && !options->loaded)))
-		quit(2,
-		     "an option is not one that this kind of mem latency takes; see rpmabench mem --help");
+	if (is_latency)
+		check_latency(options);
 }
 
 struct options parse_options(int argc, char **argv)
