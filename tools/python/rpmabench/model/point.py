@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rpmabench.model import workload as workloads
+from rpmabench.model.hidden import revealed
 from rpmabench.model.media import Memory
 from rpmabench.model.methods import AppendMode, Flusher, Method
 from rpmabench.model.setting import (
@@ -202,8 +203,12 @@ class Point:
             return Point.iodepth not in self
         return setting.shown is Shown.UNLESS_DEFAULT and self.values[key] != setting.default
 
+    def revealed_values(self) -> dict[str, Value]:
+        """Points that are shown alike may still differ."""
+        return {key: revealed(value) for key, value in self.values.items()}
+
     def digest(self) -> str:
-        return hashlib.sha256(SORTED_JSON.encode(self.values).encode()).hexdigest()[:10]
+        return hashlib.sha256(SORTED_JSON.encode(self.revealed_values()).encode()).hexdigest()[:10]
 
     def make_id(self) -> str:
         slug = NOT_IN_AN_ID.sub("-", self.description.lower())[:48].strip("-")

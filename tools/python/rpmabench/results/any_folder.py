@@ -20,4 +20,4 @@ def read(path: Path, ignored: Collection[str] = (), show_hosts: bool = False) ->
         raise InputError(
             f"{path} is not a folder; name the --out of a run, or a folder of fio JSON"
         )
-    return run if show_hosts else privacy.hidden(run)
+    return privacy.public(run, show_hosts)

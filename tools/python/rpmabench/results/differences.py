@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from rpmabench.model import fingerprint
 from rpmabench.model.facts import BUILD_FACTS, HostFacts
+from rpmabench.model.hidden import Hidden, revealed
 from rpmabench.model.measurement import Run
 from rpmabench.model.pair import Pair
 from rpmabench.results import state_file
-from rpmabench.results.privacy import Hidden
 
 # These explain a change most often, and are listed first.
 USUAL_SUSPECTS = (*BUILD_FACTS, "kernel", "firmware", "mtu", "ddio", "link_rate")
@@ -35,16 +35,12 @@ class Difference(NamedTuple):
         return f"{self.what}: changed" if before == after else f"{self.what}: {before} -> {after}"
 
 
-def true_value(value: str) -> str:
-    return value.value if isinstance(value, Hidden) else value
-
-
 def between(before: Mapping[str, str], after: Mapping[str, str]) -> list[Difference]:
     found = (
         Difference(key, before.get(key, ABSENT), after.get(key, ABSENT))
         for key in {**before, **after}
     )
-    return [item for item in found if true_value(item.before) != true_value(item.after)]
+    return [item for item in found if revealed(item.before) != revealed(item.after)]
 
 
 def host_set_up(hosts: Mapping[str, HostFacts]) -> dict[str, str]:

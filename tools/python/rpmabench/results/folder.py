@@ -10,6 +10,7 @@ from rpmabench.drivers.base import Output, Unavailable, Unusable
 from rpmabench.model import durability
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import UNKNOWN_HOST
+from rpmabench.model.hidden import revealed
 from rpmabench.model.measurement import About, Caveat, Event, Measurement, Run, State
 from rpmabench.results import events, run_file, sampled, state_file
 from rpmabench.util import document
@@ -17,7 +18,7 @@ from rpmabench.util.document import Damaged
 
 
 def point_folder(folder: Path, point: str, repeat: int) -> Path:
-    return folder / "points" / Path(point).name / str(repeat)
+    return folder / "points" / Path(revealed(point)).name / str(repeat)
 
 
 def loss_caveats(bare: Measurement, happened: Sequence[Event]) -> list[Caveat]:

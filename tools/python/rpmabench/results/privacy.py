@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A run as it may be published: its hosts go by their roles, with no names, addresses or paths."""
+"""A run as it may be published: with no secrets, and with its hosts going by their roles."""
 
 import ipaddress
 import re
@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from rpmabench.model.facts import NAMING_FACTS, HostFacts
+from rpmabench.model.hidden import Hidden
 from rpmabench.model.measurement import About, Measurement, Run
 from rpmabench.model.pair import Host, Pair, Target
+from rpmabench.results.private_points import PrivatePoints
 
 H = TypeVar("H", bound=Host)
 
@@ -30,20 +32,9 @@ HARDWARE_ADDRESS = re.compile(
 LOGIN = re.compile(r"[\w.-]+@(?=[\w<])")
 SSH_HOST = re.compile(r"(@|\bto host |\bresolve hostname |\bConnection to )[\w-]+(\.[\w-]+)*")
 ANY_ADDRESS = "<address>"
-
-
-class Hidden(str):
-    """What is shown in place of a value. It knows that value, so that a change can be told."""
-
-    value: str
-
-    @staticmethod
-    def of(value: str, shown: str) -> str:
-        if shown == value:
-            return value
-        hidden = Hidden(shown)
-        hidden.value = value
-        return hidden
+PAIR_OPTION = "--pair="
+# Where on the controller a suite or a job file lay.
+OWN_FOLDER = re.compile(r"(?<![^=,])/[^=,]*/(?=[^/]*\.(toml|fio)\b)")
 
 
 def stand_in(role: str, fact: str) -> str:
@@ -64,6 +55,9 @@ def private_words(about: About) -> Iterator[tuple[str, str]]:
         yield host.address, f"<{host.name} address>"
         yield host.ssh.rpartition("@")[2], f"<{host.name}>"
         yield from paths_of(host)
+    for word in about.command:
+        if word.startswith(PAIR_OPTION):
+            yield word.removeprefix(PAIR_OPTION), "PAIR.toml"
     if about.pair:
         yield about.pair.ssh_config, "<ssh_config>"
     for role, facts in about.hosts.items():
@@ -141,10 +135,13 @@ class Hider:
         what = change.partition(": ")[0]
         return f"{what}: changed" if what.partition(" ")[2] in NAMING_FACTS else self.text(change)
 
+    def argument(self, word: str) -> str:
+        return OWN_FOLDER.sub("", self.text(word))
+
     def about(self, about: About) -> About:
         return replace(
             about,
-            command=(*about.command[:2], *map(self.text, about.command[2:])),
+            command=(*about.command[:2], *map(self.argument, about.command[2:])),
             pair=about.pair and self.pair(about.pair),
             hosts={role: self.facts(role, facts) for role, facts in about.hosts.items()},
             overridden=tuple(map(self.text, about.overridden)),
@@ -163,20 +160,42 @@ class Hider:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HiddenRun(Run):
-    hider: Hider
+class PublicRun(Run):
+    private_points: PrivatePoints
+    # None if hosts are shown.
+    hider: Hider | None
 
 
-def hidden(run: Run) -> Run:
-    """The label and the tags stay as they are: the user wrote them to be shown."""
-    hider = Hider(run.about)
+def public(run: Run, show_hosts: bool) -> Run:
+    """The label and the tags stay, as the user wrote them to be shown. But `ab` makes its labels
+    of settings."""
+    hider = None if show_hosts else Hider(run.about)
+    private = PrivatePoints(hider.text if hider else None)
+
+    def shown(measurement: Measurement) -> Measurement:
+        ran, cause = private.point(measurement.ran), private.text(measurement.cause)
+        measurement = replace(measurement, ran=ran, cause=cause)
+        return hider.measurement(measurement) if hider else measurement
+
+    suite = private.suite(run.about.suite)
+    command = tuple(map(private.argument, run.about.command))
+    about = replace(run.about, suite=suite, label=private.name(run.label), command=command)
     measurements = {
-        point: list(map(hider.measurement, repeats)) for point, repeats in run.measurements.items()
+        private.id_of(point): list(map(shown, repeats))
+        for point, repeats in run.measurements.items()
     }
-    shown = replace(run, about=hider.about(run.about), measurements=measurements)
-    return HiddenRun(**vars(shown), hider=hider)
+    run = replace(run, about=hider.about(about) if hider else about, measurements=measurements)
+    return PublicRun(**vars(run), private_points=private, hider=hider)
 
 
 def text(run: Run, content: str) -> str:
     """For what is read from the run's folder later, such as a job file."""
-    return run.hider.text(content) if isinstance(run, HiddenRun) else content
+    if not isinstance(run, PublicRun):
+        return content
+    content = run.private_points.text(content)
+    return run.hider.text(content) if run.hider else content
+
+
+def name(run: Run, description: str) -> str:
+    """For the description of a point that was not read with the run."""
+    return run.private_points.name(description) if isinstance(run, PublicRun) else description

@@ -141,11 +141,13 @@ def parting_options(base: Run, new: Run) -> list[str]:
     """For each point of base that new lacks, the options in which the nearest one differs."""
     if base.about.repeats or new.about.repeats:  # only a run of rpmabench plans repeats
         return []
-    spare = [point.values for name, point in new.points.items() if name not in base.points]
+    spare = [
+        point.revealed_values() for name, point in new.points.items() if name not in base.points
+    ]
     found: set[str] = set()
     for name, point in base.points.items():
         if name not in new.points:
-            own = point.values
+            own = point.revealed_values()
             differences = [{key for key, _ in own.items() ^ other.items()} for other in spare]
             found |= min(differences, key=len, default=set())
     # The jobs beside it most likely differ in the same options.

@@ -6,8 +6,10 @@ from typing import Any
 
 from rpmabench.drivers.fio import jobfile, output
 from rpmabench.drivers.fio.output import MIXED
+from rpmabench.model import fingerprint
 from rpmabench.model.metrics import DIRECTIONS
 from rpmabench.results.plain_fio.documents import Repeating
+from rpmabench.results.private_points import SECRET_OPTIONS
 from rpmabench.util.document import Damaged, Node
 
 # In a shorter job, starting and stopping hide how many threads ran.
@@ -82,6 +84,8 @@ def option_pairs(options: Node) -> list[tuple[str, str]]:
             text = str(Node(value, f"{options.place}.{key}").scalar())
             if len(text) > MAX_OPTION_CHARACTERS:
                 raise Damaged(f"{options.place}.{key} is over the limit of 4,096 characters")
+            if key in SECRET_OPTIONS:
+                text = fingerprint.of(text)
             found.append((jobfile.ALIASES.get(key, key), text or "1"))
     return found
 
