@@ -309,7 +309,7 @@ REFUSED = {
     "a rounded time": (HEADING + "1.28166E+17,W,0,512\n", "line 2 .*exponent"),
     "a negative offset": (PLAIN.replace("8192", "-8192"), "line 3 .*out of range"),
     "an open quote": (PLAIN.replace("8192", '"8192'), "line 3 .*quote"),
-    "two open quotes": (PLAIN.replace(",W,", ',W,"'), "line 2 .*quote"),
+    "two open quotes": (PLAIN.replace("8192", '"8192').replace("65536", '"6'), "line 3 .*quote"),
     "a mistake below a cell of three lines": (NOTED.replace("8192", "x"), "line 7 .*offset"),
     "an overlong line": (PLAIN + "9" * (3 << 20), "line 5 is over the limit of 1 MiB"),
     "whole times of no unit": (HEADING + "0,W,0,512\n1000,W,0,512\n", "give --time-unit"),
