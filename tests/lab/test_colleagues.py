@@ -6,7 +6,7 @@ from guests import TARGET
 
 from product import RPMABENCH, rpmabench
 
-FILE = "/tmp/colleague"
+FILE = "/mnt/pmem/colleague"
 SHORT = ["--set=runtime=200ms", "--set=ramp_time=0", "--set=size=4m"]
 APM = ["--sweep=method=apm", "--set=memory=dram", *SHORT]
 COMMANDS = {
@@ -19,7 +19,6 @@ EXPORT = f"""modprobe nvmet_rdma; cd /sys/kernel/config/nvmet
 mkdir subsystems/theirs subsystems/theirs/namespaces/1 ports/1
 echo 1 >subsystems/theirs/attr_allow_any_host
 printf {FILE} >subsystems/theirs/namespaces/1/device_path
-echo 1 >subsystems/theirs/namespaces/1/buffered_io
 echo 1 >subsystems/theirs/namespaces/1/enable
 cd ports/1; echo rdma >addr_trtype; echo ipv4 >addr_adrfam; echo {TARGET} >addr_traddr
 echo 4420 >addr_trsvcid; ln -s ../../subsystems/theirs subsystems/"""
@@ -28,7 +27,7 @@ rmdir ports/1 subsystems/theirs/namespaces/1 subsystems/theirs"""
 
 
 @pytest.fixture
-def refused(lab, tmp_path):
+def refused(lab, needs_paging, tmp_path):
     """Runs a command that must fail and leave the colleague's file alone. Returns its words."""
     (tmp_path / "pair.toml").write_text(
         f'ssh_config = "{lab.ssh_config}"\n[initiator]\nssh = "initiator"\n'
@@ -66,7 +65,7 @@ def test_a_server_of_perftest_is_not_touched(lab, refused):
 
 
 @pytest.mark.full
-def test_an_export_over_nvme_is_not_touched(lab, needs_paging, refused):
+def test_an_export_over_nvme_is_not_touched(lab, refused):
     lab.sh("target", f"set -e; {EXPORT}")
     try:
         assert "a free port 4420" in refused("run", "--sweep=method=nvmeof", *SHORT, "--out=out")

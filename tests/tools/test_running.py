@@ -280,8 +280,9 @@ def test_the_controller_and_the_hosts_run_on_bash_4_4(pair, tmp_path):
     (tmp_path / "old/bash").symlink_to(old_bash)
     environment = os.environ | {"PATH": f"{tmp_path}/old:{os.environ['PATH']}"}
     client_that(pair, f"readlink /proc/$PPID/exe >{tmp_path}/host; cat {WRITES}")
-    runner = "$(pgrep -nf 'tools/runner/[m]ain')"
-    pair.write(top=f'before_point = "readlink /proc/{runner}/exe >{tmp_path}/controller"')
+    # The runner is among the hook's ancestors. Other tests have runners too.
+    up = "until grep -qz 'runner/[m]ain$' /proc/$p/cmdline; do p=$(($(ps -o ppid= $p))); done"
+    pair.write(top=f'before_point = "p=$$; {up}; readlink /proc/$p/exe >{tmp_path}/controller"')
     done = pair.run("--sweep", "bs=4k,8k", "--set", "write_lat_log=x", env=environment)
     assert [line[0] for line in done.stderr.splitlines()] == ["[", "[", "D"]
     for side in ("host", "controller"):
