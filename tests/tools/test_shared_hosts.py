@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Hosts that others use too. tests/lab/test_colleagues.py has the servers of those others."""
 
+import shutil
 import subprocess
 import time
 
 import pytest
 
 from product import rpmabench
-from stand_in import FIO, StandInPair, ThreeTargets
+from stand_in import StandInPair, ThreeTargets
 
 ONE = ["--sweep=bs=4k", "--set=memory=dram"]
 PORT_IN_USE = "sleep 0.3; echo 'port 7204 is in use' >&2; exit 1"
@@ -30,11 +31,13 @@ def test_no_client_starts_unless_its_own_server_listens(tmp_path, command):
 
 @pytest.mark.slow
 def test_a_server_that_misses_its_client_does_not_hide_the_clients_cause(tmp_path):
+    """The real server says when it is ready. It fails before the client has ended."""
     pair = StandInPair(tmp_path)
+    pair.use_real_programs(idle_client=1, report=1)
     pair.tool(
         "fio",
         f"if [[ $* == *client.fio ]]; then echo 'it holds a log' >&2; touch {tmp_path}/left\n"
-        f"exec sleep 30; fi\n{FIO}\n"
+        f'exec sleep 30; fi\n{shutil.which("fio")} "$@" &\n'
         f"until [[ -e {tmp_path}/left ]]; do sleep 0.05; done; echo 'it went away' >&2; exit 1",
     )
     assert "failed: client: it holds a log;" in pair.run(*ONE, status=1).stderr
