@@ -51,20 +51,18 @@ def first_point(folder):
 @pytest.mark.slow
 def test_a_change_must_be_both_significant_and_large(tmp_path):
     base, new = result(tmp_path / "base"), result(tmp_path / "new", 5.15)
-    assert "PASS: new against base: 4 minor, 2 ok" in rpmabench("compare", base, new).stdout
+    text = rpmabench("compare", base, new).stdout
+    assert "These two runs can show no slowdown under 15%.\nPASS: new against base: 6 ok" in text
     rpmabench("compare", base, new, "--threshold", "iops=2", "--strict", status=1)
     assert "improvement" in rpmabench("compare", new, base, "--threshold", "2").stdout
 
 
 @pytest.mark.slow
-def test_too_few_repeats_name_their_side_and_the_command(tmp_path):
-    base, new = result(tmp_path / "a"), result(tmp_path / "b", 10, 1)
+def test_one_repeat_of_two_points_shows_no_noise_and_is_left_to_ab(tmp_path):
+    base, new = result(tmp_path / "a", repeats=1), result(tmp_path / "b", 10, 1)
     text = rpmabench("compare", base, new).stdout
-    assert "needs 3 repeats, and NEW has 1" in text
-    assert [line for line in text.splitlines() if "--repeat" in line] == [
-        "To measure NEW again with enough repeats, while its build is on the hosts: "
-        "rpmabench run --repeat 3 --out b-again"
-    ]
+    assert "noise could hide up to 200%" in text
+    assert "rpmabench ab" in text
     assert "FAIL" in rpmabench("compare", base, new, "--strict", status=1).stdout
 
 
@@ -181,13 +179,11 @@ def test_what_two_runs_cannot_tell_is_left_to_ab_and_no_repeat_is_added(tmp_path
     new = made_up.result(tmp_path / "new", *suite, value=shifted, repeats=3, **about)
     outcome = outcome_of(base, new)
     assert outcome.summary.startswith("INCONCLUSIVE: new against base: ")
-    assert "the points moved by about" in outcome.worst_first[0].detail
-    (advice,) = outcome.advice
+    assert "noise could hide up to" in outcome.worst_first[0].detail
+    _, advice = outcome.advice
     assert advice.command.startswith("rpmabench ab --sweep bs=1k,")
     options = ab.parser().parse_args(shlex.split(advice.command)[2:])
     assert options.a_pair != options.b_pair
-    short = result(tmp_path / "short", repeats=2, suite=suite, **about)
-    assert "rpmabench ab" in outcome_of(short, base).advice[0].command
 
 
 @pytest.mark.parametrize("repeats", [1, 3])
@@ -274,7 +270,8 @@ def test_a_folder_of_runs_is_a_base_of_the_nights_before_new(nights):
 def test_a_few_nights_are_judged_by_the_middle_one(nights):
     runs = [any_folder.read(nights / name) for name in ("n0", "n9", "n1", "n8")]
     first = gate.of_nights(runs[:-1], runs[-1], Question(), thresholds.read()).worst_first[0]
-    assert (first.verdict, first.change_pct) == ("regression", pytest.approx(20, abs=4))
+    assert first.change_pct == pytest.approx(20, abs=4)
+    assert "under 5 nights have it, so the base is the middle one" in first.caveats
 
 
 @pytest.mark.slow

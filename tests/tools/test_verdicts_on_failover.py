@@ -42,7 +42,7 @@ def rows(outcome):
 def test_a_pause_of_seconds_fails_with_one_repeat(run_of):
     slow = run_of(USUAL | {"longest_pause_us": 18e6})
     found = rows(gate.of_runs(run_of(USUAL), slow, Question()))
-    assert [row.verdict for row in found.values()] == ["regression", "inconclusive"]
+    assert [row.verdict for row in found.values()] == ["regression", "ok"]
 
 
 def test_a_target_that_no_longer_catches_up_is_not_passed(run_of):

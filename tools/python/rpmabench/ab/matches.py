@@ -39,7 +39,7 @@ def by_round(group: Group, metric: str) -> dict[int, float]:
 
 def judge(row: Comparison, alpha: float) -> None:
     """Its base and new have one value for each round."""
-    base, new = row.logs()
+    base, new = row.logs(row.base), row.logs(row.new)
     differences = [after - before for before, after in zip(base, new, strict=True)]
     row.verdict, row.detail = Verdict.INCONCLUSIVE, f"{len(differences)} rounds"
     if not differences:
@@ -53,6 +53,9 @@ def judge(row: Comparison, alpha: float) -> None:
     row.estimate(level, level + min(max(change, bounds.low), bounds.high))
     row.low_pct, row.high_pct = map(ratios.percent, bounds)
     row.decide(is_sure=not bounds.low <= 0 <= bounds.high)
+    # More rounds can rule out what is still possible.
+    if row.verdict is not Verdict.REGRESSION and row.worse_range_pct[1] > row.threshold_pct:
+        row.verdict = Verdict.INCONCLUSIVE
 
 
 def needs_rounds(row: Comparison) -> bool:

@@ -18,7 +18,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         metavar="[METRIC=]PERCENT",
         help="the change that matters (default: 5, and 20 for tails, capacities, CPU and counters)",
     )
-    add("--strict", action="store_true", help="also exit 1 if a row is inconclusive")
+    add("--strict", action="store_true", help="also exit 1 if a row is inconclusive or standing")
     add("--markdown", type=Path, metavar="FILE", help="also write Markdown")
     add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     add("--json", action="store_true", help="print JSON in place of the table")

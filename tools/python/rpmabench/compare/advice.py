@@ -1,9 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The commands that would settle inconclusive rows.
-
-None of them adds repeats to a result that exists. The hosts have only one of the two builds by
-now, and its repeats in the other's folder would hide the very change that is in question.
-"""
+"""What the gate could not see, and the command that can."""
 
 import shlex
 from collections.abc import Sequence
@@ -11,9 +7,10 @@ from collections.abc import Sequence
 from rpmabench.compare.outcome import Advice
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.model.measurement import Run
-from rpmabench.results import run_file
 
 PAIR = "--pair="
+# A point is too noisy to guard if a slowdown of so many thresholds would pass.
+GUARDED_THRESHOLDS = 3
 
 
 def pair_file_of(run: Run) -> str | None:
@@ -29,22 +26,27 @@ def ab_command(base: Run, new: Run) -> str:
     return shlex.join(["rpmabench", "ab", *suite, *sides, "--out", "trial"])
 
 
-def again_command(new: Run, repeats: int) -> str:
-    folder = new.folder.absolute().name + "-again"
-    more = ["--repeat", str(min(repeats, run_file.MAX_REPEATS)), "--out", folder]
-    return shlex.join([*new.about.command, *more])
+def note_unguarded(rows: Sequence[Comparison]) -> None:
+    """Once for each point, unless an inconclusive row of it says so."""
+    said = {row.point for row in rows if row.verdict is Verdict.INCONCLUSIVE}
+    for row in rows:
+        is_noisy = (row.visible_pct or 0) > GUARDED_THRESHOLDS * row.threshold_pct
+        if is_noisy and row.verdict is Verdict.OK and row.point not in said:
+            said.add(row.point)
+            row.caveats.append(f"too noisy to guard: up to {row.visible_pct:,.0f}% would pass")
+
+
+def of_one_pair(rows: Sequence[Comparison]) -> list[Advice]:
+    if not (sizes := [row.visible_pct for row in rows if row.visible_pct]):
+        return []
+    return [Advice(f"These two runs can show no slowdown under {min(sizes):,.0f}%")]
 
 
 def for_rows(rows: Sequence[Comparison], base: Run, new: Run) -> list[Advice]:
     """A row with no estimate lacks I/Os or rungs, which its own note says."""
-    unsure = [r for r in rows if r.verdict is Verdict.INCONCLUSIVE and r.change_pct is not None]
-    if not unsure:
+    if not any(r.verdict is Verdict.INCONCLUSIVE and r.change_pct is not None for r in rows):
         return []
     if not new.about.command:
         return [Advice("To settle the inconclusive rows, run both sides again, in turn")]
-    needs = [row.repeats_needed or 0 for row in unsure]
-    if all(0 < needed <= len(row.base) for row, needed in zip(unsure, needs, strict=True)):
-        words = "To measure NEW again with enough repeats, while its build is on the hosts"
-        return [Advice(words, again_command(new, max(needs)))]
     words = "To settle the inconclusive rows, measure in turn, with a pair file for each build"
     return [Advice(words, ab_command(base, new))]

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from rpmabench.model.measurement import Run
 from rpmabench.nights import folders
-from rpmabench.nights.fit import NEARBY_NIGHTS
 from rpmabench.results import run_file
 from rpmabench.util.inputs import InputError
+
+# A slowdown that stands is named for about so long.
+MOST_NIGHTS = 90
 
 
 class BaseNights(NamedTuple):
@@ -53,7 +55,7 @@ def read(paths: Sequence[Path], new: Run, read_run: Callable[[Path], Run]) -> Ba
             runs.append(read_run(folder))
         except InputError as error:
             left_out.append(str(error))
-        if len(runs) == NEARBY_NIGHTS:
+        if len(runs) == MOST_NIGHTS:
             break
     if not runs:
         cause = f"no run in {paths[0]} began before {new.folder}; measure one more night"

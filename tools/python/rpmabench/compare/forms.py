@@ -8,7 +8,7 @@ from dataclasses import asdict
 from xml.etree import ElementTree
 
 from rpmabench.compare.outcome import Outcome
-from rpmabench.compare.row import FAILING, Comparison, Verdict
+from rpmabench.compare.row import FAILING, STRICTLY_FAILING, Comparison
 from rpmabench.model.metrics import number
 from rpmabench.util import inputs, table
 
@@ -43,7 +43,7 @@ def as_junit(outcome: Outcome) -> str:
     for row in outcome.worst_first:
         name = f"{row.point} {row.metric}".strip()
         case = ElementTree.SubElement(suite, "testcase", classname="rpmabench", name=name)
-        if row.verdict in (*FAILING, Verdict.INCONCLUSIVE):
+        if row.verdict in (*FAILING, *STRICTLY_FAILING):
             kind = "failure" if outcome.fails(row) else "skipped"
             kinds[kind] += 1
             ElementTree.SubElement(case, kind, message=" ".join(filter(None, cells(row))))

@@ -3,7 +3,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from rpmabench.compare import advice, capacities, match, nightly, thresholds, two_runs
+from rpmabench.compare import advice, capacities, lapses, match, nightly, thresholds, two_runs
+from rpmabench.compare.match import Group
 from rpmabench.compare.nightly import Record
 from rpmabench.compare.outcome import Outcome
 from rpmabench.compare.row import Comparison, Verdict
@@ -56,6 +57,7 @@ def of_runs(
     limits = limits or thresholds.read()
     rows = capacities.rows_of(base, new, question, limits[CAPACITY])
     rows += match.rows_of(base, new, limits) + damage_rows(new)
+    rows += lapses.rows_of([match.groups_of(base), match.groups_of(new)], [base.label])
     two_runs.judge(rows)
     note_limits(rows, base, new)
     return Outcome(
@@ -63,7 +65,7 @@ def of_runs(
         differences=differences.of_runs(base, new),
         subject=subject_of(base, new),
         emulated=new.emulated,
-        advice=advice.for_rows(rows, base, new),
+        advice=advice.of_one_pair(rows) + advice.for_rows(rows, base, new),
     )
 
 
@@ -81,8 +83,11 @@ def capacity_records(
             yield Record(capacities.row_of(ladders[max(past)][key], after, threshold_pct), past)
 
 
-def point_records(nights: Sequence[Run], new: Run, limits: Mapping[str, float]) -> Iterator[Record]:
-    groups, new_groups = list(map(match.groups_of, nights)), match.groups_of(new)
+def point_records(
+    groups: Sequence[Mapping[str, Group]],
+    new_groups: Mapping[str, Group],
+    limits: Mapping[str, float],
+) -> Iterator[Record]:
     for row in match.rows_of_groups(match.latest_groups(groups, new_groups), new_groups, limits):
         having = {number: own[row.group] for number, own in enumerate(groups) if row.group in own}
         past = {
@@ -98,12 +103,15 @@ def of_nights(
 ) -> Outcome:
     """The nights come oldest first. The set-up is compared with the last one's."""
     check_alike(nights, new)
-    if not (records := list(point_records(nights, new, limits))):
+    groups, new_groups = list(map(match.groups_of, nights)), match.groups_of(new)
+    if not (records := list(point_records(groups, new_groups, limits))):
         raise InputError(f"no night up to {nights[-1].folder} has a measured point to compare with")
     records = [*capacity_records(nights, new, question, limits[CAPACITY]), *records]
     names = [night.folder.absolute().name for night in nights]
     nightly.judge([record for record in records if record.row.verdict is None], names)
     rows = [record.row for record in records] + damage_rows(new)
+    rows += lapses.rows_of([*groups, new_groups], names)
+    advice.note_unguarded(rows)
     note_limits(rows, nights[-1], new)
     span = f"{len(names)} nights, {names[0]} to {names[-1]}" if len(names) > 1 else names[0]
     return Outcome(

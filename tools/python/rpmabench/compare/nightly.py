@@ -1,27 +1,21 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Judges one run against the nights before it.
-
-Each row is a one-sided t-test of tonight against how the nights have varied since their last
-step. Holm's method bounds the chance of any false alarm.
-"""
+"""Judges one run against the nights before it, by the rule of nights/forecast.py."""
 
 import statistics
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from rpmabench.compare import odd_repeats, two_runs
 from rpmabench.compare.row import Comparison, Verdict
-from rpmabench.model.metrics import METRICS, number
-from rpmabench.nights import fit, tonight
-from rpmabench.nights.series import Series
-from rpmabench.nights.tonight import Expectation
-from rpmabench.stats import ratios, scatter
-from rpmabench.stats.scatter import Scatter
+from rpmabench.nights import forecast
+from rpmabench.nights.forecast import FEWEST_NIGHTS, LEVEL_NIGHTS, NEW_NIGHTS
+from rpmabench.nights.noise import Floats
+from rpmabench.stats import ratios
 
-# The chance of any false alarm in a run, if its nights follow a bell curve. Real ones raise it.
-ALPHA = 0.004
-NAMED_NIGHTS = 3
+# Half the width of the interval that a row shows.
+INTERVAL_DEVIATIONS = 2
 
 
 class Record(NamedTuple):
@@ -30,84 +24,56 @@ class Record(NamedTuple):
     row: Comparison
     past: Mapping[int, Sequence[float]]
 
-    def series(self) -> Series:
-        logs = [[ratios.log_of(self.row.metric, x) for x in own] for own in self.past.values()]
-        return Series.of(list(self.past), [odd_repeats.kept(own) for own in logs])
-
-
-class Evidence(NamedTuple):
-    row: Comparison
-    expected: Expectation
-    # Those of the rows that scatter in like ways.
-    family: Sequence[Expectation]
-    change: float
-    scatter: Scatter
-
 
 def against_one_night(record: Record) -> Comparison:
     """Too few nights show nothing of how they vary. The middle one is at least not odd."""
     row = record.row
     best_first = sorted(record.past.values(), key=lambda own: row.sign * statistics.median(own))
     row.base = list(best_first[(len(best_first) - 1) // 2])
-    row.caveats.append(f"under {fit.FEWEST_NIGHTS} nights have it, so the base is the middle one")
+    row.caveats.append(f"under {FEWEST_NIGHTS} nights have it, so the base is the middle one")
     return row
 
 
-def evidence_of(
-    record: Record, series: Series, expected: Expectation, family: Sequence[Expectation]
-) -> Evidence:
+def costs_of(record: Record) -> Floats:
+    """Each night's mean logarithm, and last NEW's, with the sign that makes higher worse."""
     row = record.row
-    new = odd_repeats.set_aside(row, "NEW", row.logs()[1])
-    means = dict(zip(record.past, series.means, strict=True))
-    row.base = [ratios.value_of(row.metric, means[night]) for night in expected.nights]
-    # The nights' scatter holds that of a mean of their own number of repeats.
-    usual_repeats = statistics.median(map(len, record.past.values()))
-    lacking = float(series.explained[-1]) * max(usual_repeats / len(new) - 1, 0)
-    in_all = expected.scatter._replace(variance=expected.scatter.variance + lacking)
-    level = statistics.fmean(new)
-    row.estimate(expected.level, level, in_all.margin())
-    return Evidence(row, expected, family, level - expected.level, in_all)
+    repeats = [odd_repeats.kept(row.logs(own)) for own in record.past.values()]
+    repeats.append(odd_repeats.set_aside(row, "NEW", row.logs(row.new)))
+    return np.array([row.sign * statistics.fmean(own) for own in repeats])
 
 
-def decide(item: Evidence, chance: float, names: Sequence[str]) -> None:
-    row, deviation = item.row, item.scatter.variance**0.5
-    row.p_adjusted = chance
-    is_rare = chance < ALPHA
-    earlier = tonight.precedents(item.family, item.expected, abs(item.change)) if is_rare else []
-    row.decide(is_rare and not earlier)
-    if row.verdict is Verdict.INCONCLUSIVE and earlier:
-        latest = ", ".join(names[night] for night in earlier[-NAMED_NIGHTS:])
-        row.detail = f"points strayed as far on {len(earlier)} earlier nights, lately {latest}"
-    elif row.verdict is Verdict.INCONCLUSIVE:
-        row.detail = f"its nights vary by about {ratios.percent(deviation):.1f}%"
-
-
-def name_nights(
-    record: Record, expected: Expectation, has_step: bool, names: Sequence[str]
+def judge_row(
+    row: Comparison, costs: Floats, everything: Sequence[Floats], names: Sequence[str]
 ) -> None:
-    caveats = record.row.caveats
-    if has_step:
-        caveats.append(f"the base is the nights since a step on {names[expected.nights[0]]}")
-    for night in expected.odd_nights:
-        value = number(statistics.median(record.past[night]))
-        caveats.append(f"night {names[night]} is odd at {value}, and is left out")
+    """A row with a slowdown is set against the nights before that began."""
+    slowdowns = forecast.slowdowns(costs, row.threshold)
+    past = costs[: slowdowns[-1].start if slowdowns else -1]
+    expected = forecast.forecast(past, row.threshold)
+    row.base = [ratios.value_of(row.metric, row.sign * cost) for cost in past[-LEVEL_NIGHTS:]]
+    margin = INTERVAL_DEVIATIONS * expected.deviation
+    row.estimate(row.sign * expected.level, row.sign * costs[-1], margin)
+    row.judge_by_bar(forecast.BAR_DEVIATIONS * expected.deviation)
+    if not slowdowns:
+        if row.verdict is Verdict.REGRESSION:
+            row.verdict, row.detail = Verdict.INCONCLUSIVE, "it has crept up; see the history"
+        return
+
+    age = len(costs) - len(past)
+    excused = NEW_NIGHTS if forecast.is_a_known_mode(slowdowns[-1], costs, everything) else 0
+    if age <= excused:
+        row.verdict = Verdict.INCONCLUSIVE
+        row.detail = "it and most points have jumped as far before, and came back"
+    elif slowdowns[0].start < len(names):
+        row.since = names[slowdowns[0].start]
+        row.detail = f"worse since {row.since}"
+        if age > excused + NEW_NIGHTS or row.verdict is not Verdict.REGRESSION:
+            row.verdict = Verdict.STANDING
 
 
 def judge(records: Sequence[Record], names: Sequence[str]) -> None:
     """Gives each row a verdict. names are those of the nights, by their numbers."""
-    two_runs.judge([against_one_night(r) for r in records if len(r.past) < fit.FEWEST_NIGHTS])
+    two_runs.judge([against_one_night(r) for r in records if len(r.past) < FEWEST_NIGHTS])
     records = [record for record in records if record.row.verdict is None]
-    series = [record.series() for record in records]
-    fits = fit.fit_all(series)
-    families = defaultdict(list)
-    for index, record in enumerate(records):
-        families[METRICS[record.row.metric].noisy].append(index)
-    evidence = []
-    for members in families.values():
-        family = tonight.expectations([fits[index] for index in members])
-        for index, expected in zip(members, family, strict=True):
-            evidence.append(evidence_of(records[index], series[index], expected, family))
-            name_nights(records[index], expected, len(fits[index]) > 1, names)
-    chances = scatter.holm([item.scatter.chance_of(item.change) for item in evidence])
-    for item, chance in zip(evidence, chances, strict=True):
-        decide(item, chance, names)
+    everything = list(map(costs_of, records))
+    for (row, past), costs in zip(records, everything, strict=True):
+        judge_row(row, costs, everything, [names[night] for night in past])

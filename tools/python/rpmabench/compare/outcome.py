@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rpmabench.compare.row import FAILING, Comparison, Verdict
+from rpmabench.compare.row import FAILING, STRICTLY_FAILING, Comparison, Verdict
 from rpmabench.results.differences import Difference
 
 
 class Advice(NamedTuple):
-    """What would settle inconclusive rows."""
+    """What the rows leave open, or what would settle it."""
 
     words: str
     command: str = ""
@@ -27,7 +27,7 @@ class Outcome:
     # Which runs, in words.
     subject: str
     emulated: bool
-    # An inconclusive row fails too.
+    # A standing or inconclusive row fails too.
     strict: bool = False
     advice: Sequence[Advice] = ()
     # The one that made it.
@@ -39,7 +39,7 @@ class Outcome:
         return sorted(self.rows, key=lambda row: order.index(row.verdict))
 
     def fails(self, row: Comparison) -> bool:
-        return row.verdict in FAILING or (self.strict and row.verdict is Verdict.INCONCLUSIVE)
+        return row.verdict in FAILING or (self.strict and row.verdict in STRICTLY_FAILING)
 
     @property
     def has_failed(self) -> bool:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """One row of the gate: a metric of a point, or a point that could not be compared."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -14,6 +15,8 @@ class Verdict(StrEnum):
     REGRESSION = "regression"
     MISSING = "missing"
     FAILED = "failed"
+    # A regression of earlier nights that is still there.
+    STANDING = "standing"
     INCONCLUSIVE = "inconclusive"
     # Surely worse, and surely by less than the threshold.
     MINOR = "minor"
@@ -22,6 +25,7 @@ class Verdict(StrEnum):
 
 
 FAILING = (Verdict.REGRESSION, Verdict.MISSING, Verdict.FAILED)
+STRICTLY_FAILING = (Verdict.STANDING, Verdict.INCONCLUSIVE)
 
 
 @dataclass
@@ -41,9 +45,10 @@ class Comparison:
     change_pct: float | None = None
     low_pct: float | None = None
     high_pct: float | None = None
-    p_adjusted: float | None = None
-    # On each side.
-    repeats_needed: int | None = None
+    # The least change for the worse that the gate could have told from noise.
+    visible_pct: float | None = None
+    # The first night of what is wrong, if that was before NEW.
+    since: str | None = None
     # What a reader of the values must know, whatever the verdict.
     caveats: list[str] = field(default_factory=list)
     # Point.group() of its point. A capacity has none.
@@ -67,9 +72,17 @@ class Comparison:
         least, most = sorted((self.sign * self.low_pct, self.sign * self.high_pct))
         return least, most
 
-    def logs(self) -> tuple[list[float], list[float]]:
-        base, new = ([ratios.log_of(self.metric, x) for x in own] for own in (self.base, self.new))
-        return base, new
+    @property
+    def is_surely_better(self) -> bool:
+        return self.low_pct is not None and self.worse_range_pct[1] < 0
+
+    @property
+    def threshold(self) -> float:
+        """As a difference of logarithms, in the direction of the worse."""
+        return self.sign * ratios.of_percent(max(self.sign * self.threshold_pct, -100 + 1e-9))
+
+    def logs(self, values: Iterable[float]) -> list[float]:
+        return [ratios.log_of(self.metric, value) for value in values]
 
     def estimate(self, base_log: float, new_log: float, margin: float | None = None) -> None:
         """Takes both levels as logarithms, and half the width of their difference's interval."""
@@ -83,14 +96,18 @@ class Comparison:
 
     def decide(self, is_sure: bool) -> None:
         """Gives an estimated row its verdict. is_sure says that its change is not luck."""
-        most_pct = self.worse_range_pct[1]
-        if is_sure and self.worse_pct > self.threshold_pct:
-            self.verdict = Verdict.REGRESSION
-        elif most_pct > self.threshold_pct:
-            self.verdict = Verdict.INCONCLUSIVE
+        if self.worse_pct > self.threshold_pct:
+            self.verdict = Verdict.REGRESSION if is_sure else Verdict.INCONCLUSIVE
         elif is_sure and self.worse_pct > 0:
             self.verdict = Verdict.MINOR
-        elif self.worse_pct < -self.threshold_pct and most_pct < 0:
+        elif self.worse_pct < -self.threshold_pct and self.is_surely_better:
             self.verdict = Verdict.IMPROVEMENT
         else:
             self.verdict = Verdict.OK
+
+    def judge_by_bar(self, bar: float) -> None:
+        """bar is the least difference of logarithms that is not luck."""
+        self.visible_pct = abs(ratios.percent(self.sign * bar))
+        self.decide(self.worse_pct > self.visible_pct)
+        if self.verdict is Verdict.INCONCLUSIVE:
+            self.detail = f"noise could hide up to {self.visible_pct:,.0f}%"
