@@ -138,6 +138,9 @@ def outcome_of(options: argparse.Namespace, trial: Trial, following: Following) 
     for row in rows:
         if settings_differ(options) and row.group in unchanged:
             row.caveats.append("--a and --b do not change this point")
+        row.point = privacy.name(b, privacy.name(a, row.point))
+        # It is a hash of all settings, those that are private too.
+        row.group = ""
         row.detail = privacy.text(b, privacy.text(a, row.detail))
     advice = []
     if following.left_undone or any(map(trial.is_open, trial.bouts)):
