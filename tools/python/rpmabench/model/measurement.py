@@ -50,6 +50,7 @@ class Caveat(Enum):
     CUT_SHORT = "the job was cut short of its runtime"
     MISSED_RATE = "it delivered less than the rate that was asked of it"
     LOST_TARGET = "a target was lost that was not meant to be"
+    KERNEL_WARNED = "a host's kernel logged a warning while it ran"
 
 
 @dataclass(frozen=True)
