@@ -106,7 +106,7 @@ def test_a_released_result_is_drawn_and_matches_todays_points(tmp_path):
     planned = rpmabench("run", FORMAT_1 / "suite.toml", "--dry-run", "--json").stdout
     assert json.loads(planned)["suite"] == stored
     verdict = rpmabench("compare", FORMAT_1 / "result", FORMAT_1 / "result", "--json").stdout
-    assert {row["verdict"] for row in json.loads(verdict)["comparisons"]} == {"inconclusive"}
+    assert {row["verdict"] for row in json.loads(verdict)["comparisons"]} == {"ok"}
 
 
 def test_released_pairs_workloads_and_replays_open_whole():
