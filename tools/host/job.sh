@@ -64,9 +64,9 @@ pin_to_node() {
 preload_libraries() {
 	local libraries=''
 	if [[ -n ${given[allow]:-} ]]; then
-		[[ -e $RPMABENCH_LIB/rpmabench-gate.so ]] ||
-			die "this installation lacks rpmabench-gate.so; run rpmabench deploy again"
-		libraries+=rpmabench-gate.so:
+		[[ -e $RPMABENCH_LIB/rpmabench-allow.so ]] ||
+			die "this installation lacks rpmabench-allow.so; run rpmabench deploy again"
+		libraries+=rpmabench-allow.so:
 		export RPMABENCH_ALLOW=${given[allow]}
 	fi
 	# doctor tells of a build that lacks it.

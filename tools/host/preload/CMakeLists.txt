@@ -2,11 +2,11 @@
 # The libraries that a host preloads into the programs of a run.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(GATE REQUIRED IMPORTED_TARGET librdmacm)
+pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
 
-add_library(rpmabench-gate MODULE gate.c)
-target_link_libraries(rpmabench-gate PRIVATE PkgConfig::GATE ${CMAKE_DL_LIBS})
-set(preloaded rpmabench-gate)
+add_library(rpmabench-allow MODULE allow.c)
+target_link_libraries(rpmabench-allow PRIVATE PkgConfig::RDMACM ${CMAKE_DL_LIBS})
+set(preloaded rpmabench-allow)
 
 # A private fio lies in the source that it was built from.
 if(PRIVATE_FIO AND NOT TARGET fio_headers)
