@@ -11,7 +11,7 @@
 /* Then the next completion can only be that of the next work. */
 static inline bool rb_channel_is_quiet(struct rb_channel *channel)
 {
-	if (!RB_UNLIKELY(channel->error.code | channel->is_stirred))
+	if (!RB_UNLIKELY(channel->error.code || channel->is_stirred))
 		return true;
 	channel->is_stirred =
 		channel->send_done != channel->send_taken || !rb_channel_is_idle(channel);
@@ -25,17 +25,15 @@ static inline bool rb_channel_alone_is_done(const struct rb_channel *channel, in
 {
 	const struct rb_completion *completion = channel->completions;
 
-	return count == 1 && !((completion->id ^ RB_ALONE_ID) | completion->failure);
+	return count == 1 && completion->id == RB_ALONE_ID && !completion->failure;
 }
 
 /* Waits for the work that was posted with RB_ALONE_ID, after a first poll that gave count. */
 static inline int rb_channel_finish_alone(struct rb_channel *channel, int count)
 {
-	if (RB_UNLIKELY(count != 1))
+	if (RB_UNLIKELY(!rb_channel_alone_is_done(channel, count)))
 		return rb_channel_await_alone(channel, count);
-	return RB_UNLIKELY(!rb_channel_alone_is_done(channel, 1))
-		       ? rb_channel_await_alone(channel, 1)
-		       : 0;
+	return 0;
 }
 
 /* Gives a lone flush a number. It completes before the call returns, or the channel fails. */
@@ -53,7 +51,7 @@ static inline int rb_channel_read_alone(struct rb_channel *channel, uint64_t loc
 				       link->transport->read_alone(link, local, offset, bytes));
 }
 
-/* A write and the NIC's flush, which the caller numbers or adds to lone_flushes. */
+/* A write and the NIC's flush, which the caller numbers. */
 static inline int rb_channel_write_alone(struct rb_channel *channel, uint64_t local,
 					 uint64_t offset, uint64_t bytes)
 {

@@ -346,17 +346,6 @@ int rb_channel_write_now(struct rb_channel *channel, uint64_t local, uint64_t of
 	return 1;
 }
 
-bool rb_channel_join_batch(struct rb_channel *channel, uint64_t local, uint64_t offset,
-			   uint64_t bytes, void *context)
-{
-	if (RB_UNLIKELY(send_queue_is_full(channel) || signal_is_due(channel) ||
-			!note_dirty(channel, offset, bytes)))
-		return false;
-	append(channel, RB_OP_WRITE, local, offset, bytes);
-	join(channel, &channel->durable, context);
-	return true;
-}
-
 bool rb_channel_has_room(const struct rb_channel *channel, uint64_t bytes)
 {
 	uint64_t flushes_out = channel->flushes_sent - channel->flushes_done;

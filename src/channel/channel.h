@@ -56,11 +56,10 @@ struct rb_channel {
 	struct rb_welcome server;
 	struct rb_buffers buffers;
 	struct rb_counters final_counters; /* as they stood when it closed */
-	uint64_t lone_flushes;		   /* those that have no number */
 	uint64_t waiting_since_us; /* when a wait began that nothing has ended since, or 0 */
 	unsigned in_flight;
 	bool heeds_stop;
-	int is_stirred; /* an I/O was queued since the channel was last seen to be quiet */
+	bool is_stirred; /* an I/O was queued since the channel was last seen to be quiet */
 
 	/* The send queue. Staged work counts as taken, and goes out at the next post. */
 	struct rb_work *staged;
@@ -114,10 +113,6 @@ int rb_channel_submit(struct rb_channel *channel);
 int rb_channel_reap(struct rb_channel *channel, void **contexts, unsigned min, unsigned max);
 int rb_channel_await(struct rb_channel *channel, uint64_t timeout_ns);
 int rb_channel_abandon(struct rb_channel *channel, void **contexts, unsigned max);
-
-/* Queues a write that needs no wait, flush or signal, and so no call. Otherwise returns false. */
-bool rb_channel_join_batch(struct rb_channel *channel, uint64_t local, uint64_t offset,
-			   uint64_t bytes, void *context);
 
 /* Whether an I/O can be queued and submitted with no wait for an earlier one. */
 bool rb_channel_has_room(const struct rb_channel *channel, uint64_t bytes);

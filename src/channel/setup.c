@@ -161,11 +161,9 @@ struct rb_counters rb_channel_counters(const struct rb_channel *channel)
 
 	if (!link)
 		return channel->final_counters;
-	struct rb_counters counters = {
+	return (struct rb_counters){
 		.work_requests = link->lone_requests + link->chained_requests,
 		.doorbells = link->lone_requests + link->chains,
-		.flushes = channel->flushes_sent + channel->lone_flushes,
+		.flushes = channel->flushes_sent,
 	};
-
-	return counters;
 }

@@ -17,6 +17,11 @@ RB_OUT_OF_LINE int rb_client_fail_buffer(struct rb_client *client)
 	return RB_FAIL(client->error, EFAULT, "a buffer lies outside the attached memory");
 }
 
+RB_OUT_OF_LINE int rb_client_fail_io(struct rb_client *client, enum rb_io io)
+{
+	return RB_FAIL(client->error, EINVAL, "%u is no kind of I/O", io);
+}
+
 RB_OUT_OF_LINE int rb_client_approve(struct rb_client *client, enum rb_io io, uint64_t offset,
 				     uint64_t bytes)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The public calls for I/O. The usual ones go straight to the channel, with no call by a table. */
+/* The public calls for I/O. */
 #include "client.h"
 
 #include "../channel/alone.h"
@@ -7,8 +7,6 @@
 int rb_client_queue(struct rb_client *client, enum rb_io io, void *buffer, uint64_t offset,
 		    uint64_t bytes, void *context)
 {
-	if (rb_client_join_batch(client, io, buffer, offset, bytes, context))
-		return 0;
 	return client->kind->queue(client, io, buffer, offset, bytes, context);
 }
 
@@ -32,7 +30,7 @@ int rb_client_execute(struct rb_client *client, enum rb_io io, void *buffer, uin
 		return client->kind->execute(client, io, buffer, offset, bytes);
 	if (io == RB_READ)
 		return rb_channel_read_alone(channel, local, offset, bytes);
-	channel->lone_flushes++;
+	rb_channel_number_flush(channel);
 	return rb_channel_write_alone(channel, local, offset, bytes);
 }
 

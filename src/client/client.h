@@ -36,7 +36,6 @@ struct rb_client {
 	/* Each is 0 until that kind of I/O is approved. A log and a group open no short way. */
 	uint64_t limit_bytes[RB_SYNC];	     /* where an I/O may end */
 	uint64_t alone_limit_bytes[RB_SYNC]; /* the same, if one completion ends such an I/O */
-	uint64_t batch_write_bytes;	     /* the longest write that only joins a batch */
 
 	struct rb_stamp stamp;
 	struct rb_log log; /* of a client of one target */
@@ -52,6 +51,7 @@ static inline uint64_t rb_local_of(struct rb_buffers buffers, const void *buffer
 int rb_client_fail_depth(struct rb_client *client);
 int rb_client_fail_not_alone(struct rb_client *client);
 int rb_client_fail_buffer(struct rb_client *client);
+int rb_client_fail_io(struct rb_client *client, enum rb_io io);
 /* Fails if the range is bad, or this kind of I/O cannot be approved. */
 int rb_client_approve(struct rb_client *client, enum rb_io io, uint64_t offset, uint64_t bytes);
 
@@ -82,20 +82,6 @@ static inline int rb_client_stamp(struct rb_client *client, struct rb_buffers bu
 		return -1;
 	rb_stamp_record(&client->stamp, record, bytes);
 	return 0;
-}
-
-/* Queues the usual write of a batch, and returns false for any other I/O. */
-static inline bool rb_client_join_batch(struct rb_client *client, enum rb_io io, void *buffer,
-					uint64_t offset, uint64_t bytes, void *context)
-{
-	struct rb_channel *channel = &client->channel;
-	uint64_t local = rb_local_of(channel->buffers, buffer);
-
-	return !RB_UNLIKELY(io != RB_WRITE || bytes > client->batch_write_bytes ||
-			    channel->error.code || channel->in_flight == client->config.depth ||
-			    !rb_range_fits(offset, bytes, client->limit_bytes[RB_WRITE]) ||
-			    !rb_range_fits(local, bytes, channel->buffers.bytes) ||
-			    !rb_channel_join_batch(channel, local, offset, bytes, context));
 }
 
 #endif

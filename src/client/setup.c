@@ -103,7 +103,9 @@ int rb_client_require(struct rb_client *client, enum rb_io io)
 {
 	if (client->error->code)
 		return -1;
-	return io >= RB_SYNC ? 0 : client->kind->require(client, io);
+	if (io > RB_SYNC)
+		return rb_client_fail_io(client, io);
+	return io == RB_SYNC ? 0 : client->kind->require(client, io);
 }
 
 int rb_client_attach(struct rb_client *client, void *buffers, size_t bytes)

@@ -13,9 +13,6 @@ static int require(struct rb_client *client, enum rb_io io)
 	if (io == RB_WRITE && config->commit != RB_NO_LOG)
 		return 0;
 	client->limit_bytes[io] = client->size_bytes;
-	if (io == RB_WRITE && config->flush == RB_FLUSH_BATCH)
-		client->batch_write_bytes =
-			RB_MIN(client->channel.plan.split_bytes, RB_MAX_IO_BYTES);
 	if (io == RB_READ || rb_method_writes_by_nic(config))
 		client->alone_limit_bytes[io] = client->size_bytes;
 	return 0;
@@ -35,16 +32,17 @@ static inline int check_depth(struct rb_client *client)
 	return 0;
 }
 
-static RB_OUT_OF_LINE RB_FLAT int queue_plain(struct rb_client *client, enum rb_io io, void *buffer,
-					      uint64_t offset, uint64_t bytes, void *context)
+static RB_FLAT int queue_plain(struct rb_client *client, enum rb_io io, void *buffer,
+			       uint64_t offset, uint64_t bytes, void *context)
 {
 	struct rb_channel *channel = &client->channel;
 	uint64_t local = rb_local_of(channel->buffers, buffer);
 
 	if (check_depth(client))
 		return -1;
-	if (io >= RB_SYNC)
-		return rb_channel_sync(channel, context);
+	if (RB_UNLIKELY(io >= RB_SYNC))
+		return io == RB_SYNC ? rb_channel_sync(channel, context)
+				     : rb_client_fail_io(client, io);
 	if (rb_client_check_range(client, io, offset, bytes) ||
 	    rb_client_check_buffer(client, channel->buffers, buffer, bytes))
 		return -1;
@@ -65,8 +63,7 @@ static RB_OUT_OF_LINE RB_FLAT int execute_plain(struct rb_client *client, enum r
 {
 	if (client->channel.in_flight)
 		return rb_client_fail_not_alone(client);
-	if (!rb_client_join_batch(client, io, buffer, offset, bytes, NULL) &&
-	    queue_plain(client, io, buffer, offset, bytes, NULL))
+	if (queue_plain(client, io, buffer, offset, bytes, NULL))
 		return -1;
 	return submit_and_reap(&client->channel);
 }

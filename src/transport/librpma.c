@@ -428,7 +428,10 @@ static inline int start_work(struct link *link, enum rb_op op, uint64_t local, u
 	if (op == RB_OP_FENCED_WORD)
 		return rpma_atomic_write(link->connection, link->remote, remote,
 					 link->messages + local, flags, context);
-	return start_probe(link, id);
+	if (op == RB_OP_PROBE)
+		return start_probe(link, id);
+	logged_errno = EOPNOTSUPP;
+	return -1;
 }
 
 static __attribute__((cold, noinline)) int fail_post(struct rb_link *base)

@@ -92,7 +92,7 @@ static int post_with_native_flush(struct rb_verbs_link *link, const struct rb_wo
 									   : IBV_FLUSH_GLOBAL;
 
 	ibv_wr_start(qp);
-	for (unsigned i = 0; i < count; i++, work++) {
+	for (; count; count--, work++) {
 		uint64_t remote = link->remote.address + work->remote;
 		const struct rb_verbs_form *form = &link->forms[work->op];
 
@@ -107,12 +107,17 @@ static int post_with_native_flush(struct rb_verbs_link *link, const struct rb_wo
 			ibv_wr_rdma_read(qp, link->remote.key, remote);
 		else if (work->op == RB_OP_WRITE || work->op == RB_OP_WORD)
 			ibv_wr_rdma_write(qp, link->remote.key, remote);
-		else
+		else if (work->op == RB_OP_SEND)
 			ibv_wr_send(qp);
+		else
+			break;
 		ibv_wr_set_sge(qp, form->piece.lkey, form->local_base + work->local,
 			       (uint32_t)work->bytes);
 	}
-	return ibv_wr_complete(qp);
+	if (!count)
+		return ibv_wr_complete(qp);
+	ibv_wr_abort(qp);
+	return EOPNOTSUPP;
 }
 #endif
 

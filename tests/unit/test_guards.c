@@ -35,8 +35,8 @@ static void no_range_in_a_request_grows_past_the_largest_io(void **state)
 	static struct rb_channel channel;
 
 	channel = sim.client->channel;
-	assert_true(rb_channel_join_batch(&channel, 0, 0, RB_MAX_IO_BYTES, NULL));
-	assert_true(rb_channel_join_batch(&channel, 0, RB_MAX_IO_BYTES, 8, NULL));
+	assert_int_equal(rb_channel_write(&channel, 0, 0, RB_MAX_IO_BYTES, NULL), 0);
+	assert_int_equal(rb_channel_write(&channel, 0, RB_MAX_IO_BYTES, 8, NULL), 0);
 	assert_int_equal(channel.dirty_count, 2);
 }
 
@@ -71,6 +71,14 @@ static void an_answer_to_a_flush_not_yet_sent_completes_nothing(void **state)
 	sim_inject_to_client(answer, rb_answer_encode(answer, 2));
 	assert_int_equal(rb_client_reap(sim.client, &done, 1, 1), -1);
 	assert_int_equal(rb_client_error(sim.client)->code, EPROTO);
+}
+
+static void an_unknown_kind_of_io_is_no_sync(void **state)
+{
+	(void)state;
+	start(RB_APM, RB_NO_LOG);
+	assert_int_equal(rb_client_execute(sim.client, RB_SYNC + 1, sim.buffers, 0, 8), -1);
+	assert_int_equal(rb_client_error(sim.client)->code, EINVAL);
 }
 
 static void count(void *context, const struct rb_record *record)
@@ -120,6 +128,7 @@ int main(void)
 					  stop),
 		cmocka_unit_test_teardown(an_answer_to_a_flush_not_yet_sent_completes_nothing,
 					  stop),
+		cmocka_unit_test_teardown(an_unknown_kind_of_io_is_no_sync, stop),
 		cmocka_unit_test_teardown(a_record_of_another_log_is_damage, stop),
 		cmocka_unit_test(arrivals_keep_a_rate_whose_gap_is_no_whole_nanosecond),
 	};
