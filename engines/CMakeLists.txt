@@ -31,8 +31,11 @@ endif()
 target_link_options(engines PRIVATE LINKER:-z,lazy LINKER:-z,nodelete LINKER:-Bsymbolic)
 
 # fio passes an unknown engine name to dlopen().
-set(ENGINE_NAMES librpma_apm_client librpma_apm_server librpma_gpspm_client librpma_gpspm_server
-	librpma_aof_client librpma_aof_server rpmabench_streams)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../src/rpmabench.h)
+file(READ ../src/rpmabench.h header)
+string(REGEX MATCHALL "\tMETHOD\\([A-Z_]+, [a-z_]+" ENGINE_NAMES "${header}")
+list(TRANSFORM ENGINE_NAMES REPLACE ".*, (.*)" "librpma_\\1_client;librpma_\\1_server")
+list(APPEND ENGINE_NAMES librpma_aof_client librpma_aof_server rpmabench_streams)
 foreach(name ${ENGINE_NAMES})
 	file(CREATE_LINK rpmabench-engines.so ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${name} SYMBOLIC)
 endforeach()

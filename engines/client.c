@@ -206,16 +206,6 @@ static int init(struct thread_data *td, enum rb_method method, enum rb_commit wa
 	return 0;
 }
 
-static int init_apm(struct thread_data *td)
-{
-	return init(td, RB_APM, RB_NO_LOG);
-}
-
-static int init_gpspm(struct thread_data *td)
-{
-	return init(td, RB_GPSPM, RB_NO_LOG);
-}
-
 static int init_aof(struct thread_data *td)
 {
 	const struct rb_options *options = td->eo;
@@ -495,10 +485,12 @@ static void cleanup(struct thread_data *td)
 		       .post_init = post_init, .queue = queue, .commit = commit, \
 		       .getevents = getevents, .event = event, .cleanup = cleanup
 
-RB_ENGINE librpma_apm_client = {.name = "librpma_apm_client", .init = init_apm, CLIENT_OPS};
-RB_ENGINE librpma_gpspm_client = {.name = "librpma_gpspm_client", .init = init_gpspm, CLIENT_OPS};
-RB_ENGINE librpma_aof_client = {.name = "librpma_aof_client", .init = init_aof, CLIENT_OPS};
+#define CLIENT(method, word, number, mode) \
+	static int init_##word(struct thread_data *td) \
+	{ \
+		return init(td, RB_##method, RB_NO_LOG); \
+	} \
+	RB_ENGINE(librpma_##word##_client, .init = init_##word, CLIENT_OPS)
 
-RB_REGISTER(librpma_apm_client)
-RB_REGISTER(librpma_gpspm_client)
-RB_REGISTER(librpma_aof_client)
+RB_METHODS(CLIENT)
+RB_ENGINE(librpma_aof_client, .init = init_aof, CLIENT_OPS)

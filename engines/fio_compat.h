@@ -62,16 +62,17 @@ static inline void rb_mark_one_submitted_and_completed(struct thread_data *td)
 bool rb_plugin_fits(void);
 
 /* fio finds an engine by its symbol, and refuses one whose version is not its own. */
-#define RB_ENGINE __attribute__((visibility("default"))) struct ioengine_ops
-#define RB_REGISTER(ops) \
+#define RB_ENGINE(ops, ...) \
+	__attribute__((visibility("default"))) struct ioengine_ops ops = {.name = #ops, \
+									  __VA_ARGS__}; \
 	static void fio_init register_##ops(void) \
 	{ \
 		if (!rb_plugin_fits()) \
 			(ops).version = 0; \
 	}
 #else
-#define RB_ENGINE static struct ioengine_ops
-#define RB_REGISTER(ops) \
+#define RB_ENGINE(ops, ...) \
+	static struct ioengine_ops ops = {.name = #ops, __VA_ARGS__}; \
 	static void fio_init register_##ops(void) \
 	{ \
 		register_ioengine(&(ops)); \

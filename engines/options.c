@@ -21,6 +21,8 @@ static int serverip_given(void *data, const char *value)
 	.off1 = offsetof(struct rb_options, member), .category = FIO_OPT_C_ENGINE, \
 	.group = RB_OPTION_GROUP
 
+#define MODE(method, word, number, mode) {.ival = #mode, .oval = (number), .help = "By " #method},
+
 struct fio_option rb_option_table[] = {
 	{
 		OPTION("serverip", serverip, FIO_OPT_STR_STORE,
@@ -82,10 +84,10 @@ struct fio_option rb_option_table[] = {
 			   {.ival = "none", .oval = RB_FLUSH_NONE, .help = "Never for certain"}},
 	},
 	{
-		OPTION("mode", mode, FIO_OPT_STR, "Log, both ends: what makes an append durable"),
+		OPTION("mode", mode, FIO_OPT_STR,
+		       "Log, both ends: what makes an append durable, as hw for the NIC or sw for the CPU"),
 		.def = "sw",
-		.posval = {{.ival = "hw", .oval = RB_APM, .help = "The target's NIC alone"},
-			   {.ival = "sw", .oval = RB_GPSPM, .help = "The target's CPU"}},
+		.posval = {RB_METHODS(MODE)},
 	},
 	{
 		OPTION("commit", commit, FIO_OPT_STR, "Log client: how recovery finds the end"),

@@ -47,9 +47,9 @@ static bool same_file(const struct thread_options *first, const struct thread_op
 
 static bool is_server(const struct thread_data *td)
 {
-	return strstr(td->o.ioengine, "librpma_apm_server") ||
-	       strstr(td->o.ioengine, "librpma_gpspm_server") ||
-	       strstr(td->o.ioengine, "librpma_aof_server");
+	const char *name = strstr(td->o.ioengine, "librpma_");
+
+	return name && strstr(name, "_server");
 }
 
 uint64_t rb_engine_asked_offset(const struct thread_data *td)

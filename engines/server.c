@@ -108,17 +108,7 @@ static int init(struct thread_data *td, enum rb_method method)
 	return 0;
 }
 
-static int init_apm(struct thread_data *td)
-{
-	return init(td, RB_APM);
-}
-
-static int init_gpspm(struct thread_data *td)
-{
-	return init(td, RB_GPSPM);
-}
-
-/* The client lays out the log, so its server is one of the other two. */
+/* The client lays out the log, so its server is that of the mode's method. */
 static int init_aof(struct thread_data *td)
 {
 	const struct rb_options *options = td->eo;
@@ -182,10 +172,12 @@ static void cleanup(struct thread_data *td)
 	RB_COMMON_OPS, .flags = RB_COMMON_FLAGS | FIO_SYNCIO, .setup = setup, .queue = queue, \
 		       .cleanup = cleanup
 
-RB_ENGINE librpma_apm_server = {.name = "librpma_apm_server", .init = init_apm, SERVER_OPS};
-RB_ENGINE librpma_gpspm_server = {.name = "librpma_gpspm_server", .init = init_gpspm, SERVER_OPS};
-RB_ENGINE librpma_aof_server = {.name = "librpma_aof_server", .init = init_aof, SERVER_OPS};
+#define SERVER(method, word, number, mode) \
+	static int init_##word(struct thread_data *td) \
+	{ \
+		return init(td, RB_##method); \
+	} \
+	RB_ENGINE(librpma_##word##_server, .init = init_##word, SERVER_OPS)
 
-RB_REGISTER(librpma_apm_server)
-RB_REGISTER(librpma_gpspm_server)
-RB_REGISTER(librpma_aof_server)
+RB_METHODS(SERVER)
+RB_ENGINE(librpma_aof_server, .init = init_aof, SERVER_OPS)

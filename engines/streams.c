@@ -96,12 +96,4 @@ static enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
 	return FIO_Q_COMPLETED;
 }
 
-RB_ENGINE rpmabench_streams = {
-	.name = "rpmabench_streams",
-	RB_COMMON_OPS,
-	.flags = FIO_SYNCIO,
-	.setup = setup,
-	.queue = queue,
-};
-
-RB_REGISTER(rpmabench_streams)
+RB_ENGINE(rpmabench_streams, RB_COMMON_OPS, .flags = FIO_SYNCIO, .setup = setup, .queue = queue)

@@ -31,7 +31,19 @@ struct rb_error {
 	char text[512]; /* what failed, on what, and what to do */
 };
 
-enum rb_method { RB_APM = 1, RB_GPSPM = 2 };
+/*
+ * The ways to make a remote write durable. Each has a name for enum rb_method, a
+ * word for its engines and its table, a number on the wire, and a mode by which a log asks for it.
+ */
+/* clang-format off */
+#define RB_METHODS(METHOD) \
+	METHOD(APM, apm, 1, hw) \
+	METHOD(GPSPM, gpspm, 2, sw) \
+	/* the end */
+/* clang-format on */
+
+#define RB_METHOD_NUMBER(name, word, number, mode) RB_##name = (number),
+enum rb_method { RB_METHODS(RB_METHOD_NUMBER) }; /* RB_APM, RB_GPSPM */
 
 struct rb_transport;
 

@@ -62,4 +62,32 @@ static inline int rb_channel_write_alone(struct rb_channel *channel, uint64_t lo
 	return rb_channel_finish_alone(channel, count);
 }
 
+/* Work that ends in a flush, whose id is RB_ALONE_ID. */
+static inline int rb_channel_post_alone(struct rb_channel *channel, const struct rb_work *work,
+					unsigned count)
+{
+	struct rb_link *link = channel->link;
+	int polled = link->post(link, work, count) ? -1 : link->poll(link, channel->completions);
+
+	rb_channel_number_flush(channel);
+	return rb_channel_finish_alone(channel, polled);
+}
+
+static inline bool rb_channel_can_commit_alone(const struct rb_channel *channel)
+{
+	return channel->link->transport->commit_alone && !channel->link->fence;
+}
+
+/* The transport's short cut for a write, a flush, a fenced tail and a flush. */
+static inline int rb_channel_commit_alone(struct rb_channel *channel, uint64_t local,
+					  struct rb_range record, struct rb_tail tail)
+{
+	struct rb_link *link = channel->link;
+	uint64_t word = rb_channel_keep_word(channel, tail.value);
+
+	rb_channel_number_flush(channel);
+	return rb_channel_finish_alone(
+		channel, link->transport->commit_alone(link, local, record, word, tail.offset));
+}
+
 #endif

@@ -61,6 +61,25 @@ static int post(struct rb_channel *channel)
 	return channel->link->post(channel->link, channel->staged, count);
 }
 
+/* The target serves requests in order, so an answer speaks for all earlier ones too. */
+static RB_OUT_OF_LINE RB_FLAT int take_answer(struct rb_channel *channel,
+					      const struct rb_completion *completion)
+{
+	uint64_t number;
+
+	if (rb_answer_decode(channel->messages + completion->id, completion->bytes, &number,
+			     &channel->error))
+		return -1;
+	if (number <= channel->flushes_done || number > channel->flushes_sent)
+		return RB_FAIL(&channel->error, EPROTO,
+			       "the server answered flush %" PRIu64 ", which is not outstanding; "
+			       "check that it is a librpma engine",
+			       number);
+	channel->flushes_done = number;
+	return channel->link->transport->post_receive(channel->link, completion->id,
+						      RB_ANSWER_SLOT_BYTES);
+}
+
 /* Returns how many good completions there were. Those before a failure still count. */
 static inline int poll_once(struct rb_channel *channel)
 {
@@ -75,9 +94,7 @@ static inline int poll_once(struct rb_channel *channel)
 			break;
 		}
 		if (completions[i].kind >= RB_RECEIVED) {
-			/* Only a method that takes answers posts receives. */
-			// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage)
-			if (channel->plan.take_answer(channel, &completions[i]))
+			if (take_answer(channel, &completions[i]))
 				return -1;
 			continue;
 		}
@@ -85,7 +102,7 @@ static inline int poll_once(struct rb_channel *channel)
 
 		channel->send_done = reached.work;
 		channel->sent.done = reached.sent_ios;
-		if (!channel->plan.take_answer)
+		if (!channel->plan.takes_answers)
 			channel->flushes_done +=
 				(uint16_t)(reached.flushes - channel->flushes_done);
 	}
@@ -165,24 +182,60 @@ int rb_channel_stage(struct rb_channel *channel, enum rb_op op, uint64_t local, 
 	return 0;
 }
 
-/* A slot is used again only after its request was answered, and so had arrived. */
+/* A slot is used again only when its flush is done, and so its request had arrived. */
+static inline int await_slot(struct rb_channel *channel)
+{
+	while (RB_UNLIKELY(channel->flushes_sent - channel->flushes_done == channel->slots))
+		if (advance(channel))
+			return -1;
+	return 0;
+}
+
+static size_t next_slot_at(const struct rb_channel *channel)
+{
+	return channel->flushes_sent % channel->slots * channel->slot_bytes;
+}
+
+uint8_t *rb_channel_slot(struct rb_channel *channel)
+{
+	return await_slot(channel) ? NULL : channel->messages + next_slot_at(channel);
+}
+
+int rb_channel_stage_slot(struct rb_channel *channel, size_t bytes)
+{
+	return rb_channel_stage(channel, RB_OP_SEND, next_slot_at(channel), 0, bytes);
+}
+
 int rb_channel_stage_request(struct rb_channel *channel, const struct rb_tail *tail)
 {
-	struct rb_request request = {channel->flushes_sent + 1, channel->dirty_count,
-				     channel->dirty};
-	size_t offset = channel->flushes_sent % channel->slots * channel->slot_bytes;
-	uint8_t *out = channel->messages + offset;
-	size_t bytes = tail ? rb_commit_encode(out, &request, *tail)
-			    : rb_request_encode(out, channel->server.version, &request);
+	struct rb_request request = rb_channel_dirty(channel);
+	size_t at = next_slot_at(channel);
+	size_t bytes =
+		tail ? rb_commit_encode(channel->messages + at, &request, *tail)
+		     : rb_request_encode(channel->messages + at, channel->server.version, &request);
 
-	return rb_channel_stage(channel, RB_OP_SEND, offset, 0, bytes);
+	return rb_channel_stage(channel, RB_OP_SEND, at, 0, bytes);
+}
+
+bool rb_channel_make_immediate(struct rb_channel *channel)
+{
+	if (!channel->link->immediates || !channel->server.version || channel->dirty_count != 1 ||
+	    !channel->staged_count)
+		return false;
+	struct rb_work *last = &channel->staged[channel->staged_count - 1];
+	unsigned shift = rb_immediate_shift(rb_channel_size_bytes(channel));
+
+	if (last->op != RB_OP_WRITE || last->remote != channel->dirty->offset ||
+	    last->bytes != channel->dirty->bytes || last->remote >> shift << shift != last->remote)
+		return false;
+	last->op = RB_OP_WRITE_IMMEDIATE;
+	last->immediate = (uint32_t)(last->remote >> shift);
+	return true;
 }
 
 uint64_t rb_channel_keep_word(struct rb_channel *channel, uint64_t value)
 {
-	/* The end of the next flush's slot, which is used again only when that flush is done. */
-	uint64_t local =
-		(channel->flushes_sent % channel->slots + 1) * channel->slot_bytes - RB_WORD_BYTES;
+	uint64_t local = next_slot_at(channel) + channel->slot_bytes - RB_WORD_BYTES;
 
 	rb_put(channel->messages + local, value, RB_WORD_BYTES);
 	return local;
@@ -191,14 +244,11 @@ uint64_t rb_channel_keep_word(struct rb_channel *channel, uint64_t value)
 /* Every write in the durable lane is staged by now, so this flush comes after all of them. */
 static int flush(struct rb_channel *channel)
 {
-	while (RB_UNLIKELY(channel->flushes_sent - channel->flushes_done == channel->slots))
-		if (advance(channel))
-			return -1;
-	if (channel->persist(channel))
+	if (await_slot(channel) || channel->plan.persist(channel))
 		return -1;
 	channel->dirty_count = 0;
 	channel->covers[++channel->flushes_sent % RB_MAX_SLOTS] = channel->durable.queued;
-	if (!channel->plan.take_answer)
+	if (!channel->plan.takes_answers)
 		signal_last(channel);
 	return 0;
 }
@@ -240,15 +290,14 @@ static inline bool note_dirty(struct rb_channel *channel, uint64_t offset, uint6
 			*last = around(*last, offset, bytes);
 			return true;
 		}
-		if (channel->dirty_count == channel->dirty_limit)
+		if (rb_channel_dirty_is_full(channel))
 			return false;
 	}
 	channel->dirty[channel->dirty_count++] = (struct rb_range){offset, bytes};
 	return true;
 }
 
-/* Call before the write is staged: a full list is flushed, and must not seem to cover it. */
-static inline int mark_dirty(struct rb_channel *channel, uint64_t offset, uint64_t bytes)
+int rb_channel_mark_dirty(struct rb_channel *channel, uint64_t offset, uint64_t bytes)
 {
 	while (!note_dirty(channel, offset, bytes))
 		if (rb_channel_flush(channel))
@@ -263,11 +312,8 @@ static inline void join(struct rb_channel *channel, struct rb_lane *lane, void *
 	channel->is_stirred = true;
 }
 
-static inline int queue_sent(struct rb_channel *channel, enum rb_op op, uint64_t local,
-			     uint64_t offset, uint64_t bytes, void *context)
+static inline int join_sent(struct rb_channel *channel, void *context)
 {
-	if (rb_channel_stage(channel, op, local, offset, bytes))
-		return -1;
 	join(channel, &channel->sent, context);
 	channel->must_signal = true;
 	return 0;
@@ -276,7 +322,9 @@ static inline int queue_sent(struct rb_channel *channel, enum rb_op op, uint64_t
 int rb_channel_read(struct rb_channel *channel, uint64_t local, uint64_t offset, uint64_t bytes,
 		    void *context)
 {
-	return queue_sent(channel, RB_OP_READ, local, offset, bytes, context);
+	if (rb_channel_stage(channel, RB_OP_READ, local, offset, bytes))
+		return -1;
+	return join_sent(channel, context);
 }
 
 /* The I/O is taken whatever the flush does: a failure shows at the next call. */
@@ -287,27 +335,37 @@ static int join_and_flush(struct rb_channel *channel, void *context)
 	return 0;
 }
 
+static inline int stage_write(struct rb_channel *channel, uint64_t local, uint64_t offset,
+			      uint64_t bytes)
+{
+	if (RB_UNLIKELY(channel->plan.stage_write))
+		return channel->plan.stage_write(channel, local, offset, bytes);
+	if (channel->plan.flush != RB_FLUSH_NONE && rb_channel_mark_dirty(channel, offset, bytes))
+		return -1;
+	return rb_channel_stage(channel, RB_OP_WRITE, local, offset, bytes);
+}
+
+static RB_OUT_OF_LINE int stage_in_parts(struct rb_channel *channel, uint64_t local,
+					 uint64_t offset, uint64_t bytes)
+{
+	uint64_t part = channel->plan.split_bytes;
+
+	for (; bytes > part; local += part, offset += part, bytes -= part)
+		if (stage_write(channel, local, offset, part) || rb_channel_flush(channel))
+			return -1;
+	return stage_write(channel, local, offset, bytes);
+}
+
 int rb_channel_write(struct rb_channel *channel, uint64_t local, uint64_t offset, uint64_t bytes,
 		     void *context)
 {
-	enum rb_flush mode = channel->plan.flush;
-	uint64_t part = channel->plan.split_bytes;
-
-	if (mode == RB_FLUSH_NONE)
-		return queue_sent(channel, RB_OP_WRITE, local, offset, bytes, context);
-	for (; RB_UNLIKELY(bytes > part); local += part, offset += part, bytes -= part)
-		if (mark_dirty(channel, offset, part) ||
-		    rb_channel_stage(channel, RB_OP_WRITE, local, offset, part) ||
-		    rb_channel_flush(channel))
-			return -1;
-	if (mark_dirty(channel, offset, bytes))
+	if (RB_UNLIKELY(bytes > channel->plan.split_bytes)
+		    ? stage_in_parts(channel, local, offset, bytes)
+		    : stage_write(channel, local, offset, bytes))
 		return -1;
-	if (mode == RB_FLUSH_FSYNC)
-		return queue_sent(channel, RB_OP_WRITE, local, offset, bytes, context);
-	if (rb_channel_stage(channel, RB_OP_WRITE, local, offset, bytes))
-		return -1;
-	if (mode == RB_FLUSH_EACH)
-		return join_and_flush(channel, context);
+	if (RB_UNLIKELY(channel->plan.flush != RB_FLUSH_BATCH))
+		return channel->plan.flush == RB_FLUSH_EACH ? join_and_flush(channel, context)
+							    : join_sent(channel, context);
 	join(channel, &channel->durable, context);
 	return 0;
 }
@@ -501,9 +559,7 @@ int rb_channel_start_store(struct rb_channel *channel, uint64_t local, uint64_t 
 			   uint64_t bytes)
 {
 	channel->is_stirred = true;
-	if (mark_dirty(channel, offset, bytes) ||
-	    rb_channel_stage(channel, RB_OP_WRITE, local, offset, bytes) ||
-	    rb_channel_flush(channel))
+	if (stage_write(channel, local, offset, bytes) || rb_channel_flush(channel))
 		return -1;
 	return post(channel);
 }

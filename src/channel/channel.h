@@ -31,27 +31,29 @@ struct rb_channel;
 
 /* Stages work that makes the dirty ranges durable, as flush number flushes_sent + 1. */
 typedef int rb_persist(struct rb_channel *channel);
-typedef int rb_take_answer(struct rb_channel *channel, const struct rb_completion *completion);
+/* Marks the range dirty, and sees to it that the data reaches the target before the next flush. */
+typedef int rb_stage_write(struct rb_channel *channel, uint64_t local, uint64_t offset,
+			   uint64_t bytes);
 
 /* All that is settled before a channel connects. */
 struct rb_channel_plan {
 	enum rb_flush flush;
-	uint64_t split_bytes; /* a longer write is persisted in parts */
-	unsigned flushes;     /* the most that are under way at once, if the device allows */
-	unsigned work;	      /* the same for work requests */
-	unsigned ranges;      /* what a request has room for */
-	unsigned dirty_limit; /* how many of them a flush takes */
+	uint64_t split_bytes;	     /* a longer write is persisted in parts */
+	unsigned flushes;	     /* the most that are under way at once, if the device allows */
+	unsigned work;		     /* the same for work requests */
+	unsigned ranges;	     /* what a request has room for */
+	unsigned dirty_limit;	     /* how many of them a flush takes */
+	size_t data_bytes;	     /* what a slot holds besides a request */
+	rb_stage_write *stage_write; /* NULL for an RDMA write */
 	rb_persist *persist;
-	rb_take_answer *take_answer; /* NULL if a flush's own completion proves durability */
-	bool old_server_takes_goodbye;
+	bool takes_answers;	      /* otherwise a flush's own completion proves durability */
 	bool may_return, spares_logs; /* for the hello */
 };
 
 struct rb_channel {
 	struct rb_link *link; /* NULL when closed */
-	rb_persist *persist;
-	void *persist_context; /* for whoever has put a persist of its own in place of the plan's */
 	struct rb_channel_plan plan;
+	void *persist_context; /* for whoever has put a persist of its own into the plan */
 	struct rb_endpoint endpoint;
 	struct rb_welcome server;
 	struct rb_buffers buffers;
@@ -70,7 +72,7 @@ struct rb_channel {
 
 	/* What the next flush has to cover. */
 	struct rb_range *dirty;
-	unsigned dirty_count, dirty_limit;
+	unsigned dirty_count;
 	bool dirty_as_one; /* keep one range around all writes, holes included */
 
 	/* Flush N completes the durable lane up to covers[N % RB_MAX_SLOTS]. */
@@ -151,6 +153,15 @@ static inline bool rb_channel_has_fetched(const struct rb_channel *channel)
 
 int rb_channel_stage(struct rb_channel *channel, enum rb_op op, uint64_t local, uint64_t remote,
 		     uint64_t bytes);
+/* Adds a range to what the next flush covers. A full list is flushed first, so stage it after. */
+int rb_channel_mark_dirty(struct rb_channel *channel, uint64_t offset, uint64_t bytes);
+/* The next flush's slot, for a message of a method's own. It waits until that is free, or is NULL.
+ */
+uint8_t *rb_channel_slot(struct rb_channel *channel);
+/* Stages the first bytes of that slot as a send. */
+int rb_channel_stage_slot(struct rb_channel *channel, size_t bytes);
+/* If the last staged write is all that is dirty, makes it its own request, where both ends can. */
+bool rb_channel_make_immediate(struct rb_channel *channel);
 /* Stages a request that names the dirty ranges, and a tail if given. With none, it is a goodbye. */
 int rb_channel_stage_request(struct rb_channel *channel, const struct rb_tail *tail);
 /* Keeps a word for the next flush's work to send, and returns its place in the message area. */
@@ -236,7 +247,7 @@ static inline uint64_t rb_channel_flush_start(const struct rb_channel *channel, 
 static inline void rb_channel_persist_by(struct rb_channel *channel, rb_persist *persist,
 					 void *context)
 {
-	channel->persist = persist;
+	channel->plan.persist = persist;
 	channel->persist_context = context;
 }
 
@@ -256,9 +267,22 @@ static inline bool rb_channel_has_flushed(const struct rb_channel *channel, uint
 	return channel->flushes_done >= number;
 }
 
+/* The request that names the dirty ranges. Its context is the next flush's number. */
+static inline struct rb_request rb_channel_dirty(const struct rb_channel *channel)
+{
+	return (struct rb_request){rb_channel_next_flush(channel), channel->dirty_count,
+				   channel->dirty};
+}
+
+/* How many flushes may be under way at once. */
+static inline unsigned rb_channel_slots(const struct rb_channel *channel)
+{
+	return channel->slots;
+}
+
 static inline bool rb_channel_dirty_is_full(const struct rb_channel *channel)
 {
-	return channel->dirty_count == channel->dirty_limit;
+	return channel->dirty_count == channel->plan.dirty_limit;
 }
 
 static inline bool rb_channel_is_idle(const struct rb_channel *channel)

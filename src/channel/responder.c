@@ -13,7 +13,8 @@ enum {
 int rb_responder_open(struct rb_responder *responder)
 {
 	responder->slot_bytes =
-		rb_round_up(rb_slot_bytes(responder->terms.max_ranges), RB_CACHE_LINE_BYTES);
+		rb_round_up(rb_slot_bytes(responder->terms.max_ranges) + responder->plan.data_bytes,
+			    RB_CACHE_LINE_BYTES);
 	size_t bytes = ANSWER_AREA_BYTES + responder->terms.slots * responder->slot_bytes;
 	uint8_t *earlier = responder->messages;
 
@@ -36,10 +37,8 @@ void rb_responder_hang_up(struct rb_responder *responder)
 {
 	responder->link->transport->hang_up(responder->link);
 	responder->link->closed = false;
-	*responder = (struct rb_responder){.link = responder->link,
-					   .region = responder->region,
-					   .messages = responder->messages,
-					   .takes_commits = responder->takes_commits};
+	*responder = (struct rb_responder){
+		.link = responder->link, .plan = responder->plan, .messages = responder->messages};
 }
 
 void rb_responder_close(struct rb_responder *responder)
@@ -63,10 +62,10 @@ int rb_responder_probe(struct rb_responder *responder)
 		1);
 }
 
-static int decode(struct rb_responder *responder, const struct rb_completion *completion,
-		  struct rb_request *request, struct rb_tail *tail)
+int rb_responder_read(struct rb_responder *responder, const struct rb_completion *completion,
+		      struct rb_request *request, struct rb_tail *tail)
 {
-	uint64_t size_bytes = responder->region->size_bytes;
+	uint64_t size_bytes = responder->plan.region->size_bytes;
 
 	if (completion->kind == RB_RECEIVED_IMMEDIATE)
 		return rb_immediate_decode(be32toh(completion->immediate_big_endian),
@@ -74,32 +73,67 @@ static int decode(struct rb_responder *responder, const struct rb_completion *co
 					   request, &responder->error);
 	const uint8_t *message = responder->messages + completion->id;
 
-	if (responder->takes_commits && rb_is_commit(message, completion->bytes, &responder->terms))
+	if (responder->plan.takes_commits &&
+	    rb_is_commit(message, completion->bytes, &responder->terms))
 		return rb_commit_decode(message, completion->bytes, &responder->terms, size_bytes,
 					request, tail, &responder->error);
 	return rb_request_decode(message, completion->bytes, &responder->terms, size_bytes, request,
 				 &responder->error);
 }
 
-static inline int take_request(struct rb_responder *responder,
-			       const struct rb_completion *completion, rb_serve_request *serve)
+static int flush(struct rb_responder *responder, uint64_t offset, uint64_t bytes)
+{
+	const struct rb_region *region = responder->plan.region;
+
+	if (RB_UNLIKELY(responder->plan.medium.flush))
+		return responder->plan.medium.flush(region, offset, bytes, &responder->error);
+	region->flush(region->base + offset, bytes);
+	return 0;
+}
+
+static int drain(struct rb_responder *responder)
+{
+	if (RB_UNLIKELY(responder->plan.medium.drain))
+		return responder->plan.medium.drain(responder->plan.region, &responder->error);
+	responder->plan.region->drain();
+	return 0;
+}
+
+/* The cache may evict the tail as soon as it is stored, so its records are drained first. */
+static int store_tail(struct rb_responder *responder, struct rb_tail tail)
+{
+	uint64_t *word = (uint64_t *)(responder->plan.region->base + tail.offset);
+
+	if (drain(responder))
+		return -1;
+	__atomic_store_n(word, htole64(tail.value), __ATOMIC_RELEASE);
+	return flush(responder, tail.offset, sizeof(*word));
+}
+
+static int take_request(struct rb_responder *responder, const struct rb_completion *completion)
 {
 	struct rb_request request = {.context = responder->last_context + 1,
 				     .ranges = responder->ranges};
 	struct rb_tail tail = {0};
 
-	if (decode(responder, completion, &request, &tail))
+	if (RB_UNLIKELY(responder->plan.read_request)
+		    ? responder->plan.read_request(responder, completion, &request, &tail)
+		    : rb_responder_read(responder, completion, &request, &tail))
 		return -1;
 	responder->last_context = request.context;
 	if (!request.count) {
 		responder->said_goodbye = true;
 		return 0;
 	}
-	if (!serve || responder->owed_count == RB_MAX_SLOTS)
+	if (!responder->plan.takes_requests || responder->owed_count == RB_MAX_SLOTS)
 		return RB_FAIL(&responder->error, EPROTO,
 			       "the client sent more flush requests than were agreed; check that "
 			       "it is a librpma engine of the same method");
-	serve(responder->region, &request, tail);
+	for (unsigned i = 0; i < request.count; i++)
+		if (flush(responder, request.ranges[i].offset, request.ranges[i].bytes))
+			return -1;
+	if (tail.value && store_tail(responder, tail))
+		return -1;
 
 	/* Our clients take the last answer for all before it; old ones need each. */
 	if (!responder->terms.version || !responder->owed_count)
@@ -110,7 +144,8 @@ static inline int take_request(struct rb_responder *responder,
 							responder->slot_bytes);
 }
 
-int rb_responder_answer(struct rb_responder *responder)
+/* Sends the answers that are owed, as far as there is room. */
+static int answer(struct rb_responder *responder)
 {
 	for (; responder->owed_count && has_room(responder); responder->owed_count--) {
 		size_t at = responder->send_taken++ % RB_SERVER_SEND_SIZE * ANSWER_STRIDE;
@@ -129,7 +164,7 @@ int rb_responder_answer(struct rb_responder *responder)
 	return 0;
 }
 
-int rb_responder_poll(struct rb_responder *responder, rb_serve_request *serve)
+static int take_arrivals(struct rb_responder *responder)
 {
 	struct rb_completion completions[RB_POLL_BATCH];
 	int count = responder->link->poll(responder->link, completions);
@@ -143,8 +178,18 @@ int rb_responder_poll(struct rb_responder *responder, rb_serve_request *serve)
 									  completions[i].failure);
 		if (completions[i].kind < RB_RECEIVED)
 			responder->send_done = completions[i].id;
-		else if (take_request(responder, &completions[i], serve))
+		else if (take_request(responder, &completions[i]))
 			return -1;
 	}
 	return count;
+}
+
+RB_FLAT int rb_responder_serve(struct rb_responder *responder)
+{
+	int count = take_arrivals(responder);
+
+	if (count <= 0 || !responder->owed_count)
+		return count;
+	/* An answer promises durability, so the drain comes first. One serves all the flushes. */
+	return drain(responder) || answer(responder) ? -1 : count;
 }

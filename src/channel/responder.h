@@ -7,9 +7,28 @@
 
 #define RB_SERVER_SEND_SIZE 128
 
+struct rb_responder;
+
+/*
+ * Reads what a completion brought as a request, whose ranges must lie in the region, and puts any
+ * data that came with it in place. The tail comes as zeros, and is set only for a commit.
+ */
+typedef int rb_read_request(struct rb_responder *responder, const struct rb_completion *completion,
+			    struct rb_request *request, struct rb_tail *tail);
+
+/* What stays from one client to the next. */
+struct rb_responder_plan {
+	const struct rb_region *region;
+	struct rb_medium medium;
+	rb_read_request *read_request; /* NULL for rb_responder_read() */
+	size_t data_bytes;	       /* what a slot holds besides a request */
+	bool takes_requests;	       /* otherwise only a goodbye is in order */
+	bool takes_commits;
+};
+
 struct rb_responder {
 	struct rb_link *link;
-	const struct rb_region *region;
+	struct rb_responder_plan plan;
 	struct rb_hello terms;
 
 	/* The message area: an answer for each place in the send queue, then the slots. */
@@ -22,15 +41,10 @@ struct rb_responder {
 	unsigned owed_first, owed_count;
 
 	uint64_t last_context;
-	bool takes_commits;
 	bool said_goodbye;
 	struct rb_range ranges[RB_MAX_RANGES];
 	struct rb_error error;
 };
-
-/* Does what a request asks. Its ranges lie in the region. A tail's value is 0 if there is none. */
-typedef void rb_serve_request(const struct rb_region *region, const struct rb_request *request,
-			      struct rb_tail tail);
 
 /* Posts the receives for a client with these terms. */
 int rb_responder_open(struct rb_responder *responder);
@@ -40,13 +54,13 @@ void rb_responder_hang_up(struct rb_responder *responder);
 void rb_responder_close(struct rb_responder *responder);
 
 /*
- * Takes in what has arrived, without waiting, and returns how many completions there were. Each
- * request is served, and is then owed an answer. With no serve, only a goodbye is in order.
+ * Takes in what has arrived, without waiting, and returns how many completions there were. It makes
+ * what each request names durable, and then answers.
  */
-int rb_responder_poll(struct rb_responder *responder, rb_serve_request *serve);
+int rb_responder_serve(struct rb_responder *responder);
 
-/* Sends the answers that are owed, as far as there is room. */
-int rb_responder_answer(struct rb_responder *responder);
+/* Reads the messages of docs/protocol.md. */
+rb_read_request rb_responder_read;
 
 /* Sends an empty write, which the client's NIC acknowledges if it is alive. */
 int rb_responder_probe(struct rb_responder *responder);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A channel outside the fast path: open a link, connect, say goodbye. */
 #include "../transport/fence.h"
+#include "../wire/old.h"
 #include "channel.h"
 
 #include <stdlib.h>
@@ -41,8 +42,8 @@ static int make_rings(struct rb_channel *channel)
 
 	link->alone = channel->completions;
 	link->alone_polls = channel->endpoint.spin_us ? RB_POLLS_PER_CLOCK_READ : 0;
-	channel->dirty_limit = plan->dirty_limit;
-	channel->slot_bytes = rb_round_up(rb_slot_bytes(plan->ranges), RB_CACHE_LINE_BYTES);
+	channel->slot_bytes =
+		rb_round_up(rb_slot_bytes(plan->ranges) + plan->data_bytes, RB_CACHE_LINE_BYTES);
 	channel->slots = (unsigned)RB_MIN(RB_MIN(plan->flushes, link->max_work),
 					  RB_MAX_SLOT_AREA_BYTES / channel->slot_bytes);
 	channel->send_size = (uint16_t)RB_MIN(
@@ -50,7 +51,7 @@ static int make_rings(struct rb_channel *channel)
 	size_t message_bytes = channel->slots * (channel->slot_bytes + RB_ANSWER_SLOT_BYTES);
 
 	channel->staged = rb_allocate(channel->send_size * sizeof(*channel->staged), error);
-	channel->dirty = rb_allocate(channel->dirty_limit * sizeof(*channel->dirty), error);
+	channel->dirty = rb_allocate(plan->dirty_limit * sizeof(*channel->dirty), error);
 	channel->messages = rb_allocate_aligned(message_bytes, error);
 	if (error->code)
 		return -1;
@@ -99,12 +100,28 @@ static int dial(struct rb_channel *channel, struct rb_private_data *welcome)
 	return connected < 0 ? -1 : 0;
 }
 
+static int expect_answers(struct rb_channel *channel)
+{
+	size_t answers = channel->slots * channel->slot_bytes;
+	struct rb_link *link = channel->link;
+
+	if (!channel->server.version) {
+		channel->plan.dirty_limit = 1;
+		channel->slots = RB_MIN(channel->slots, rb_old_usable_slots(channel->server.slots));
+	}
+	channel->slots = RB_MIN(channel->slots, channel->server.slots);
+	for (size_t slot = 0; slot < channel->slots; slot++)
+		if (link->transport->post_receive(link, answers + slot * RB_ANSWER_SLOT_BYTES,
+						  RB_ANSWER_SLOT_BYTES))
+			return -1;
+	return 0;
+}
+
 int rb_channel_connect(struct rb_channel *channel, const struct rb_channel_plan *plan)
 {
 	struct rb_private_data welcome;
 
 	channel->plan = *plan;
-	channel->persist = plan->persist;
 	if (make_rings(channel) || dial(channel, &welcome) ||
 	    rb_welcome_decode(welcome.bytes, welcome.size, &channel->server, &channel->error))
 		return -1;
@@ -117,7 +134,12 @@ int rb_channel_connect(struct rb_channel *channel, const struct rb_channel_plan 
 			"the server on %s port %u is busy with another client; give each client "
 			"a server job and a port of its own",
 			channel->endpoint.address, channel->endpoint.port);
-	return channel->link->transport->use_region(channel->link, &channel->server);
+	if (channel->link->transport->use_region(channel->link, &channel->server))
+		return -1;
+	/* A flush by read follows every earlier write. Any other costs by the byte that it names.
+	 */
+	channel->dirty_as_one = !plan->takes_answers && !channel->link->native_flush;
+	return plan->takes_answers ? expect_answers(channel) : 0;
 }
 
 int rb_channel_attach(struct rb_channel *channel, struct rb_buffers buffers)
@@ -135,7 +157,7 @@ static void say_goodbye(struct rb_channel *channel)
 {
 	if (channel->error.code || rb_channel_settle(channel))
 		return;
-	if (!channel->server.version && !channel->plan.old_server_takes_goodbye)
+	if (!channel->server.version && !channel->plan.takes_answers)
 		return;
 	channel->dirty_count = 0;
 	if (rb_channel_stage_request(channel, NULL) == 0)

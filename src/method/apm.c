@@ -5,28 +5,18 @@
 
 enum { COMMIT_STEPS = RB_MOST_WORK_FOR_A_WRITE - 1 };
 
-/*
- * A flush by read follows every earlier write, so one serves any batch. A native flush costs by
- * the byte, so each range gets its own. Either way the flush names all that it must cover.
- */
-static int start(struct rb_channel *channel)
-{
-	channel->dirty_as_one = !channel->link->native_flush;
-	return 0;
-}
-
 static int check_server(struct rb_channel *channel, enum rb_commit commit)
 {
-	unsigned usage = channel->server.region.usage;
+	const struct rb_welcome *server = rb_channel_server(channel);
 
-	if (!(usage & (RB_USAGE_FLUSH_VISIBLE | RB_USAGE_FLUSH_PERSISTENT)))
+	if (!(server->region.usage & RB_USAGE_FLUSH))
 		return RB_FAIL(
-			&channel->error, EACCES,
+			rb_channel_error(channel), EACCES,
 			"the server does not allow durable writes; run rpmabench's engine on "
 			"the target");
-	if (usage & RB_USAGE_FLUSH_PERSISTENT && !channel->server.direct_write_to_pmem)
+	if (server->region.usage & RB_USAGE_FLUSH_PERSISTENT && !server->direct_write_to_pmem)
 		return RB_FAIL(
-			&channel->error, ENOTSUP,
+			rb_channel_error(channel), ENOTSUP,
 			"APM writes to this PMem would not be durable: the server has "
 			"direct_write_to_pmem=0; turn DDIO off on the target and set it to 1, "
 			"or use %s",
@@ -36,8 +26,10 @@ static int check_server(struct rb_channel *channel, enum rb_commit commit)
 
 static RB_FLAT int persist(struct rb_channel *channel)
 {
-	for (unsigned i = 0; i < channel->dirty_count; i++) {
-		const struct rb_range *range = &channel->dirty[i];
+	struct rb_request dirty = rb_channel_dirty(channel);
+
+	for (unsigned i = 0; i < dirty.count; i++) {
+		const struct rb_range *range = &dirty.ranges[i];
 		uint64_t offset = rb_channel_flush_start(channel, range->offset);
 
 		if (rb_channel_stage(channel, RB_OP_FLUSH, 0, offset,
@@ -62,62 +54,30 @@ static RB_FLAT int commit(struct rb_channel *channel, struct rb_tail tail)
 {
 	struct rb_work work[COMMIT_STEPS];
 
-	list_commit(channel, *channel->dirty, tail, work);
+	list_commit(channel, *rb_channel_dirty(channel).ranges, tail, work);
 	for (const struct rb_work *step = work; step < work + COMMIT_STEPS; step++)
 		if (rb_channel_stage(channel, step->op, step->local, step->remote, step->bytes))
 			return -1;
 	return 0;
 }
 
-/* Returns what the first poll does. */
-static inline int post_commit_alone(struct rb_channel *channel, uint64_t local,
-				    struct rb_range record, struct rb_tail tail)
-{
-	struct rb_link *link = channel->link;
-	struct rb_work work[1 + COMMIT_STEPS];
-
-	if (link->transport->commit_alone && !link->fence)
-		return link->transport->commit_alone(link, local, record,
-						     rb_channel_keep_word(channel, tail.value),
-						     tail.offset);
-	work[0] = (struct rb_work){0, local, record.offset, record.bytes, RB_OP_WRITE, 0};
-	list_commit(channel, record, tail, work + 1);
-	work[COMMIT_STEPS].id = RB_ALONE_ID;
-	if (link->post(link, work, 1 + COMMIT_STEPS))
-		return -1;
-	return link->poll(link, channel->completions);
-}
-
 static RB_FLAT int commit_alone(struct rb_channel *channel, uint64_t local, struct rb_range record,
 				struct rb_tail tail)
 {
-	int count = post_commit_alone(channel, local, record, tail);
+	struct rb_work work[1 + COMMIT_STEPS];
 
-	rb_channel_number_flush(channel);
-	return rb_channel_finish_alone(channel, count);
-}
-
-static uint8_t usage(const struct rb_region *region)
-{
-	return RB_USAGE_READ | RB_USAGE_WRITE |
-	       (region->memory == RB_DRAM ? RB_USAGE_FLUSH_VISIBLE : RB_USAGE_FLUSH_PERSISTENT);
-}
-
-static int serve(struct rb_responder *responder)
-{
-	return rb_responder_poll(responder, NULL);
+	if (rb_channel_can_commit_alone(channel))
+		return rb_channel_commit_alone(channel, local, record, tail);
+	work[0] = (struct rb_work){0, local, record.offset, record.bytes, RB_OP_WRITE, 0};
+	list_commit(channel, record, tail, work + 1);
+	work[COMMIT_STEPS].id = RB_ALONE_ID;
+	return rb_channel_post_alone(channel, work, 1 + COMMIT_STEPS);
 }
 
 const struct rb_persistency rb_apm = {
 	.name = "APM",
-	.engine = "librpma_apm",
-	.mode = "hw",
-	.start = start,
 	.check_server = check_server,
 	.persist = persist,
 	.commit = commit,
 	.commit_alone = commit_alone,
-	.flushes_by_nic = true,
-	.usage = usage,
-	.serve = serve,
 };

@@ -5,12 +5,34 @@
 #define FEWEST_RANGES 31 /* what the smallest slot holds anyway */
 #define PARTS_IN_FLIGHT 8
 
+#define DECLARE(name, word, number, mode) extern const struct rb_persistency rb_##word;
+#define ENTRY(name, word, number, mode) [number] = {&rb_##word, #word, #mode},
+
+RB_METHODS(DECLARE)
+
+static const struct {
+	const struct rb_persistency *table;
+	const char *word, *mode;
+} methods[] = {RB_METHODS(ENTRY)};
+
 const struct rb_persistency *rb_method_of(enum rb_method method)
 {
-	static const struct rb_persistency *const methods[] = {
-		[RB_APM] = &rb_apm, [RB_GPSPM] = &rb_gpspm};
+	return (size_t)method < sizeof(methods) / sizeof(*methods) ? methods[method].table : NULL;
+}
 
-	return (size_t)method < sizeof(methods) / sizeof(void *) ? methods[method] : NULL;
+struct rb_method_names rb_method_names(enum rb_method method)
+{
+	const struct rb_persistency *table = rb_method_of(method);
+
+	if (!table)
+		return (struct rb_method_names){"a method that this version lacks", "METHOD",
+						"MODE"};
+	return (struct rb_method_names){table->name, methods[method].word, methods[method].mode};
+}
+
+static bool spares_logs(const struct rb_client_config *config)
+{
+	return config->is_benchmark && !config->overwrite;
 }
 
 static struct rb_channel_plan make_plan(const struct rb_persistency *method,
@@ -18,7 +40,8 @@ static struct rb_channel_plan make_plan(const struct rb_persistency *method,
 					bool may_lag)
 {
 	bool is_log = config->commit != RB_NO_LOG;
-	bool split = config->split_bytes && method->splits_writes && !is_log;
+	bool split = config->split_bytes && method->splits_writes && !is_log &&
+		     config->flush != RB_FLUSH_NONE;
 	unsigned batch = config->batch ? RB_MIN(config->batch, config->depth) : config->depth;
 	unsigned flushes = RB_MIN(config->depth * (split ? PARTS_IN_FLIGHT : 1), RB_MAX_SLOTS);
 	unsigned work = flushes * (needs_fence ? RB_MOST_WORK_FOR_A_WRITE : 2);
@@ -41,31 +64,32 @@ static struct rb_channel_plan make_plan(const struct rb_persistency *method,
 		.work = work,
 		.ranges = ranges,
 		.dirty_limit = is_log ? ranges - 1 : ranges,
+		.data_bytes = method->data_bytes,
+		.stage_write = method->stage_write,
 		.persist = method->persist,
-		.take_answer = method->take_answer,
-		.old_server_takes_goodbye = method->takes_requests,
+		.takes_answers = method->takes_requests,
 		.may_return = may_lag && config->quorum && config->flush != RB_FLUSH_NONE,
-		.spares_logs = config->is_benchmark && !config->overwrite,
+		.spares_logs = spares_logs(config),
 	};
 }
 
-static int fail_other_method(struct rb_channel *channel, const struct rb_persistency *ours,
-			     bool is_log)
+static int fail_other_method(struct rb_channel *channel, bool is_log)
 {
-	const struct rb_persistency *theirs = rb_method_of(channel->server.method);
-	const struct rb_endpoint *endpoint = &channel->endpoint;
+	const struct rb_endpoint *endpoint = rb_channel_endpoint(channel);
+	struct rb_method_names ours = rb_method_names(endpoint->method);
+	struct rb_method_names theirs = rb_method_names(rb_channel_server(channel)->method);
 
 	if (is_log)
 		return RB_FAIL(
-			&channel->error, EPROTO,
+			rb_channel_error(channel), EPROTO,
 			"the server on %s port %u runs mode=%s, and this client mode=%s; give "
 			"both the same mode",
-			endpoint->address, endpoint->port, theirs->mode, ours->mode);
-	return RB_FAIL(&channel->error, EPROTO,
+			endpoint->address, endpoint->port, theirs.mode, ours.mode);
+	return RB_FAIL(rb_channel_error(channel), EPROTO,
 		       "the server on %s port %u runs %s, and this client %s; use "
-		       "ioengine=%s_client here, or ioengine=%s_server there",
-		       endpoint->address, endpoint->port, theirs->name, ours->name, theirs->engine,
-		       ours->engine);
+		       "ioengine=librpma_%s_client here, or ioengine=librpma_%s_server there",
+		       endpoint->address, endpoint->port, theirs.name, ours.name, theirs.word,
+		       ours.word);
 }
 
 int rb_method_connect(struct rb_channel *channel, const struct rb_client_config *config,
@@ -73,47 +97,51 @@ int rb_method_connect(struct rb_channel *channel, const struct rb_client_config 
 {
 	const struct rb_endpoint *endpoint = &config->endpoint;
 	const struct rb_persistency *method = rb_method_of(endpoint->method);
+	const struct rb_welcome *server = rb_channel_server(channel);
 
 	if (!method)
-		return RB_FAIL(&channel->error, EINVAL, "the endpoint needs a method");
-	bool needs_fence = method->flushes_by_nic && rb_has_tail(config->commit);
+		return RB_FAIL(rb_channel_error(channel), EINVAL, "the endpoint needs a method");
+	bool needs_fence = !method->takes_requests && rb_has_tail(config->commit);
 	struct rb_channel_plan plan = make_plan(method, config, needs_fence, may_lag);
 
 	if (rb_channel_open(channel, endpoint, needs_fence) || rb_channel_connect(channel, &plan))
 		return -1;
-	if (channel->server.method != endpoint->method)
-		return fail_other_method(channel, method, config->commit != RB_NO_LOG);
-	if (method->start(channel))
-		return -1;
-	if (method->takes_requests && !channel->server.version && !may_lag &&
-	    channel->slots < config->depth)
+	if (server->method != endpoint->method)
+		return fail_other_method(channel, config->commit != RB_NO_LOG);
+	if (!rb_channel_slots(channel))
+		return rb_malformed(rb_channel_error(channel), "welcome");
+	if (method->takes_requests && !server->version && !may_lag &&
+	    rb_channel_slots(channel) < config->depth)
 		rb_notice(endpoint,
 			  "the server is an old engine, and safely takes only %u of iodepth=%u "
 			  "random writes at once; raise the server's iodepth to %u",
-			  channel->slots, config->depth, config->depth + 1);
+			  rb_channel_slots(channel), config->depth, config->depth + 1);
 	return 0;
 }
 
 int rb_method_require(struct rb_channel *channel, const struct rb_client_config *config,
 		      enum rb_io io)
 {
-	if (!(channel->server.region.usage & (io == RB_READ ? RB_USAGE_READ : RB_USAGE_WRITE)))
-		return RB_FAIL(&channel->error, EACCES,
+	const struct rb_endpoint *endpoint = rb_channel_endpoint(channel);
+	const struct rb_welcome *server = rb_channel_server(channel);
+
+	if (!(server->region.usage & (io == RB_READ ? RB_USAGE_READ : RB_USAGE_WRITE)))
+		return RB_FAIL(rb_channel_error(channel), EACCES,
 			       "the server does not allow %s; run rpmabench's engine on the target",
 			       io == RB_READ ? "reads" : "durable writes");
-	if (io == RB_WRITE && channel->server.holds_users_log && channel->plan.spares_logs)
-		return RB_FAIL(&channel->error, EEXIST,
+	if (io == RB_WRITE && server->holds_users_log && spares_logs(config))
+		return RB_FAIL(rb_channel_error(channel), EEXIST,
 			       "the range on %s port %u holds a log that is not marked as a "
 			       "benchmark's; name other memory, or give the client overwrite=1",
-			       channel->endpoint.address, channel->endpoint.port);
+			       endpoint->address, endpoint->port);
 	if (io == RB_READ || config->flush == RB_FLUSH_NONE)
 		return 0;
-	return rb_method_of(config->endpoint.method)->check_server(channel, config->commit);
+	return rb_method_of(endpoint->method)->check_server(channel, config->commit);
 }
 
 bool rb_method_writes_by_nic(const struct rb_client_config *config)
 {
-	return rb_method_of(config->endpoint.method)->flushes_by_nic &&
+	return !rb_method_of(config->endpoint.method)->takes_requests &&
 	       config->commit == RB_NO_LOG &&
 	       (config->flush == RB_FLUSH_BATCH || config->flush == RB_FLUSH_EACH);
 }

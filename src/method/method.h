@@ -8,43 +8,40 @@
 
 #define RB_SPARE_FLUSHES 4 /* so that a target just outside the quorum gets each write at once */
 
+/* RB_METHODS, in rpmabench.h, names each table. What is optional may be left out. */
 struct rb_persistency {
-	const char *name;
-	const char *engine; /* fio's, less "_client" or "_server" */
-	const char *mode;   /* as a log's engines call it */
+	const char *name; /* for messages */
+	/*
+	 * The target's CPU makes what a request names durable, and answers. Otherwise the NIC's
+	 * flush is all that a write needs, and a commit needs a fence.
+	 */
+	bool takes_requests;
+	bool splits_writes; /* a long write gains from being persisted in parts */
 
-	/* The initiator. */
+	/* Optional, for data that travels in the request: how much, and its way out and in. */
+	size_t data_bytes;
+	rb_stage_write *stage_write;
+	rb_read_request *read_request;
 
-	/* Picks how dirty ranges are kept, and prepares for answers. */
-	int (*start)(struct rb_channel *channel);
 	/* Fails unless this server can make writes durable, and a log's tail if there is one. */
 	int (*check_server)(struct rb_channel *channel, enum rb_commit commit);
 	rb_persist *persist;
-	/* Takes a message from the server. NULL if a flush's own completion proves durability. */
-	rb_take_answer *take_answer;
 	/* As persist, and makes a tail durable too, but never before the dirty ranges. */
 	int (*commit)(struct rb_channel *channel, struct rb_tail tail);
-	/* On a quiet channel: a write and its commit, as channel/alone.h has it. May be NULL. */
+	/* Optional, on a quiet channel: a write and its commit, as channel/alone.h has it. */
 	int (*commit_alone)(struct rb_channel *channel, uint64_t local, struct rb_range record,
 			    struct rb_tail tail);
-	/* The NIC's flush is all that a write needs, and a commit needs a fence. */
-	bool flushes_by_nic;
-	bool splits_writes; /* a long write gains from being persisted in parts */
-
-	/* The target. */
-
-	/* What the region's descriptor allows. */
-	uint8_t (*usage)(const struct rb_region *region);
-	/* Serves what has arrived, without waiting. Returns how many completions there were. */
-	int (*serve)(struct rb_responder *responder);
-	/* Otherwise it has no slots, and an old peer takes the disconnect as the goodbye. */
-	bool takes_requests;
 };
-
-extern const struct rb_persistency rb_apm, rb_gpspm;
 
 /* NULL for a number that is no method's. */
 const struct rb_persistency *rb_method_of(enum rb_method method);
+
+/* For messages, and so also of a peer's method that this version lacks. */
+struct rb_method_names {
+	const char *name, *word, *mode;
+};
+
+struct rb_method_names rb_method_names(enum rb_method method);
 
 static inline bool rb_has_tail(enum rb_commit commit)
 {

@@ -68,7 +68,7 @@ static int note_disconnect(struct rb_server *server)
 {
 	const struct rb_endpoint *endpoint = &server->config.endpoint;
 
-	if (!server->responder.terms.version && !server->method->takes_requests)
+	if (!server->responder.terms.version && !server->responder.plan.takes_requests)
 		return 0; /* an old APM client has no goodbye */
 	if (server->holds_users_log && server->responder.terms.spares_logs)
 		return rb_server_fail_for_log(server);
@@ -104,7 +104,7 @@ bool rb_server_times(const struct rb_server *server, uint64_t *wait_ns, uint64_t
 {
 	*total_ns = server->last_work_ns - server->first_work_ns;
 	*wait_ns = *total_ns - RB_MIN(server->timed_work_ns * STEPS_PER_CLOCK_READ, *total_ns);
-	return server->method->takes_requests && server->timed_works >= FEWEST_TIMED_WORKS;
+	return server->responder.plan.takes_requests && server->timed_works >= FEWEST_TIMED_WORKS;
 }
 
 static int serve_until_goodbye(struct rb_server *server, struct watch watch)
@@ -140,7 +140,7 @@ static int serve_until_goodbye(struct rb_server *server, struct watch watch)
 static int serve(struct rb_server *server)
 {
 	const struct rb_server_config *config = &server->config;
-	bool takes_requests = server->method->takes_requests;
+	bool takes_requests = server->responder.plan.takes_requests;
 	struct watch watch = {.polling = config->polling, .heard = true};
 	struct rb_ticker ticker = {0};
 

@@ -7,7 +7,6 @@
 
 struct rb_server {
 	struct rb_responder responder;
-	const struct rb_persistency *method;
 	struct rb_server_config config;
 	struct rb_gate gate;
 	struct rb_descriptor region;
@@ -34,7 +33,7 @@ void rb_server_drop_client(struct rb_server *server);
 /* Serves what has arrived, without waiting. Returns how many completions there were. */
 static inline int rb_server_step(struct rb_server *server)
 {
-	return server->method->serve(&server->responder);
+	return rb_responder_serve(&server->responder);
 }
 
 #endif

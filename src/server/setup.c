@@ -14,16 +14,26 @@ static int start(struct rb_server *server)
 	struct rb_server_config *config = &server->config;
 	struct rb_responder *responder = &server->responder;
 	const struct rb_transport *transport = config->endpoint.transport;
+	const struct rb_persistency *method = rb_method_of(config->endpoint.method);
 
-	server->method = rb_method_of(config->endpoint.method);
-	if (!server->method)
+	if (!method)
 		return RB_FAIL(&responder->error, EINVAL, "the endpoint needs a method");
-	responder->region = config->region;
-	responder->takes_commits = server->method->takes_requests &&
-				   (uintptr_t)config->region->base % RB_WORD_BYTES == 0;
-	server->region.usage = server->method->usage(config->region);
+	responder->plan = (struct rb_responder_plan){
+		.region = config->region,
+		.medium = *rb_medium_of(config->region),
+		.read_request = method->read_request,
+		.data_bytes = method->data_bytes,
+		.takes_requests = method->takes_requests,
+		.takes_commits = method->takes_requests &&
+				 (uintptr_t)config->region->base % RB_WORD_BYTES == 0,
+	};
+	server->region.usage = RB_USAGE_READ | RB_USAGE_WRITE;
+	if (!method->takes_requests)
+		server->region.usage |= responder->plan.medium.is_persistent
+						? RB_USAGE_FLUSH_PERSISTENT
+						: RB_USAGE_FLUSH_VISIBLE;
 	/* Only verbs can shorten the stall that a page fault in the NIC costs the client. */
-	if (config->region->memory == RB_FS_DAX && transport && transport->fallback)
+	if (responder->plan.medium.pages_on_demand && transport && transport->fallback)
 		config->endpoint.transport = transport->fallback;
 	if (rb_gate_init(&server->gate, config, &responder->error))
 		return -1;
@@ -72,7 +82,7 @@ const char *rb_server_transport_name(const struct rb_server *server)
 
 static unsigned most_slots(const struct rb_server *server)
 {
-	if (!server->method->takes_requests)
+	if (!server->responder.plan.takes_requests)
 		return 1; /* for the goodbye */
 	return RB_MIN(RB_MAX_SLOTS, server->responder.link->max_work);
 }
@@ -124,11 +134,11 @@ static int welcome_client(struct rb_server *server, const struct rb_private_data
 	struct rb_welcome welcome = {
 		.version = terms->version,
 		.method = method,
-		.slots = server->method->takes_requests ? terms->slots : 0,
+		.slots = server->responder.plan.takes_requests ? terms->slots : 0,
 		.direct_write_to_pmem = config->direct_write_to_pmem,
 		.native_flush = server->native_flush,
 		.region = server->region,
-		.takes_commits = server->responder.takes_commits,
+		.takes_commits = server->responder.plan.takes_commits,
 		.holds_users_log = server->holds_users_log,
 		.has_token = config->endpoint.token,
 		.visit = server->visit + 1,
@@ -214,19 +224,19 @@ static uint64_t wait_limit_us(const struct rb_server *server)
 int rb_server_accept(struct rb_server *server)
 {
 	const struct rb_hello *terms = &server->responder.terms;
+	struct rb_method_names ours = rb_method_names(server->config.endpoint.method);
 
 	if (await_client(server, wait_limit_us(server)))
 		return -1;
 	server->has_client = true;
 	rb_gate_report_client(&server->gate);
-	const struct rb_persistency *theirs =
-		terms->version ? rb_method_of(terms->method) : server->method;
+	if (!terms->version || terms->method == server->config.endpoint.method)
+		return 0;
+	struct rb_method_names theirs = rb_method_names(terms->method);
 
-	if (theirs != server->method)
-		return RB_FAIL(
-			&server->responder.error, EPROTO,
-			"the client runs %s, and this server %s; use ioengine=%s_server "
-			"here, or ioengine=%s_client there; for a log, give both the same mode",
-			theirs->name, server->method->name, theirs->engine, server->method->engine);
-	return 0;
+	return RB_FAIL(
+		&server->responder.error, EPROTO,
+		"the client runs %s, and this server %s; use ioengine=librpma_%s_server here, "
+		"or ioengine=librpma_%s_client there; for a log, give both the same mode",
+		theirs.name, ours.name, theirs.word, ours.word);
 }

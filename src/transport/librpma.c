@@ -183,18 +183,18 @@ static int link_expose(struct rb_link *base, const struct rb_region *region,
 		       struct rb_descriptor *descriptor)
 {
 	struct rpma_mr_local **mr = &own(base)->areas[RB_AREA_DATA];
-	bool fs_dax = region->memory == RB_FS_DAX;
+	bool on_demand = rb_medium_of(region)->pages_on_demand;
 	uint8_t encoded[RB_DESCRIPTOR_BYTES];
 	size_t bytes;
 
 	if (rpma_mr_reg(own(base)->peer, region->base, region->size_bytes, descriptor->usage, mr))
-		return rb_fail_register(base, region->size_bytes, fs_dax, cause());
-	if (fs_dax)
+		return rb_fail_register(base, region->size_bytes, on_demand, cause());
+	if (on_demand)
 		rb_notice(
 			base->endpoint,
 			"librpma cannot shorten the wait after a page fault in the RDMA device, so "
 			"one may stall the client for 655 ms; use transport=verbs");
-	for (uint64_t at = 0; fs_dax && at < region->size_bytes; at += RB_MAX_IO_BYTES)
+	for (uint64_t at = 0; on_demand && at < region->size_bytes; at += RB_MAX_IO_BYTES)
 		if (rpma_mr_advise(*mr, at, RB_MIN(RB_MAX_IO_BYTES, region->size_bytes - at),
 				   IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, IBV_ADVISE_MR_FLAG_FLUSH)) {
 			rb_notice_no_prefetch(base);

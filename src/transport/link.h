@@ -7,6 +7,7 @@
 #define RB_LINK_H
 
 #include "../base/gate.h"
+#include "../base/medium.h"
 #include "../wire/wire.h"
 
 #define RB_POLL_BATCH 32

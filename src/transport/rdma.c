@@ -274,7 +274,7 @@ static bool memlock_to_blame(int code, struct rlimit *limit)
 	       getrlimit(RLIMIT_MEMLOCK, limit) == 0 && limit->rlim_cur != RLIM_INFINITY;
 }
 
-int rb_fail_register(struct rb_link *link, size_t bytes, bool fs_dax, int code)
+int rb_fail_register(struct rb_link *link, size_t bytes, bool on_demand, int code)
 {
 	struct rlimit limit;
 
@@ -283,7 +283,7 @@ int rb_fail_register(struct rb_link *link, size_t bytes, bool fs_dax, int code)
 			       "cannot register %.4g MiB: memlock limit is %.4g MiB for all jobs; "
 			       "raise it with ulimit -l unlimited",
 			       RB_MIB(bytes), RB_MIB(limit.rlim_cur));
-	if (fs_dax && code == EOPNOTSUPP)
+	if (on_demand && code == EOPNOTSUPP)
 		return RB_FAIL(link->error, code,
 			       "cannot register File System DAX: the RDMA device has no on-demand "
 			       "paging; use Device DAX");

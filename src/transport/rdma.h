@@ -57,7 +57,7 @@ bool rb_device_has_flush(struct ibv_context *device);
 int rb_require_device(struct rb_link *link);
 int rb_fail_address(struct rb_link *link, bool is_server, int code);
 int rb_fail_listen(struct rb_link *link, int code);
-int rb_fail_register(struct rb_link *link, size_t bytes, bool fs_dax, int code);
+int rb_fail_register(struct rb_link *link, size_t bytes, bool on_demand, int code);
 int rb_fail_queues(struct rb_link *link, int code);
 int rb_fail_completion(struct rb_link *link, uint32_t status);
 __attribute__((cold)) int rb_fail_call(struct rb_link *link, const char *action, int code);

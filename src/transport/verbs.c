@@ -158,9 +158,9 @@ static int link_expose(struct rb_link *base, const struct rb_region *region,
 		       struct rb_descriptor *descriptor)
 {
 	struct rb_verbs_link *link = rb_verbs(base);
-	bool fs_dax = region->memory == RB_FS_DAX;
+	bool on_demand = rb_medium_of(region)->pages_on_demand;
 	unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
-			  IBV_ACCESS_REMOTE_WRITE | (fs_dax ? IBV_ACCESS_ON_DEMAND : 0);
+			  IBV_ACCESS_REMOTE_WRITE | (on_demand ? IBV_ACCESS_ON_DEMAND : 0);
 	struct ibv_mr *mr = NULL;
 
 #ifdef RB_HAVE_IBV_FLUSH
@@ -175,10 +175,10 @@ static int link_expose(struct rb_link *base, const struct rb_region *region,
 	if (!mr)
 		mr = ibv_reg_mr(link->pd, region->base, region->size_bytes, access);
 	if (!mr)
-		return rb_fail_register(base, region->size_bytes, fs_dax,
-					fs_dax && errno == EINVAL ? EOPNOTSUPP : errno);
+		return rb_fail_register(base, region->size_bytes, on_demand,
+					on_demand && errno == EINVAL ? EOPNOTSUPP : errno);
 	link->areas[RB_AREA_DATA] = mr;
-	for (uint64_t at = 0; fs_dax && at < region->size_bytes; at += RB_MAX_IO_BYTES) {
+	for (uint64_t at = 0; on_demand && at < region->size_bytes; at += RB_MAX_IO_BYTES) {
 		struct ibv_sge part = {(uintptr_t)region->base + at,
 				       (uint32_t)RB_MIN(RB_MAX_IO_BYTES, region->size_bytes - at),
 				       mr->lkey};
@@ -345,7 +345,8 @@ static int link_use_region(struct rb_link *base, const struct rb_welcome *welcom
 	struct rb_verbs_link *link = rb_verbs(base);
 
 	link->remote = welcome->region;
-	base->native_flush = link->has_flush && welcome->native_flush && welcome->method == RB_APM;
+	base->native_flush =
+		link->has_flush && welcome->native_flush && welcome->region.usage & RB_USAGE_FLUSH;
 	/* iWARP need not have them. */
 	base->immediates = is_infiniband(link);
 	rb_verbs_fill_forms(link);

@@ -53,7 +53,7 @@ bool rb_old_welcome_decode(const uint8_t *in, size_t bytes, struct rb_welcome *w
 	welcome->slots = (unsigned)rb_get(in, 2);
 	welcome->direct_write_to_pmem = in[2];
 	rb_descriptor_decode(in + 4, &welcome->region);
-	/* An old server names no method, but only its GPSPM form has slots. */
+	/* The old protocol has two methods, and only GPSPM has slots. Ours then names its own. */
 	welcome->method = welcome->slots ? RB_GPSPM : RB_APM;
 	return true;
 }

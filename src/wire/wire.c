@@ -27,12 +27,7 @@ static bool is_extension(const uint8_t *in, size_t bytes, size_t fewest_bytes)
 	return bytes >= fewest_bytes && memcmp(in, magic, sizeof(magic)) == 0;
 }
 
-static bool is_method(unsigned value)
-{
-	return value == RB_APM || value == RB_GPSPM;
-}
-
-static int malformed(struct rb_error *error, const char *what)
+int rb_malformed(struct rb_error *error, const char *what)
 {
 	return RB_FAIL(error, EPROTO,
 		       "the peer sent a malformed %s; check that the address and port lead to a "
@@ -82,10 +77,10 @@ int rb_hello_decode(const uint8_t *in, size_t bytes, struct rb_hello *hello, str
 	*hello = rb_hello_peek(in, bytes);
 	if (!is_extension(in, bytes, SHORTEST_HELLO_BYTES))
 		return 0;
-	if (!hello->version || !is_method(in[5]) || !hello->slots || hello->slots > RB_MAX_SLOTS ||
-	    !hello->max_ranges || hello->max_ranges > RB_MAX_RANGES ||
+	if (!hello->version || !hello->slots || hello->slots > RB_MAX_SLOTS || !hello->max_ranges ||
+	    hello->max_ranges > RB_MAX_RANGES ||
 	    hello->slots * rb_slot_bytes(hello->max_ranges) > RB_MAX_SLOT_AREA_BYTES)
-		return malformed(error, "hello");
+		return rb_malformed(error, "hello");
 	return 0;
 }
 
@@ -124,22 +119,23 @@ int rb_welcome_decode(const uint8_t *in, size_t bytes, struct rb_welcome *welcom
 {
 	*welcome = (struct rb_welcome){0};
 	if (!rb_old_welcome_decode(in, bytes, welcome))
-		return malformed(error, "welcome");
+		return rb_malformed(error, "welcome");
 	if (welcome->region.size_bytes < RB_MIN_REGION_BYTES ||
 	    !rb_range_fits(welcome->region.address, welcome->region.size_bytes, UINT64_MAX))
-		return malformed(error, "region descriptor");
+		return rb_malformed(error, "region descriptor");
 	if (bytes < SHORTEST_WELCOME_BYTES ||
 	    memcmp(in + RB_OLD_WELCOME_BYTES, magic, sizeof(magic)) != 0)
 		return 0;
 	welcome->version = in[32];
+	welcome->method = in[33];
 	welcome->native_flush = in[34] & WELCOME_NATIVE_FLUSH;
 	welcome->busy = in[34] & WELCOME_BUSY;
 	welcome->takes_commits = in[34] & WELCOME_TAKES_COMMITS;
 	welcome->holds_users_log = in[34] & WELCOME_HOLDS_USERS_LOG;
 	welcome->has_token = in[34] & WELCOME_HAS_TOKEN;
 	welcome->visit = bytes < RB_WELCOME_BYTES ? 0 : rb_get(in + SHORTEST_WELCOME_BYTES, 8);
-	if (!welcome->version || welcome->version > RB_WIRE_VERSION || in[33] != welcome->method)
-		return malformed(error, "welcome");
+	if (!welcome->version || welcome->version > RB_WIRE_VERSION)
+		return rb_malformed(error, "welcome");
 	return 0;
 }
 
@@ -205,7 +201,7 @@ int rb_request_decode(const uint8_t *in, size_t bytes, const struct rb_hello *te
 {
 	if (!(terms->version ? decode_list(in, bytes, terms->max_ranges, request)
 			     : rb_old_request_decode(in, bytes, request)))
-		return malformed(error, "flush request");
+		return rb_malformed(error, "flush request");
 	return check_ranges(request, region_bytes, error);
 }
 
@@ -223,7 +219,7 @@ int rb_commit_decode(const uint8_t *in, size_t bytes, const struct rb_hello *ter
 
 	*tail = (struct rb_tail){rb_get(in + request_bytes, 8), rb_get(in + request_bytes + 8, 8)};
 	if (!tail->value || tail->offset % 8 || !rb_range_fits(tail->offset, 8, region_bytes))
-		return malformed(error, "commit");
+		return rb_malformed(error, "commit");
 	return rb_request_decode(in, request_bytes, terms, region_bytes, request, error);
 }
 
@@ -231,7 +227,7 @@ int rb_immediate_decode(uint32_t immediate, uint64_t bytes, const struct rb_hell
 			uint64_t region_bytes, struct rb_request *request, struct rb_error *error)
 {
 	if (!terms->version)
-		return malformed(error, "flush request");
+		return rb_malformed(error, "flush request");
 	request->count = 1;
 	request->ranges[0] =
 		(struct rb_range){(uint64_t)immediate << rb_immediate_shift(region_bytes), bytes};
@@ -245,5 +241,5 @@ size_t rb_answer_encode(uint8_t *out, uint64_t context)
 
 int rb_answer_decode(const uint8_t *in, size_t bytes, uint64_t *context, struct rb_error *error)
 {
-	return rb_old_answer_decode(in, bytes, context) ? 0 : malformed(error, "flush response");
+	return rb_old_answer_decode(in, bytes, context) ? 0 : rb_malformed(error, "flush response");
 }

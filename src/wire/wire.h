@@ -22,6 +22,7 @@ enum {
 	RB_USAGE_WRITE = 0x08,
 	RB_USAGE_FLUSH_VISIBLE = 0x10,
 	RB_USAGE_FLUSH_PERSISTENT = 0x20,
+	RB_USAGE_FLUSH = RB_USAGE_FLUSH_VISIBLE | RB_USAGE_FLUSH_PERSISTENT,
 };
 
 struct rb_range {
@@ -109,6 +110,9 @@ enum rb_refusal rb_refusal_decode(const uint8_t *in, size_t bytes);
 
 /* What a hello says, unchecked. */
 struct rb_hello rb_hello_peek(const uint8_t *in, size_t bytes);
+
+/* Fails with EPROTO. */
+__attribute__((cold)) int rb_malformed(struct rb_error *error, const char *what);
 
 void rb_descriptor_decode(const uint8_t *in, struct rb_descriptor *descriptor);
 int rb_hello_decode(const uint8_t *in, size_t bytes, struct rb_hello *hello,

@@ -81,6 +81,34 @@ static void an_unknown_kind_of_io_is_no_sync(void **state)
 	assert_int_equal(rb_client_error(sim.client)->code, EINVAL);
 }
 
+static int fail_to_flush(const struct rb_region *region, uint64_t offset, uint64_t bytes,
+			 struct rb_error *error)
+{
+	(void)region, (void)offset, (void)bytes;
+	return RB_FAIL(error, EIO, "the medium failed");
+}
+
+static int fail_to_drain(const struct rb_region *region, struct rb_error *error)
+{
+	return fail_to_flush(region, 0, 0, error);
+}
+
+static void a_write_that_the_medium_fails_never_completes(void **state)
+{
+	for (int turn = 0; turn < 2; turn++) {
+		start(RB_GPSPM, RB_NO_LOG);
+		struct rb_medium *medium = &sim.targets->server->responder.plan.medium;
+
+		if (turn)
+			medium->drain = fail_to_drain;
+		else
+			medium->flush = fail_to_flush;
+		assert_int_equal(rb_client_execute(sim.client, RB_WRITE, sim.buffers, 0, 8), -1);
+		assert_string_equal(sim_failure(), "the medium failed");
+		stop(state);
+	}
+}
+
 static void count(void *context, const struct rb_record *record)
 {
 	(void)record;
@@ -129,6 +157,7 @@ int main(void)
 		cmocka_unit_test_teardown(an_answer_to_a_flush_not_yet_sent_completes_nothing,
 					  stop),
 		cmocka_unit_test_teardown(an_unknown_kind_of_io_is_no_sync, stop),
+		cmocka_unit_test_teardown(a_write_that_the_medium_fails_never_completes, stop),
 		cmocka_unit_test_teardown(a_record_of_another_log_is_damage, stop),
 		cmocka_unit_test(arrivals_keep_a_rate_whose_gap_is_no_whole_nanosecond),
 	};

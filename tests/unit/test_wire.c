@@ -70,6 +70,17 @@ static void a_padded_old_welcome_has_no_extension(void **state)
 	assert_int_equal(rb_welcome_decode(bytes, sizeof(bytes), &out, &error), -1);
 }
 
+static void a_welcome_names_its_method_whatever_its_slots(void **state)
+{
+	struct rb_welcome in = {1, .method = 3, .slots = 2, .region = {4096, 100, 7, 0}}, out;
+	struct rb_error error = {0};
+	uint8_t bytes[RB_WELCOME_BYTES];
+
+	(void)state;
+	assert_int_equal(rb_welcome_decode(bytes, rb_welcome_encode(bytes, &in), &out, &error), 0);
+	assert_int_equal(out.method, 3);
+}
+
 static void a_newer_hello_gets_our_version_and_a_greedy_one_is_refused(void **state)
 {
 	struct rb_error error = {0};
@@ -124,6 +135,7 @@ int main(void)
 		cmocka_unit_test(old_fields_come_in_any_order_and_once_each),
 		cmocka_unit_test(requests_round_trip_and_no_prefix_decodes),
 		cmocka_unit_test(a_padded_old_welcome_has_no_extension),
+		cmocka_unit_test(a_welcome_names_its_method_whatever_its_slots),
 		cmocka_unit_test(a_newer_hello_gets_our_version_and_a_greedy_one_is_refused),
 		cmocka_unit_test(an_immediate_reaches_the_end_of_any_region_and_no_further),
 	};

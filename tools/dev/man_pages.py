@@ -8,8 +8,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from rpmabench.util.places import HOME
-
 HEAD = [
     r".\" SPDX-License-Identifier: BSD-3-Clause",
     r".\" Made by tools/dev/man-pages. Change the help texts, and run that again.",
@@ -112,8 +110,8 @@ def engine_option(text: str) -> Iterator[str]:
 
 
 def engines_page(program: str) -> Iterator[str]:
-    build_file = (HOME / "engines" / "CMakeLists.txt").read_text()
-    engines = build_file.partition("set(ENGINE_NAMES")[2].partition(")")[0].split()
+    plugins = Path(program).parent.parent / "lib" / "rpmabench"
+    engines = sorted(link.name for link in plugins.iterdir() if link.match("*_*"))
     yield from (*HEAD, r".TH RPMABENCH\-ENGINES 7", *NO_HYPHENS_OR_PADDING, ".SH NAME")
     yield from (r"rpmabench\-engines \- fio engines for durable writes over RDMA", ".SH SYNOPSIS")
     for engine in engines:

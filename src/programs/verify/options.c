@@ -41,6 +41,27 @@ static unsigned choice(const char *key, const char *value, const char *const *na
 
 #define CHOICE(...) choice(key, value, (const char *const[]){__VA_ARGS__, NULL})
 
+#define METHOD_WORDS(name, word, number, mode) {#word, RB_##name, false}, {#mode, RB_##name, true},
+
+/* A method's own word asks for plain writes, and its mode for a log. */
+static void take_method(struct options *options, const char *key, const char *value)
+{
+	static const struct {
+		const char *word;
+		enum rb_method method;
+		bool appends;
+	} words[] = {RB_METHODS(METHOD_WORDS)};
+
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
+		if (strcmp(words[i].word, value) == 0) {
+			options->client.endpoint.method = words[i].method;
+			options->appends = words[i].appends;
+			return;
+		}
+	}
+	refuse(key, value);
+}
+
 static void take(struct options *options, const char *key, const char *value)
 {
 	struct rb_client_config *client = &options->client;
@@ -48,10 +69,7 @@ static void take(struct options *options, const char *key, const char *value)
 	struct rb_error error = {0};
 
 	if (strcmp(key, "method") == 0) {
-		unsigned method = CHOICE("apm", "gpspm", "hw", "sw");
-
-		endpoint->method = method % 2 ? RB_GPSPM : RB_APM;
-		options->appends = method >= 2;
+		take_method(options, key, value);
 	} else if (strcmp(key, "commit") == 0) {
 		client->commit = RB_COMMIT_TAIL + CHOICE("tail", "rotating", "checksum");
 	} else if (strcmp(key, "quorum") == 0) {

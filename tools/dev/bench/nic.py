@@ -76,7 +76,7 @@ def server(polling: int) -> Options:
     return {"ioengine": "librpma_gpspm_server", "busy_wait_polling": polling, **memory}
 
 
-LONE, BATCHED, SERVING = Limits(1.02, 0.97), Limits(0.85, 0.80), Limits(1.00, 0.90)
+LONE, BATCHED, SERVING = Limits(1.02, 0.97), Limits(0.86, 0.815), Limits(1.00, 0.90)
 BY_NIC = Limits(1.005, 0.97)  # on librpma, what rounds to 1.00
 ADDED_NS = Limits(1.05, 0.90)
 JOBS = (
