@@ -8,7 +8,7 @@
 struct rb_server {
 	struct rb_responder responder;
 	struct rb_server_config config;
-	struct rb_gate gate;
+	struct rb_allow_list allow_list;
 	struct rb_descriptor region;
 	bool native_flush;
 	bool has_client;

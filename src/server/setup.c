@@ -35,14 +35,14 @@ static int start(struct rb_server *server)
 	/* Only verbs can shorten the stall that a page fault in the NIC costs the client. */
 	if (responder->plan.medium.pages_on_demand && transport && transport->fallback)
 		config->endpoint.transport = transport->fallback;
-	if (rb_gate_init(&server->gate, config, &responder->error))
+	if (rb_allow_list_init(&server->allow_list, config, &responder->error))
 		return -1;
 	struct rb_link *link = rb_link_new(&config->endpoint, true, &responder->error);
 
 	if (!link)
 		return -1;
 	responder->link = link;
-	link->gate = &server->gate;
+	link->allow_list = &server->allow_list;
 	if (link->transport->expose(link, config->region, &server->region))
 		return -1;
 	server->native_flush = link->native_flush;
@@ -229,7 +229,7 @@ int rb_server_accept(struct rb_server *server)
 	if (await_client(server, wait_limit_us(server)))
 		return -1;
 	server->has_client = true;
-	rb_gate_report_client(&server->gate);
+	rb_allow_list_report_client(&server->allow_list);
 	if (!terms->version || terms->method == server->config.endpoint.method)
 		return 0;
 	struct rb_method_names theirs = rb_method_names(terms->method);

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The seam to RDMA. A link is one device, one listener and one reliable connection.
- * Every call that fails returns -1 and sets *link->error.
+ * The seam to RDMA. A link is one device, one listener and one reliable connection. A call that
+ * returns an int fails with -1, and sets *link->error; its comment gives the usual codes. Any call
+ * that reaches a library can also fail with that library's errno. Other calls cannot fail.
  */
 #ifndef RB_LINK_H
 #define RB_LINK_H
 
-#include "../base/gate.h"
+#include "../base/allow_list.h"
 #include "../base/medium.h"
 #include "../wire/wire.h"
 
@@ -79,7 +80,7 @@ struct rb_link {
 		*transport; /* the one in use, where the endpoint leaves a choice */
 	const struct rb_endpoint *endpoint;
 	struct rb_error *error;
-	struct rb_gate *gate;		   /* a server's, which it sets before it listens */
+	struct rb_allow_list *allow_list;  /* a server's, which it sets before it listens */
 	uint64_t lone_requests;		   /* each had a doorbell of its own */
 	uint64_t chains, chained_requests; /* a chain had one */
 	unsigned max_work;		   /* the most that the device takes in one queue */
@@ -98,40 +99,69 @@ struct rb_transport {
 	bool never_blocks; /* a simulation, whose connections are made and ended with no thread */
 	size_t link_bytes; /* of the transport's own struct, which begins with a struct rb_link */
 
+	/*
+	 * Finds the device that has the endpoint's address, or reaches it, and sets the link's
+	 * limits. ENODEV: the host has none. EADDRNOTAVAIL, EHOSTUNREACH: none fits the address.
+	 */
 	int (*open)(struct rb_link *link, bool is_server);
 	/* Of a preferred transport: false if it cannot make a queue pair on this device. */
 	bool (*suits_device)(struct rb_link *link);
 	/* Disconnects, and frees whatever was set up, also after a failure. */
 	void (*close)(struct rb_link *link);
-	/* Registers an area, in place of the one before. */
+	/* Registers an area, in place of the one before. ENOMEM, EPERM: the memlock limit. */
 	int (*attach)(struct rb_link *link, enum rb_area area, void *base, size_t bytes);
 
-	/* Target. expose() takes descriptor->usage, and fills in the rest. */
+	/* A target's calls. */
+
+	/*
+	 * Registers the region for descriptor->usage, and fills in the rest of the descriptor.
+	 * Fails as attach() does, or with EOPNOTSUPP if the device cannot page on demand and must.
+	 */
 	int (*expose)(struct rb_link *link, const struct rb_region *region,
 		      struct rb_descriptor *descriptor);
+	/* Takes the endpoint's port. EADDRINUSE, which open() may give already: another has it. */
 	int (*listen)(struct rb_link *link);
 	/*
-	 * Returns 1 for a request to connect, after which receives can be posted; 0 for none. It
-	 * rejects whom the gate does not admit, as turn_away() does too.
+	 * Waits one slice. Returns 1 for a request to connect, after which receives can be posted,
+	 * and 0 for none. It rejects a host that is not allowed, and another token, as turn_away()
+	 * does too. ENETDOWN, ENODEV: the listener is gone. ENOMEM, EPERM, EOPNOTSUPP: no queue
+	 * pair can be made. After any other failure, hang up and go on.
 	 */
 	int (*next_request)(struct rb_link *link, struct rb_queue_sizes sizes,
 			    struct rb_private_data *hello);
-	int (*accept)(struct rb_link *link, const struct rb_private_data *welcome);
-	/* Without waiting, gives this welcome to a later client that knows it, and rejects others.
+	/*
+	 * Sends the welcome, and waits for the connection. ECONNABORTED, ETIMEDOUT: the client has
+	 * gone, so hang up and go on. ECANCELED: stop() said so.
 	 */
+	int (*accept)(struct rb_link *link, const struct rb_private_data *welcome);
+	/* Never waits. Gives this welcome to a later client that knows it, and rejects others. */
 	void (*turn_away)(struct rb_link *link, const struct rb_private_data *busy);
 	/* Ends the connection or the request for one, so that next_request() may take another. */
 	void (*hang_up)(struct rb_link *link);
+	/* Frees the port, and keeps the connection. */
 	void (*stop_listening)(struct rb_link *link);
 
-	/* Initiator. connect() returns 1 when connected, and 0 if nothing listens yet. */
+	/* An initiator's calls. */
+
+	/*
+	 * One attempt. Returns 1 when connected, and 0 if nothing listens yet. EACCES: the server
+	 * refuses this host or token. EHOSTUNREACH, ETIMEDOUT: no answer. ECANCELED: by stop().
+	 */
 	int (*connect)(struct rb_link *link, struct rb_queue_sizes sizes,
 		       const struct rb_private_data *hello, struct rb_private_data *welcome);
+	/* Aims all work at the welcome's region, and settles native_flush and immediates. EPROTO.
+	 */
 	int (*use_region)(struct rb_link *link, const struct rb_welcome *welcome);
 
-	/* Starts work in order. */
+	/*
+	 * I/O. The caller keeps within the sizes of the queues. Once one of these has failed, it is
+	 * unknown what work has started, and the connection is of no more use.
+	 */
+
+	/* Starts work in order. EOPNOTSUPP: the link has no such operation. */
 	int (*post)(struct rb_link *link, const struct rb_work *work, unsigned count);
-	/* A write, then a flush from flush_start to the write's end. Its id is not 0. */
+	/* As post(), of a write and a flush from flush_start to the write's end. The id is not 0.
+	 */
 	int (*post_flushed_write)(struct rb_link *link, uint64_t local, uint64_t remote,
 				  uint64_t bytes, uint64_t flush_start, uint64_t id);
 	/*
@@ -148,17 +178,21 @@ struct rb_transport {
 	 */
 	int (*commit_alone)(struct rb_link *link, uint64_t local, struct rb_range record,
 			    uint64_t word_local, uint64_t word_remote);
+	/* Offers a part of the message area for one message. Its offset is the completion's id. */
 	int (*post_receive)(struct rb_link *link, uint64_t offset, size_t bytes);
-	/* Returns up to RB_POLL_BATCH completions. */
+	/*
+	 * Never waits. Returns up to RB_POLL_BATCH completions. Work that failed is no failure of
+	 * this call, but a completion to give to fail().
+	 */
 	int (*poll)(struct rb_link *link, struct rb_completion *completions);
-	/* Sets the error that a completion's failure stands for. */
+	/* Always fails. EACCES: the peer's NIC refused the work. ECONNRESET: any other cause. */
 	int (*fail)(struct rb_link *link, uint32_t failure);
 	/*
 	 * Sleeps until a completion or a disconnect, at most timeout_ms. Returns 1 if a completion
-	 * may have come, and otherwise 0.
+	 * may have come, and otherwise 0. A disconnect is no failure, but sets link->closed.
 	 */
 	int (*wait)(struct rb_link *link, int timeout_ms);
-	/* For sleeping on several links. Once either can be read, call wait(). */
+	/* Optional, for sleeping on several links. Once either can be read, call wait(). */
 	struct rb_wakers (*wakers)(struct rb_link *link);
 };
 
@@ -168,6 +202,8 @@ struct rb_transport {
 /* A timeout: only a completion or a signal ends the sleep, which saves a system call. */
 #define RB_UNTIL_SIGNAL (-1)
 
+/* Opens the endpoint's transport, or the best that suits. NULL on failure. It keeps both pointers.
+ */
 struct rb_link *rb_link_new(const struct rb_endpoint *endpoint, bool is_server,
 			    struct rb_error *error);
 void rb_link_delete(struct rb_link *link);

@@ -121,7 +121,7 @@ static enum rb_refusal judge(struct rb_link *link, struct rdma_cm_id *id,
 {
 	const struct rb_endpoint *endpoint = link->endpoint;
 
-	if (!rb_gate_admits(link->gate, rdma_get_peer_addr(id)))
+	if (!rb_allow_list_admits(link->allow_list, rdma_get_peer_addr(id)))
 		return RB_HOST_NOT_ALLOWED;
 	if (rb_hello_peek(hello->bytes, hello->size).token == endpoint->token)
 		return RB_NO_REFUSAL;
@@ -129,7 +129,7 @@ static enum rb_refusal judge(struct rb_link *link, struct rdma_cm_id *id,
 	if (!link->has_met_other_token)
 		rb_notice(endpoint,
 			  "turned %s away from port %u, as its token is not this server's",
-			  link->gate->latest, endpoint->port);
+			  link->allow_list->latest, endpoint->port);
 	link->has_met_other_token = true;
 	return RB_OTHER_TOKEN;
 }

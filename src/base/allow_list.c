@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "gate.h"
+#include "allow_list.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
@@ -42,7 +42,7 @@ static bool is_among(const struct in6_addr *host, const struct in6_addr *list, u
 	return false;
 }
 
-static int allow_address(struct rb_gate *gate, const struct sockaddr *address,
+static int allow_address(struct rb_allow_list *hosts, const struct sockaddr *address,
 			 struct rb_error *error)
 {
 	struct in6_addr host = as_ipv6(address);
@@ -53,16 +53,16 @@ static int allow_address(struct rb_gate *gate, const struct sockaddr *address,
 		return RB_FAIL(error, EINVAL,
 			       "allow has %s, which is no host; to let anyone in, leave allow out",
 			       text);
-	if (is_among(&host, gate->allowed, gate->allowed_count))
+	if (is_among(&host, hosts->allowed, hosts->allowed_count))
 		return 0;
-	if (gate->allowed_count == RB_MAX_ALLOWED)
+	if (hosts->allowed_count == RB_MAX_ALLOWED)
 		return RB_FAIL(error, EINVAL, "allow has over %d addresses; name fewer",
 			       RB_MAX_ALLOWED);
-	gate->allowed[gate->allowed_count++] = host;
+	hosts->allowed[hosts->allowed_count++] = host;
 	return 0;
 }
 
-static int allow_name(struct rb_gate *gate, const char *name, struct rb_error *error)
+static int allow_name(struct rb_allow_list *hosts, const char *name, struct rb_error *error)
 {
 	const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
 	struct addrinfo *found;
@@ -74,45 +74,45 @@ static int allow_name(struct rb_gate *gate, const char *name, struct rb_error *e
 			       "the clients' addresses on the RDMA link, as in allow=A,B",
 			       name);
 	for (const struct addrinfo *each = found; each && !result; each = each->ai_next)
-		result = allow_address(gate, each->ai_addr, error);
+		result = allow_address(hosts, each->ai_addr, error);
 	freeaddrinfo(found);
 	return result;
 }
 
-int rb_gate_init(struct rb_gate *gate, const struct rb_server_config *config,
-		 struct rb_error *error)
+int rb_allow_list_init(struct rb_allow_list *hosts, const struct rb_server_config *config,
+		       struct rb_error *error)
 {
-	*gate = (struct rb_gate){.is_open = !config->allow,
-				 .visited = config->visited,
-				 .context = config->endpoint.context};
-	if (gate->is_open)
+	*hosts = (struct rb_allow_list){.is_open = !config->allow,
+					.visited = config->visited,
+					.context = config->endpoint.context};
+	if (hosts->is_open)
 		return 0;
 	char *list = rb_copy_text(config->allow, error);
 	int result = list ? 0 : -1;
 
 	for (char *rest = list; rest && !result;)
-		result = allow_name(gate, rb_next_item(&rest), error);
+		result = allow_name(hosts, rb_next_item(&rest), error);
 	free(list);
 	return result;
 }
 
-bool rb_gate_admits(struct rb_gate *gate, const struct sockaddr *peer)
+bool rb_allow_list_admits(struct rb_allow_list *hosts, const struct sockaddr *peer)
 {
 	struct in6_addr host = as_ipv6(peer);
 
-	rb_address_text(peer, gate->latest);
-	if (gate->is_open || is_among(&host, gate->allowed, gate->allowed_count))
+	rb_address_text(peer, hosts->latest);
+	if (hosts->is_open || is_among(&host, hosts->allowed, hosts->allowed_count))
 		return true;
-	if (is_among(&host, gate->strangers, RB_MIN(gate->strangers_seen, RB_MAX_STRANGERS)))
+	if (is_among(&host, hosts->strangers, RB_MIN(hosts->strangers_seen, RB_MAX_STRANGERS)))
 		return false;
-	gate->strangers[gate->strangers_seen++ % RB_MAX_STRANGERS] = host;
-	if (gate->visited)
-		gate->visited(gate->context, gate->latest, false);
+	hosts->strangers[hosts->strangers_seen++ % RB_MAX_STRANGERS] = host;
+	if (hosts->visited)
+		hosts->visited(hosts->context, hosts->latest, false);
 	return false;
 }
 
-void rb_gate_report_client(const struct rb_gate *gate)
+void rb_allow_list_report_client(const struct rb_allow_list *hosts)
 {
-	if (gate->visited)
-		gate->visited(gate->context, gate->latest, true);
+	if (hosts->visited)
+		hosts->visited(hosts->context, hosts->latest, true);
 }

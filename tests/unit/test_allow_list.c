@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which hosts a server lets in, and whom it names. */
-#include "base/gate.h"
+#include "base/allow_list.h"
 #include "unit.h"
 
 #include <netdb.h>
 #include <stdio.h>
 
-static struct rb_gate gate;
+static struct rb_allow_list allow_list;
 static char visits[256];
 
 static void keep(void *context, const char *address, bool admitted)
@@ -22,7 +22,7 @@ static int allow(const char *list, struct rb_error *error)
 		.endpoint.context = visits, .allow = list, .visited = keep};
 
 	*visits = '\0';
-	return rb_gate_init(&gate, &config, error);
+	return rb_allow_list_init(&allow_list, &config, error);
 }
 
 static bool admits(const char *address)
@@ -32,7 +32,7 @@ static bool admits(const char *address)
 	assert_int_equal(
 		getaddrinfo(address, "4711", &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &peer),
 		0);
-	bool admitted = rb_gate_admits(&gate, peer->ai_addr);
+	bool admitted = rb_allow_list_admits(&allow_list, peer->ai_addr);
 
 	freeaddrinfo(peer);
 	return admitted;
@@ -45,7 +45,7 @@ static void each_spelling_of_a_listed_host_is_let_in(void **state)
 	assert_true(admits("192.0.2.1") && admits("::ffff:192.0.2.1"));
 	assert_true(admits("2001:db8::1") && admits("127.0.0.1"));
 	assert_false(admits("192.0.2.11") || admits("::192.0.2.1") || admits("2001:db8::2"));
-	assert_false(rb_gate_admits(&gate, &(struct sockaddr){.sa_family = AF_IB}));
+	assert_false(rb_allow_list_admits(&allow_list, &(struct sockaddr){.sa_family = AF_IB}));
 }
 
 static void a_stranger_is_named_once_and_the_client_too(void **state)
@@ -54,7 +54,7 @@ static void a_stranger_is_named_once_and_the_client_too(void **state)
 	assert_int_equal(allow("192.0.2.1", &(struct rb_error){0}), 0);
 	assert_false(admits("192.0.2.2") || admits("2001:db8::2") || admits("192.0.2.2"));
 	assert_true(admits("192.0.2.1"));
-	rb_gate_report_client(&gate);
+	rb_allow_list_report_client(&allow_list);
 	assert_string_equal(visits, "-192.0.2.2 -2001:db8::2 +192.0.2.1 ");
 }
 
