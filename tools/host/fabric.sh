@@ -32,7 +32,8 @@ nvmet_up() {
 	privileged bash -ec '
 		modprobe nvmet_rdma
 		[ -d /sys/kernel/config/nvmet ] || mount -t configfs configfs /sys/kernel/config
-		mkdir "$1" "$1/namespaces/1" "$2" "$7"
+		mkdir "$2"
+		mkdir "$1" "$1/namespaces/1" "$7"
 		ln -s "$7" "$1/allowed_hosts/"
 		printf %s "$3" >"$1/namespaces/1/device_path"
 		echo 1 >"$1/namespaces/1/enable"
@@ -42,7 +43,7 @@ nvmet_up() {
 		echo "$6" >"$2/addr_trsvcid"
 		ln -s "$1" "$2/subsystems/"' nvmet "$NVMET_SUBSYSTEM" "$NVMET_PORT" "$(readlink -f "$3")" \
 		"$family" "$1" "$NVME_PORT" "$NVMET_HOSTS/$NVME_HOST_PREFIX$2" ||
-		die "cannot export $3 over NVMe-oF; it needs root or sudo, and the nvmet_rdma module"
+		die "cannot export $3 over NVMe-oF; it needs root or sudo, the nvmet_rdma module, and a free port $NVME_PORT"
 }
 
 # Our port's number may be someone else's; it is ours only while our subsystem exists.
