@@ -49,14 +49,23 @@ def test_missing_libraries_are_named_with_the_fix(tmp_path):
     assert "apt-get install" in error
 
 
-@pytest.mark.parametrize(("machine", "named"), [("x86_64", True), ("aarch64", False)])
-def test_pmdk_is_asked_of_rhel_only_where_it_has_it(tmp_path, machine, named):
-    MadeUpHost(tmp_path).program("uname", f"echo {machine}")
+@pytest.mark.parametrize("manager", ["dnf", "zypper"])
+def test_a_system_without_pmdk_still_gets_the_other_packages(tmp_path, manager):
+    """A manager refuses a whole command for one name that it lacks, as RHEL 10 lacks PMDK's."""
+    MadeUpHost(tmp_path).program(manager, 'case "$*" in *libpmem*) exit 1 ;; esac; echo "$@"')
     environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
-    ask = "source tools/host/packages.sh; host_install_command dnf"
-    words = run("bash", "-c", ask, cwd=ROOT, env=environment).stdout.split()
-    assert "rdma-core-devel" in words
-    assert ("libpmem-devel" in words) == named
+    ask = f"source tools/host/packages.sh; host_install_command {manager}"
+    command = run("bash", "-c", ask, cwd=ROOT).stdout
+    assert "libpmem-devel" in command
+    assert "rdma-core-devel" in run("sh", "-c", command, env=environment, status=1).stdout.split()
+
+
+@pytest.mark.slow
+def test_a_compiler_that_lacks_a_flag_of_gcc_8_builds(tmp_path):
+    script = 'case "$*" in *-fmacro-prefix-map*) exit 1 ;; esac; exec cc "$@"'
+    MadeUpHost(tmp_path).program("gcc-7", script)
+    run("cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DCMAKE_C_COMPILER={tmp_path}/bin/gcc-7")
+    run("cmake", "--build", tmp_path / "build", "--target", "rpmabench-memlock")
 
 
 @pytest.mark.parametrize("missing", ["libaio", "dev-dax", None])

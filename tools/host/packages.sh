@@ -15,19 +15,19 @@ package_manager() {
 
 # host_install_command MANAGER: prints the command that installs all that builds and runs need.
 host_install_command() {
-	local common='gcc make cmake numactl perftest pciutils nvme-cli dmidecode ethtool mstflint'
-	local pmdk=' libpmem-devel libpmemobj-devel'
+	local common='gcc make cmake numactl perftest pciutils nvme-cli dmidecode ethtool mstflint ndctl'
+	# One name that it does not have makes a manager refuse them all, so these come apart.
+	local pmdk='libpmem-devel libpmemobj-devel # RHEL 10, and RHEL on Arm, must build PMDK for PMem'
 	case $1 in
 	dnf)
-		# RHEL builds PMDK for no other machines.
-		[[ $(uname -m) == @(x86_64|ppc64le) ]] || pmdk=''
-		echo "dnf install $common pkgconf rdma-core-devel$pmdk" \
-			"libblkid-devel numactl-devel jansson-devel libaio-devel zlib-devel libibverbs-utils iproute"
+		echo "dnf install $common pkgconf rdma-core-devel" \
+			"libblkid-devel numactl-devel jansson-devel libaio-devel zlib-devel libibverbs-utils iproute;" \
+			"dnf install $pmdk"
 		;;
 	zypper)
-		echo "zypper install $common pkg-config rdma-core-devel$pmdk" \
+		echo "zypper install $common pkg-config rdma-core-devel" \
 			"libblkid-devel libnuma-devel libjansson-devel libaio-devel zlib-devel" \
-			"libibverbs-utils iproute2"
+			"libibverbs-utils iproute2; zypper install ${pmdk% #*}"
 		;;
 	*)
 		echo "apt-get install $common libc6-dev pkg-config libibverbs-dev librdmacm-dev libpmem-dev" \
