@@ -5,7 +5,7 @@ set(home ${CMAKE_INSTALL_DATADIR}/rpmabench)
 write_launcher(for-install/rpmabench ${CMAKE_INSTALL_FULL_BINDIR}
 	${CMAKE_INSTALL_FULL_DATADIR}/rpmabench ${CMAKE_INSTALL_PREFIX}/${PRIVATE_LIB})
 install(PROGRAMS ${PROJECT_BINARY_DIR}/for-install/rpmabench DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(TARGETS rpmabench-locate rpmabench-mem rpmabench-pool rpmabench-verify
+install(TARGETS rpmabench-locate rpmabench-mem rpmabench-memlock rpmabench-pool rpmabench-verify
 	DESTINATION ${PRIVATE_LIB})
 if(PRIVATE_FIO)
 	install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fio DESTINATION ${PRIVATE_LIB})

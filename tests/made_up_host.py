@@ -31,6 +31,9 @@ class MadeUpHost:
         self.program("sudo", 'shift; exec "$@"')
         for name in ("ip", "dcb", "ibv_devinfo", "lspci", "modprobe", "systemctl", "dmidecode"):
             self.program(name, "exit 1")
+        self.program("modinfo", "exit 1")
+        self.program("dmesg", "")
+        self.program("systemd-detect-virt", "echo none; exit 1")
 
     def write(self, folder, **files):
         (self.root / folder).mkdir(parents=True, exist_ok=True)
@@ -46,11 +49,21 @@ class MadeUpHost:
         self.write(folder, **{name: f"#!/bin/sh\n{script}"})
         (self.root / folder / name).chmod(0o755)
 
+    def prints(self, name, text):
+        self.program(name, f"printf '%s\\n' {shlex.quote(text)}")
+
+    def node(self, number, cpus, gib):
+        meminfo = f"Node {number} MemTotal: {gib << 20} kB"
+        self.write(f"sys/devices/system/node/node{number}", cpulist=cpus, meminfo=meminfo)
+
     def cpu(self, name):
         vendor, family, model = CPUS[name]
-        self.write(
-            "proc", cpuinfo=f"vendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}"
-        )
+        told = f"vendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}"
+        self.write("proc", cpuinfo=f"processor\t: 0\n{told}\nmodel name\t: Made-up {name}\n")
+        # The real lscpu reads this tree.
+        self.write("sys/devices/system/cpu", possible=0, present=0, online=0, kernel_max=63)
+        masks = {"thread_siblings": 1, "core_siblings": 1}
+        self.write("sys/devices/system/cpu/cpu0/topology", core_id=0, **masks)
 
     def root_port(self, first, second):
         """With these values in the registers at 0x180 and 0x184."""
@@ -104,6 +117,13 @@ class MadeUpHost:
                 self.write(f"{folder}/gid_attrs/ndevs", **{str(index): interface})
                 self.write(f"{folder}/gid_attrs/types", **{str(index): version})
                 index += 1
+
+    def connectx(self):
+        """With RoCE on ens1, which has the address. Returns its PCI function."""
+        function = self.card("mlx5_0", "mlx5_core", ["ens1"])
+        self.add_gids("mlx5_0", "ens1", ADDRESS)
+        self.network("ens1")
+        return function
 
     def stack(self, upper, *lower):
         self.write(f"sys/class/net/{upper}", mtu=4200)

@@ -21,9 +21,7 @@ def host(tmp_path):
 
 @pytest.fixture
 def connectx(host):
-    host.card("mlx5_0", "mlx5_core", ["ens1"])
-    host.add_gids("mlx5_0", "ens1", ADDRESS)
-    host.network("ens1")
+    host.connectx()
     return host
 
 

@@ -24,7 +24,8 @@ DAX = "/dev/zero"
 DAX_NUMBER = "sys/dev/char/1:5"
 TARGET = replace(pair_file.load(str(FORMAT_1 / "pair.toml")).target, memory={Memory.DEVDAX: DAX})
 SOUND = {"devdax.bus": "nfit", "devdax.persistence_domain": "memory_controller"}
-SOUND |= {"ddio": "off", "ddio_tph": "off", "driver": "mlx5"}
+SOUND |= {"ddio": "off", "ddio_tph": "off", "device": "mlx5_0", "driver": "mlx5"}
+SOUND |= {"virtual_machine": "no"}
 SOUND |= {"write_ordering": "per_region", "adaptive_routing": "off"}
 MODULE = """Handle 0x0037, DMI type 17, 84 bytes
 Memory Device
@@ -88,7 +89,7 @@ def test_a_virtual_function_has_the_link_of_its_card(host):
     host.link(f"{connectx(host)}/physfn", f"{ROOT_PORT}/0000:19:00.0")
     host.pcie(f"{ROOT_PORT}/0000:19:00.0", (16, 8))
     host.pcie(ROOT_PORT, (2.5, 1))
-    host.write("proc", cpuinfo="flags\t\t: fpu hypervisor lahf_lm")
+    host.prints("systemd-detect-virt", "kvm")
     facts = HostFacts.of(host.facts())
     assert (str(facts.pcie.narrowest), facts.is_virtual_machine) == ("16 GT/s x8", True)
 
@@ -180,6 +181,7 @@ def test_doctor_warns_exactly_where_results_doubt():
     faults += [{"devdax.persistence_domain": domain} for domain in ("cpu_cache", "")]
     faults += [{"write_ordering": "relaxed"}, {"adaptive_routing": ""}, {"driver": "irdma"}]
     faults += [{"devdax.volatile": "yes"}, {"adaptive_routing": "on"}]
+    faults += [{"virtual_machine": ""}, {"driver": ""}, {"driver": "efa"}, {"ddio_tph": ""}]
     for _ in range(400):
         found = SOUND | {"devdax.align_bytes": str(2 << 20)}
         for fault in draw.sample(faults, draw.randint(0, 3)):

@@ -68,22 +68,6 @@ def test_ddio(finding, rule, facts, level, words):
 
 
 @pytest.mark.parametrize(
-    ("tos", "facts", "level"),
-    [
-        (None, {}, "warning"),
-        (106, {}, "ok"),
-        (106, {"pfc": "none"}, "warning"),
-        (106, {"pfc": "3"}, "ok"),
-        (None, {"pfc": "3"}, "warning"),
-        (None, {"pfc": "3,4", "default_tos": "106"}, "ok"),
-        (0, {"pfc": "3", "default_tos": "106"}, "warning"),
-    ],
-)
-def test_roce_needs_a_lossless_class(finding, tos, facts, level):
-    assert finding("lossless class", facts, pair_with(tos)).level == level
-
-
-@pytest.mark.parametrize(
     ("manager", "installer", "kept"),
     [("apt", "apt-get", "netplan"), ("dnf", "dnf", "nmcli"), ("zypper", "zypper", "ifcfg-eth9")],
 )

@@ -47,7 +47,7 @@ pcie_facts() {
 	pcie_link_facts pcie. "$speed" "$width"
 	if read -r speed width < <(pcie_link "$1" max); then pcie_link_facts pcie.max_ "$speed" "$width"; fi
 	# A virtual machine's bridges are made up.
-	if ! is_virtual_machine; then
+	if [[ $HYPERVISOR == @(none|unknown) ]]; then
 		read -r speed width < <(narrowest_link "$1")
 		pcie_link_facts pcie.narrowest_ "$speed" "$width"
 	fi
@@ -58,11 +58,17 @@ pcie_facts() {
 	fi
 }
 
-# nvidia_tool config|reg ARGUMENTS...: mstflint and NVIDIA's own MFT have the same tools.
+# nvidia_program config|reg: prints its path. mstflint and NVIDIA's own MFT have the same tools.
+nvidia_program() {
+	command -v "mst$1" || command -v "mlx$1"
+}
+
+# nvidia_tool config|reg ARGUMENTS...: sudo comes last, so that a rule for the tool alone matches.
 nvidia_tool() {
-	local program
-	program=$(command -v "mst$1" || command -v "mlx$1") || return
-	privileged timeout 30 "$program" "${@:2}" 2>/dev/null
+	local program sudo=()
+	program=$(nvidia_program "$1") || return
+	if ((EUID != 0)); then sudo=(sudo -n); fi
+	timeout 30 "${sudo[@]}" "$program" "${@:2}" 2>/dev/null
 }
 
 # firmware_setting NAME TABLE: prints the number in the column Current, which follows Default.
@@ -93,7 +99,12 @@ adaptive_routing() {
 # ordering_facts FUNCTION_FOLDER TRANSPORT: of a ConnectX card.
 ordering_facts() {
 	local settings
-	settings=$(nvidia_tool config -d "${1##*/}" -e query) || true
+	fact firmware_tool "$(nvidia_program config)"
+	if settings=$(nvidia_tool config -d "${1##*/}" -e query); then
+		fact firmware_answers yes
+	else
+		fact firmware_answers no
+	fi
 	case $(firmware_setting PCI_WR_ORDERING "$settings") in
 	0) fact write_ordering per_region ;;
 	1) fact write_ordering relaxed ;;
@@ -101,13 +112,48 @@ ordering_facts() {
 	fact adaptive_routing "$(adaptive_routing "$1" "$2" "$settings")"
 }
 
+# function_of DEVICE_FOLDER: prints the folder of the PCI function that an RDMA device is part of.
+# Other devices can lie between them, such as a ConnectX's subfunction.
+function_of() {
+	[[ $(readlink -f "$1/device")/ =~ ^(.*/$PCI_ADDRESS)/ ]] && echo "${BASH_REMATCH[1]}"
+}
+
+# rdma_driver PCI_DRIVER: sysfs names only the latter.
+rdma_driver() {
+	case $1 in
+	mlx5_core) echo mlx5 ;;
+	mlx4_core) echo mlx4 ;;
+	ice | i40e | iavf | idpf) echo irdma ;;
+	bnxt_en) echo bnxt_re ;;
+	qede) echo qedr ;;
+	*) echo "$1" ;;
+	esac
+}
+
+# driver_facts DRIVER [PCI_DRIVER]: its name, and the build and parameters of each of its modules.
+driver_facts() {
+	local name folder path
+	fact driver "$1"
+	for name in $(printf '%s\n' "$@" "$1_ib" "iw_$1" "rdma_$1" | sort -u); do
+		folder=$SYSROOT/sys/module/$name
+		file_fact "module.$name.version" "$folder/version"
+		# Few modules have a version, and a developer's changes leave it as it is.
+		hash_fact "module.$name.build" "$folder/notes/.note.gnu.build-id"
+		for path in "$folder"/parameters/*; do
+			file_fact "module.$name.parameter.${path##*/}" "$path"
+		done
+	done
+}
+
 # card_facts DEVICE_FOLDER TRANSPORT
 card_facts() {
-	local function driver
-	function=$(readlink -f "$1/device")
-	driver=$(driver_of "$1")
+	local function pci_driver driver
+	function=$(function_of "$1") || return 0
+	pci_driver=$(readlink "$function/driver") || true
+	driver=$(rdma_driver "${pci_driver##*/}")
 	match_fact nic ': (.*)' "$(lspci -s "${function##*/}" 2>/dev/null)"
-	fact driver "$driver"
+	file_fact nic_numa_node "$function/numa_node"
+	driver_facts "$driver" "${pci_driver##*/}"
 	# A virtual function has no link and no firmware of its own.
 	if [[ -e $function/physfn ]]; then function=$(readlink -f "$function/physfn"); fi
 	pcie_facts "$function"

@@ -3,7 +3,7 @@
 # The facts of a host's memory as a whole: its modules, its nodes and its tiers.
 
 # Reads dmidecode's memory devices, and prints "dram" or "pmem" and then the words for each module.
-# Serial numbers and asset tags are left out.
+# Serial numbers and asset tags are left out, and so is the chip that holds the BIOS.
 describe_modules() {
 	awk -F': ' '
 		function told(name) {
@@ -14,7 +14,7 @@ describe_modules() {
 			if (value != "") words = words before value
 		}
 		function finish() {
-			if (field["Size"] ~ /^[1-9]/) {
+			if (field["Size"] ~ /^[1-9]/ && field["Type"] !~ /Flash|ROM/) {
 				is_pmem = field["Type Detail"] field["Type"] ~ /[Nn]on-[Vv]olatile/
 				words = field["Size"]
 				if (!is_pmem) add(" ", told("Type"))
@@ -23,6 +23,7 @@ describe_modules() {
 				add(", ", told("Manufacturer"))
 				add(" ", told("Part Number"))
 				if (is_pmem) add(", firmware ", told("Firmware Version"))
+				if (is_pmem) add(", in Memory Mode: ", told("Volatile Size"))
 				print (is_pmem ? "pmem" : "dram"), words
 			}
 			split("", field)
@@ -43,20 +44,32 @@ module_facts() {
 	fact modules.pmem "${modules[pmem]:-}"
 }
 
+# In Optane's Memory Mode and HBM's cache mode, what Linux calls DRAM is slower memory behind a cache.
+memory_cache_facts() {
+	local path size sum=0
+	for path in "$SYSROOT"/sys/devices/system/node/node[0-9]*/memory_side_cache/index*/size; do
+		if read -r size 2>/dev/null <"$path"; then sum=$((sum + size)); fi
+	done
+	if ((sum)); then fact memory_side_cache_bytes "$sum"; fi
+}
+
 # CXL memory, HBM and PMem in the mode system-ram all appear as nodes that have no CPU.
 node_facts() {
-	local folder node cpus socket pattern='MemTotal: *[1-9]' nodes=() sockets=() tiers=()
+	local folder node cpus socket pattern='MemTotal: *[1-9]' nodes=() empty=() sockets=() tiers=()
 	for folder in "$SYSROOT"/sys/devices/system/node/node[0-9]*; do
-		[[ -r $folder/meminfo && $(<"$folder/meminfo") =~ $pattern ]] || continue
+		[[ -r $folder/meminfo ]] || continue
 		node=${folder##*/node}
 		read -r cpus 2>/dev/null <"$folder/cpulist" || cpus=''
-		if [[ -z $cpus ]]; then
+		if [[ ! $(<"$folder/meminfo") =~ $pattern ]]; then
+			empty[node]=$node
+		elif [[ -z $cpus ]]; then
 			nodes[node]=$node
 		elif read -r socket 2>/dev/null <"$folder/cpu${cpus%%[,-]*}/topology/physical_package_id"; then
 			sockets[node]=$node:$socket
 		fi
 	done
 	fact nodes_without_cpu "${nodes[*]}"
+	fact nodes_without_memory "${empty[*]}"
 	fact node_sockets "${sockets[*]}"
 	# The array's indexes put the tiers in order, the fastest first.
 	for folder in "$SYSROOT"/sys/devices/virtual/memory_tiering/memory_tier[0-9]*; do

@@ -2,10 +2,14 @@
 # shellcheck shell=bash
 # A host's hardware and settings, one "key<TAB>value" line each. What is unknown is left out.
 
+# shellcheck source=host/kernel-log.sh
+source "${BASH_SOURCE[0]%/*}/kernel-log.sh"
 # shellcheck source=host/packages.sh
 source "${BASH_SOURCE[0]%/*}/packages.sh"
 # shellcheck source=host/link-facts.sh
 source "${BASH_SOURCE[0]%/*}/link-facts.sh"
+# shellcheck source=host/class-facts.sh
+source "${BASH_SOURCE[0]%/*}/class-facts.sh"
 # shellcheck source=host/card-facts.sh
 source "${BASH_SOURCE[0]%/*}/card-facts.sh"
 # shellcheck source=host/dimm-facts.sh
@@ -41,6 +45,11 @@ match_fact() {
 	if [[ $3 =~ $2 ]]; then fact "$1" "${BASH_REMATCH[1]}"; fi
 }
 
+# hash_fact KEY PATH: the start of the file's SHA-256.
+hash_fact() {
+	if [[ -r $2 ]]; then match_fact "$1" '^([0-9a-f]{16})' "$(sha256sum <"$2")"; fi
+}
+
 # flag_fact KEY COMMAND...: yes if the command succeeds, and otherwise no.
 flag_fact() {
 	if "${@:2}" 2>/dev/null; then fact "$1" yes; else fact "$1" no; fi
@@ -58,21 +67,28 @@ contains() {
 	[[ $1 == *"$2"* ]]
 }
 
-# Only x86 says so.
-is_virtual_machine() {
-	grep -qsE '^flags.* hypervisor( |$)' "$SYSROOT/proc/cpuinfo"
+# Prints the hypervisor's name, none or unknown.
+hypervisor() {
+	local name
+	name=$(systemd-detect-virt --vm 2>/dev/null) || true
+	echo "${name:-unknown}"
 }
 
-# cpu_facts CPUINFO
+can_read_kernel_log() {
+	kernel_warnings >/dev/null
+}
+
 cpu_facts() {
-	local line=$'([^\n]*)'
-	match_fact cpu "model name[^:]*: $line" "$1"
-	match_fact cores_per_socket 'cpu cores[^:]*: ([0-9]+)' "$1"
-	match_fact microcode "microcode[^:]*: $line" "$1"
-	case $1 in
+	local info
+	match_fact microcode ': (.*)' "$(grep -sm 1 ^microcode "$SYSROOT/proc/cpuinfo")"
+	info=$(lscpu ${SYSROOT:+--sysroot "$SYSROOT"} 2>/dev/null) || return 0
+	# For an Arm core that it does not know, lscpu gives a dash, and then the BIOS's name.
+	match_fact cpu $'Model name: +([^ -][^\n]*)' "$info"
+	match_fact cores_per_socket 'Core\(s\) per [a-z]+: +([0-9]+)' "$info"
+	case $info in
 	*GenuineIntel*) fact cpu_vendor intel ;;
 	*AuthenticAMD*) fact cpu_vendor amd ;;
-	*'CPU implementer'*) fact cpu_vendor arm ;;
+	*aarch64*) fact cpu_vendor arm ;;
 	*) fact cpu_vendor other ;;
 	esac
 }
@@ -85,8 +101,9 @@ system_facts() {
 	file_fact platform "$dmi/product_name"
 	file_fact bios "$dmi/bios_version"
 	file_fact bios_date "$dmi/bios_date"
-	cpu_facts "$(<"$SYSROOT/proc/cpuinfo")"
-	flag_fact virtual_machine is_virtual_machine
+	cpu_facts
+	fact hypervisor "$HYPERVISOR"
+	if [[ $HYPERVISOR != unknown ]]; then flag_fact virtual_machine test "$HYPERVISOR" != none; fi
 	file_fact cpus_online "$cpu/online"
 	nodes=("$SYSROOT"/sys/devices/system/node/node*)
 	fact numa_nodes "${#nodes[@]}"
@@ -112,12 +129,15 @@ system_facts() {
 	match_fact lockdown '\[([a-z]+)\]' "$(first_line "$SYSROOT/sys/kernel/security/lockdown")"
 	fact uid "$UID"
 	flag_fact privileged privileged true
-	fact memlock_kib "$(ulimit -H -l)"
+	flag_fact kernel_log_readable can_read_kernel_log
+	fact memlock_kib "$(rpmabench-memlock)"
 }
 
 print_facts() {
+	HYPERVISOR=$(hypervisor)
 	system_facts
 	module_facts
+	memory_cache_facts
 	node_facts
 	if [[ -n ${given[address]:-} ]]; then link_facts "${given[role]:-target}" "${given[address]}"; fi
 	if [[ -n ${given[targets]:-} ]]; then source_facts "${given[targets]}"; fi

@@ -1,13 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# What a host samples beside a job: its counters before and after, and its CPU's ticks meanwhile.
+# What a host samples beside a job: its counters, its CPU's ticks, and its kernel's warnings.
 #
 #   device, port  whose RDMA counters are sampled
 #   interface     whose card's pause frames are counted
 #   follow_cpu    samples the CPU at each heartbeat, and not only at each tenth
 
+source "$RPMABENCH_HOME/tools/host/kernel-log.sh"
+
 BEATS=0
 SPARSE_BEATS=10
+# Enough for one oops with its stack.
+MOST_WARNING_LINES=100
+# The kernel's last warning before the job. It is unset if the log cannot be read.
+unset LAST_WARNING
 # The lines of ethtool -S that tell of a link or a card that holds traffic back.
 FLOW_CONTROL='pause|xon|xoff|pfc|buf_discard|pci_stalled'
 
@@ -54,7 +60,15 @@ sample_cpu() {
 	mark sample cpu "$now" "$ticks"
 }
 
+sample_warnings() {
+	local line
+	while read -r line; do
+		mark sample kernel "$line"
+	done < <(kernel_warnings | warnings_after "$LAST_WARNING" | sed -n "1,${MOST_WARNING_LINES}p")
+}
+
 sample_before() {
+	LAST_WARNING=$(kernel_warnings | awk '/^\[/ { last = $0 } END { print last }') || unset LAST_WARNING
 	sample_counters before
 }
 
@@ -65,4 +79,5 @@ sample_beat() {
 sample_after() {
 	if [[ -z ${given[follow_cpu]:-} ]]; then sample_cpu; fi
 	sample_counters after
+	if [[ -v LAST_WARNING ]]; then sample_warnings; fi
 }

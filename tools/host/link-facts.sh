@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# The facts of the RDMA link: its interface, device, port, GID and class of service.
+# The facts of the RDMA link: its interface, device, port and GID.
 
 # find_interface ROLE TARGET_ADDRESS: prints this host's interface and its address on the link.
 # The target owns the address; an initiator has a route to it.
@@ -114,20 +114,6 @@ is_software_rdma() {
 	[[ -e $1/parent ]] || file_matches "$1/node_desc" 'Software iWARP*'
 }
 
-# Prints the RDMA driver of a device. sysfs names only the driver of its PCI function.
-driver_of() {
-	local driver
-	driver=$(readlink "$1/device/driver") || return 0
-	case ${driver##*/} in
-	mlx5_core*) echo mlx5 ;;
-	mlx4_core) echo mlx4 ;;
-	ice | i40e | iavf | idpf) echo irdma ;;
-	bnxt_en) echo bnxt_re ;;
-	qede) echo qedr ;;
-	*) echo "${driver##*/}" ;;
-	esac
-}
-
 # cm_default DEVICE PORT NAME: prints one of RDMA CM's defaults. configfs shows them only while a
 # folder of the device's name exists; making and removing that changes none.
 cm_default() {
@@ -167,17 +153,25 @@ other_gid_facts() {
 	if [[ -e $file ]]; then fact gid_index "${file##*/}"; fi
 }
 
-# Priority flow control belongs to the card's own interface, under any VLAN or bond.
-pfc_facts() {
-	local interface output word enabled=''
+# speed_fact KEY INTERFACE...: of the fastest. The kernel says -1 for one that is down.
+speed_fact() {
+	local interface speed fastest=0
+	for interface in "${@:2}"; do
+		speed=$(first_line "$SYSROOT/sys/class/net/$interface/speed")
+		if ((speed > fastest)); then fastest=$speed; fi
+	done
+	if ((fastest)); then fact "$1" "$fastest"; fi
+}
+
+# A VLAN has the speed of what is under it, and a bond the sum of its members'.
+speed_facts() {
+	local interface members
+	speed_fact link_speed_mbit_s "$1"
 	for interface in $(interface_stack "$1"); do
-		output=$(dcb pfc show dev "$interface" prio-pfc 2>/dev/null) || continue
-		[[ $output == *prio-pfc* ]] || continue
-		for word in $output; do
-			if [[ $word == [0-7]:on ]]; then enabled+=${enabled:+,}${word%:on}; fi
-		done
-		fact pfc "${enabled:-none}"
-		return
+		if read -ra members 2>/dev/null <"$SYSROOT/sys/class/net/$interface/bonding/slaves"; then
+			speed_fact bond_member_speed_mbit_s "${members[@]}"
+			return
+		fi
 	done
 }
 
@@ -188,12 +182,12 @@ device_facts() {
 	file_fact link_state "$device/ports/$2/state"
 	file_fact link_rate "$device/ports/$2/rate"
 	file_fact firmware "$device/fw_ver"
-	file_fact nic_numa_node "$device/device/numa_node"
 	flag_fact software_rdma is_software_rdma "$device"
 	if is_software_rdma "$device"; then
 		fact nic 'software RDMA'
-		if [[ $3 == iwarp ]]; then fact driver siw; else fact driver rxe; fi
-	elif [[ -e $device/device/vendor ]]; then
+		if [[ $3 == iwarp ]]; then driver_facts siw; else driver_facts rxe; fi
+		file_fact nic_numa_node "$device/device/numa_node"
+	else
 		card_facts "$device" "$3"
 	fi
 	if info=$(ibv_devinfo -v -d "$1" -i "$2" 2>/dev/null); then
@@ -211,8 +205,7 @@ link_facts() {
 	fact interface "$interface"
 	fact local_address "$address"
 	file_fact mtu "$SYSROOT/sys/class/net/$interface/mtu"
-	# A VLAN has the speed of what is under it, and a bond the sum of its members'.
-	match_fact link_speed_mbit_s '^([1-9][0-9]*)$' "$(first_line "$SYSROOT/sys/class/net/$interface/speed")"
+	speed_facts "$interface"
 	# RDMA CM knows nothing of a made-up tree.
 	if [[ -z $SYSROOT ]] && read -r device port gid < <(rpmabench-locate "$address" 2>/dev/null); then
 		fact located_by rdma_cm
@@ -238,7 +231,7 @@ link_facts() {
 	else
 		other_gid_facts "$folder/ports/$port" "$gid"
 	fi
-	if [[ $transport != ib ]] && ! is_software_rdma "$folder"; then pfc_facts "$interface"; fi
+	if [[ $transport != ib ]] && ! is_software_rdma "$folder"; then class_facts "$interface" "$folder" "$port"; fi
 	device_facts "$device" "$port" "$transport"
 	ddio_facts "$device"
 }

@@ -92,6 +92,15 @@ devdax_facts() {
 	region_facts devdax "$sysfs"
 }
 
+# holds_log FILE...: whether one of them holds an application's log.
+holds_log() {
+	local file
+	for file; do
+		if [[ -f $file && $(rpmabench-pool "$file" 2>/dev/null) == rpmabench-log ]]; then return; fi
+	done
+	return 1
+}
+
 fsdax_facts() {
 	local number available options
 	if [[ ! -d $1 ]]; then
@@ -102,7 +111,11 @@ fsdax_facts() {
 		return
 	fi
 	read -r number available options < <(findmnt -nb -o MAJ:MIN,AVAIL,OPTIONS -T "$1")
-	[[ ,$options, =~ ,dax(=always)?, ]] || problem fsdax not_dax 'is not mounted with dax'
+	if [[ ! ,$options, =~ ,dax(=always)?, ]]; then
+		problem fsdax not_dax 'is not mounted with dax'
+	elif holds_log "$1/$REGION_FILE"*; then
+		problem fsdax holds_pool "has an application's log in $REGION_FILE, which a run overwrites"
+	fi
 	fact fsdax.size_bytes "$available"
 	region_facts fsdax "$SYSROOT/sys/dev/block/$number"
 }
@@ -152,6 +165,10 @@ block_facts() {
 		problem block unreadable 'cannot be read'
 	elif [[ -n $signature ]]; then
 		problem block holds_data "holds a file system or a partition table (${signature%%$'\n'*})"
+	elif ! signature=$(privileged "$RPMABENCH_LIB/rpmabench-pool" "$1" 2>/dev/null); then
+		problem block unreadable 'cannot be read'
+	elif [[ -n $signature ]]; then
+		problem block holds_pool "holds data of the kind $signature"
 	else
 		fact block.size_bytes "$(lsblk -adnbro SIZE "$1")"
 		fact block.model "$(lsblk -adno MODEL "$1")"

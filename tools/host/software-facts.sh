@@ -15,11 +15,6 @@ engine_facts() {
 	flag_fact fio_private test -x "$RPMABENCH_LIB/fio"
 }
 
-# hash_fact KEY PATH: the start of the file's SHA-256.
-hash_fact() {
-	if [[ -r $2 ]]; then match_fact "$1" '^([0-9a-f]{16})' "$(sha256sum <"$2")"; fi
-}
-
 # A version does not tell two builds apart. A private fio has the engines in it.
 build_facts() {
 	local fio engines=$RPMABENCH_LIB/librpma_apm_client
@@ -49,8 +44,18 @@ has_engine() {
 		fio --parse-only --name=probe --size=1m --ioengine="$1" >/dev/null
 }
 
-has_module() {
-	[[ -d $SYSROOT/sys/module/$1 ]] || modprobe --dry-run --quiet "$1" 2>/dev/null
+# is_ofed_module NAME: NVIDIA's own RDMA stack builds each of its modules on this one.
+is_ofed_module() {
+	[[ $(modinfo -F depends "$1" 2>/dev/null) == *mlx_compat* ]]
+}
+
+# On OFED's RDMA core, the kernel's own module does not load, and OFED's is a dummy unless asked for.
+has_nvme_module() {
+	if is_ofed_module ib_core; then
+		is_ofed_module "$1" && [[ $(modinfo -F depends "$1") == *rdma_cm* ]]
+	else
+		[[ -d $SYSROOT/sys/module/$1 ]] || modprobe --dry-run --quiet "$1" 2>/dev/null
+	fi
 }
 
 firewall() {
@@ -84,8 +89,10 @@ software_facts() {
 	for name in ${engines//,/ }; do
 		flag_fact "has.engine.$name" has_engine "$name" "${built_in:=$(fio --enghelp 2>/dev/null)}"
 	done
+	flag_fact has.seconds_library test -e "$RPMABENCH_LIB/rpmabench-seconds.so"
+	flag_fact ofed is_ofed_module ib_core
 	for name in nvme_rdma nvmet_rdma; do
-		if has_module "$name"; then fact "has.$name" yes; fi
+		if has_nvme_module "$name"; then fact "has.$name" yes; fi
 	done
 	for library in /usr/lib{,64,/*-linux-gnu}/lib{rpma,ibverbs,rdmacm,pmem}.so.*.*; do
 		if [[ -e $library && $library =~ (lib[a-z]+)\.so\.(.*) ]]; then

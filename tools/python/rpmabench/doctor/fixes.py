@@ -5,11 +5,10 @@ import shlex
 from pathlib import PurePosixPath
 
 from rpmabench.drivers import DRIVERS
-from rpmabench.model.facts import HostFacts, PackageManager, Problem
+from rpmabench.model.facts import Fabric, HostFacts, PackageManager, Problem
 from rpmabench.model.media import Memory
 
 DEPLOY = "rpmabench deploy --pair FILE"
-MEMLOCK = "echo '* - memlock unlimited' >/etc/security/limits.d/rdma.conf, and log in again"
 INSTALLERS = {
     PackageManager.APT: "apt-get install",
     PackageManager.DNF: "dnf install",
@@ -60,6 +59,29 @@ def roce_version_2(host: HostFacts) -> str:
     return f"printf '{lines}' >/etc/tmpfiles.d/roce.conf; systemd-tmpfiles --create roce.conf"
 
 
+def memlock(host: HostFacts) -> str:
+    if host.is_root:
+        return "root is limited only in a container; start that with --ulimit memlock=-1"
+    return "echo '* - memlock unlimited' >/etc/security/limits.d/rdma.conf, and log in again"
+
+
+def read_firmware(host: HostFacts) -> str:
+    """For the first thing that keeps a ConnectX's order of writes from being known."""
+    link, tool = host.link, host.link.firmware_tool
+    if link.fabric is Fabric.INFINIBAND and link.forces_relaxed_ordering is not None:
+        return "only the subnet manager knows of adaptive routing: ask it, and run rpmabench verify"
+    if link.firmware_answers:
+        return "this firmware does not list both settings: update it, or run rpmabench verify"
+    if not tool:
+        return install(host, "mstflint")
+    if host.is_locked_down:
+        return "under Secure Boot's lockdown, load a signed mstflint_access, or turn that off"
+    if not host.is_privileged:
+        rule = f"USER ALL=(root) NOPASSWD: {tool}, {tool.removesuffix('config')}reg"
+        return f"echo {shlex.quote(rule)} >/etc/sudoers.d/rpmabench"
+    return f"'{tool} -d CARD query' fails, and says why; a guest cannot ask its host's card"
+
+
 def governor(host: HostFacts) -> str:
     return f"{install(host, 'tuned')}; tuned-adm profile latency-performance"
 
@@ -87,6 +109,8 @@ def fio_engines(host: HostFacts, names: list[str]) -> str:
 
 def memory(kind: Memory, path: str, problem: Problem) -> str:
     quoted, name = shlex.quote(path), PurePosixPath(path).name
+    if problem is Problem.HOLDS_POOL:
+        return f"name another {kind}; if the data may go, give --ignore {kind}"
     if problem is Problem.SYSTEM_RAM:
         return f"daxctl reconfigure-device --mode=devdax --force {shlex.quote(name)}"
     return kind.record.setting_up.format(path=quoted, name=shlex.quote(name))

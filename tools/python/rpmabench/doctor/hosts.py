@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from rpmabench import drivers
-from rpmabench.doctor import fixes
+from rpmabench.doctor import fixes, lossless
 from rpmabench.limits import wire
 from rpmabench.model.facts import Fabric, HostFacts
 from rpmabench.model.finding import Check, Finding, Level, judge
@@ -17,26 +17,19 @@ HOPELESS_MEMLOCK_KIB = 64 << 10
 BEST_RDMA_MTU = 4096
 # It has room for that, and RoCE's headers.
 BEST_ETHERNET_MTU = 4200
-# Switches and cards usually take a packet's priority from the top three bits of its ToS.
-PRIORITY_SHIFT = 5
 LARGE_IO_BYTES = 1 << 20
 ROCE_PORT = 4791
+NAME_A_NODE = "set numa_node in the pair file to the nearest that has both, by numactl --hardware"
 
 
-def lossless_finding(facts: HostFacts, tos: int | None) -> Finding:
-    """RoCE is slow to recover from a lost packet, so it is meant for a class with flow control."""
+def roce_finding(facts: HostFacts) -> Finding:
     link = facts.link
-    used = link.default_tos or 0 if tos is None else tos
-    priority = used >> PRIORITY_SHIFT
-    fix = "set tos in the pair file to the network's lossless class, such as 106 for priority 3"
-    if link.pfc is None:
-        text = f"ToS {used}; priority flow control (PFC) cannot be read"
-        return judge(used > 0, Level.WARNING, Check.LOSSLESS, text, fix)
-    if not link.pfc:
-        fix = f"turn PFC on at the switch and for {link.interface} (dcb pfc, lldpad); then {fix}"
-    enabled = ", ".join(map(str, link.pfc)) or "none"
-    text = f"ToS {used} is usually priority {priority}; priorities with flow control: {enabled}"
-    return judge(priority in link.pfc, Level.WARNING, Check.LOSSLESS, text, fix)
+    if link.gid_type == "none":
+        text = f"port {link.port} has no GID for {link.interface}, so nothing can connect"
+        fix = "turn RoCE on (devlink's enable_roce); in switchdev mode, use a virtual function"
+        return Finding(Level.WARNING, Check.ROCE_VERSION, text, fix)
+    text, fix = f"GID type {link.gid_type or 'unknown'}", fixes.roce_version_2(facts)
+    return judge(link.roce_version != 1, Level.WARNING, Check.ROCE_VERSION, text, fix)
 
 
 def link_findings(facts: HostFacts, address: str, tos: int | None) -> Iterator[Finding]:
@@ -54,9 +47,8 @@ def link_findings(facts: HostFacts, address: str, tos: int | None) -> Iterator[F
     state = link.state or "unknown"
     yield judge(link.is_active, Level.FATAL, Check.LINK, state, fixes.link_up(facts))
     if link.fabric is Fabric.ROCE:
-        text, fix = f"GID type {link.gid_type or 'none'}", fixes.roce_version_2(facts)
-        yield judge(link.roce_version != 1, Level.WARNING, Check.ROCE_VERSION, text, fix)
-        yield lossless_finding(facts, tos)
+        yield roce_finding(facts)
+        yield lossless.finding(link, tos)
     text = f"interface {link.mtu or '?'}, RDMA {link.rdma_mtu or '?'}"
     fix = fixes.mtu(facts, BEST_ETHERNET_MTU)
     if link.fabric is Fabric.INFINIBAND:
@@ -85,10 +77,10 @@ def firewall_findings(facts: HostFacts) -> Iterator[Finding]:
 def memlock_finding(facts: HostFacts) -> Finding:
     limit_kib = facts.memlock_kib
     text = "unlimited" if limit_kib is None else f"{limit_kib} KiB"
-    if limit_kib is None or facts.is_root or limit_kib >= ENOUGH_MEMLOCK_KIB:
+    if limit_kib is None or limit_kib >= ENOUGH_MEMLOCK_KIB:
         return Finding(Level.OK, Check.MEMLOCK, text)
     level = Level.FATAL if limit_kib <= HOPELESS_MEMLOCK_KIB else Level.WARNING
-    return Finding(level, Check.MEMLOCK, text, fixes.MEMLOCK)
+    return Finding(level, Check.MEMLOCK, text, fixes.memlock(facts))
 
 
 def version_finding(facts: HostFacts) -> Finding:
@@ -108,6 +100,13 @@ def numa_findings(host: Host, facts: HostFacts) -> Iterator[Finding]:
     text = f"the NIC is on node {'unknown' if nic is None else nic}"
     if not facts.software.has_numactl:
         yield Finding(Level.FATAL, Check.NUMA, text, fixes.install(facts, "numactl"))
+    elif host.numa_node is not None and not facts.can_pin_to(host.numa_node):
+        text = f"the pair file names node {host.numa_node}, which lacks memory or CPUs"
+        yield Finding(Level.FATAL, Check.NUMA, text, NAME_A_NODE)
+    elif nic is not None and not facts.can_pin_to(nic):
+        text += ", which lacks memory or CPUs"
+        fix = f"{NAME_A_NODE}; until then nothing is pinned"
+        yield judge(host.numa_node is not None, Level.WARNING, Check.NUMA, text, fix)
     elif host.numa_node is None:
         fix = "name the node with numa_node in the pair file; until then nothing is pinned"
         yield judge(nic is not None, Level.WARNING, Check.NUMA, text, fix)
@@ -115,6 +114,13 @@ def numa_findings(host: Host, facts: HostFacts) -> Iterator[Finding]:
         text += f", and the pair file names node {host.numa_node}"
         fix = "remove numa_node, unless that is what you want to measure"
         yield judge(nic in (None, host.numa_node), Level.WARNING, Check.NUMA, text, fix)
+
+
+def memory_cache_findings(facts: HostFacts) -> Iterator[Finding]:
+    if size_bytes := facts.memory_side_cache_bytes:
+        text = f"what Linux calls DRAM is slower memory behind a cache of {size_bytes >> 30} GiB"
+        fix = "to measure DRAM itself, leave Memory Mode (or HBM's cache mode) in the BIOS"
+        yield Finding(Level.WARNING, Check.MEMORY_CACHE, text, fix)
 
 
 def software_findings(host: Host, facts: HostFacts) -> Iterator[Finding]:
@@ -127,7 +133,9 @@ def software_findings(host: Host, facts: HostFacts) -> Iterator[Finding]:
     text, fix = facts.governor or "none", fixes.governor(facts)
     yield judge(is_steady, Level.WARNING, Check.GOVERNOR, text, fix)
     yield from numa_findings(host, facts)
+    yield from memory_cache_findings(facts)
     yield from tool_findings(facts)
+    yield from sampling_findings(facts)
 
 
 def tool_findings(facts: HostFacts) -> Iterator[Finding]:
@@ -138,13 +146,28 @@ def tool_findings(facts: HostFacts) -> Iterator[Finding]:
         yield Finding(Level.WARNING, Check.PROGRAMS, text, fixes.programs(facts, missing))
     else:
         yield Finding(Level.OK, Check.PROGRAMS, ", ".join(drivers.PROGRAMS))
+    has_nvme_modules = facts.software.has_nvme_rdma and facts.software.has_nvmet_rdma
+    if facts.software.is_ofed and not has_nvme_modules:
+        text = "NVMe-oF's points are skipped, as OFED was installed without its modules"
+        yield Finding(Level.WARNING, Check.PROGRAMS, text, "install OFED again, with --with-nvmf")
+    if engines := facts.software.missing_engines:
+        text = f"points that need these are skipped: {', '.join(engines)}"
+        yield Finding(Level.WARNING, Check.FIO_ENGINES, text, fixes.fio_engines(facts, engines))
+
+
+def sampling_findings(facts: HostFacts) -> Iterator[Finding]:
+    """What is measured beside a point's own figures."""
     is_ethernet_card = facts.link.fabric is Fabric.ROCE and not facts.link.is_software
     if is_ethernet_card and not facts.software.has("ethtool"):
         text = "without ethtool, pause frames are not counted"
         yield Finding(Level.WARNING, Check.PROGRAMS, text, fixes.install(facts, "ethtool"))
-    if engines := facts.software.missing_engines:
-        text = f"points that need these are skipped: {', '.join(engines)}"
-        yield Finding(Level.WARNING, Check.FIO_ENGINES, text, fixes.fio_engines(facts, engines))
+    if facts.software.has_seconds is False:
+        text = "without rpmabench-seconds.so, faults cannot run, and no point has its seconds"
+        yield Finding(Level.WARNING, Check.ENGINES, text, fixes.DEPLOY)
+    if facts.can_read_kernel_log is False:
+        text = "it cannot be read, so a driver's warnings during a point go unseen"
+        fix = "allow 'sudo -n dmesg', or: sysctl kernel.dmesg_restrict=0"
+        yield Finding(Level.WARNING, Check.KERNEL_LOG, text, fix)
 
 
 def findings(host: Host, facts: HostFacts, pair: Pair) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from rpmabench.model.terms import Ddio
 from rpmabench.util import inputs
 
 LEAST_ALIGN_BYTES = 2 << 20
+APPLICATION_LOG = "rpmabench-log"
 VERIFY = "only a power cut can tell: run rpmabench verify"
 # What to do about each doubt that results would have.
 REMEDIES = {
@@ -24,14 +25,14 @@ REMEDIES = {
     Doubt.CXL: f"ask the platform's maker about Global Persistent Flush; {VERIFY}",
     Doubt.NOT_NFIT: VERIFY,
     Doubt.VIRTUAL: VERIFY,
+    Doubt.MAYBE_VIRTUAL: "install systemd-detect-virt, which is in the package systemd",
     Doubt.DDIO_ON: 'set ddio = "switch" in the pair file, or turn it off in the BIOS and set '
     'ddio = "off"',
     Doubt.DDIO_HINTS: 'set ddio = "switch", which turns those off too',
     Doubt.DDIO_DECLARED: VERIFY,
     Doubt.RELAXED: "mstconfig -d CARD set PCI_WR_ORDERING=0, and reboot; or use GPSPM",
     Doubt.ADAPTIVE: "mstconfig -d CARD set ROCE_ADAPTIVE_ROUTING_EN=0, and reboot; or use GPSPM",
-    Doubt.ORDER_UNKNOWN: "install mstflint, and allow 'sudo -n' for it; on InfiniBand, only the "
-    "subnet manager knows of adaptive routing; GPSPM depends on neither",
+    Doubt.UNKNOWN_CARD: f"use GPSPM; or else {VERIFY}",
 }
 REMEDIES[Doubt.DDIO_UNKNOWN] = REMEDIES[Doubt.DDIO_ON]
 
@@ -56,7 +57,11 @@ def domain_finding(kind: Memory, facts: HostFacts) -> Finding:
 
 
 def pool_finding(path: str, holds: str) -> Finding:
-    what = f"a {holds} pool" if holds.startswith("pmem") else f"data of the kind {holds}"
+    what = f"data of the kind {holds}"
+    if holds == APPLICATION_LOG:
+        what = "an application's log"
+    elif holds.startswith("pmem"):
+        what = f"a {holds} pool"
     text = f"{shlex.quote(path)} holds {what}, which a run on it would destroy"
     fix = "name another device; if its data may go, give --ignore pool"
     return Finding(Level.FATAL, Check.POOL, text, fix)
@@ -136,6 +141,14 @@ def ddio_finding(target: Target, facts: HostFacts, kinds: list[Memory]) -> Findi
     return finding
 
 
+def order_finding(facts: HostFacts) -> Finding:
+    doubt, text = durability.order_doubt(facts.link), in_doubt(Need.ORDER)
+    if doubt is Doubt.ORDER_UNKNOWN:
+        fix = f"{fixes.read_firmware(facts)}; or use GPSPM"
+        return Finding(Level.WARNING, Check.ORDER, f"{text}: {doubt.value}", fix)
+    return doubted(Check.ORDER, doubt, text, "no relaxed ordering or adaptive routing")
+
+
 def no_pmem_finding(facts: HostFacts) -> Finding:
     text = "none is named: writes go to RAM, where only copies on other targets can protect them"
     if facts.nodes_without_cpu:
@@ -152,10 +165,8 @@ def findings(target: Target, facts: HostFacts) -> Iterator[Finding]:
         yield no_pmem_finding(facts)
     elif facts.software.engines_have_libpmem is False:
         text = "they were built without libpmem, so points on PMem will fail"
-        fix = f"install libpmem and its headers (RHEL has none for Arm: build PMDK); {fixes.DEPLOY}"
+        fix = f"install libpmem's headers (RHEL 10, or on Arm: build PMDK); {fixes.DEPLOY}"
         yield Finding(Level.WARNING, Check.ENGINES, text, fix)
     yield ddio_finding(target, facts, kinds)
-    if kinds and facts.link.driver == durability.REORDERING_DRIVER:
-        doubt = durability.order_doubt(facts.link)
-        in_order = "no relaxed ordering or adaptive routing"
-        yield doubted(Check.ORDER, doubt, in_doubt(Need.ORDER), in_order)
+    if kinds and facts.link.device and not facts.link.is_software:
+        yield order_finding(facts)

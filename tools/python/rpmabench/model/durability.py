@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What a point's writes promise, and whether the pair is known to keep that promise."""
+"""What a point's writes promise, and whether the pair is known to keep that promise.
 
+Each fact that a promise rests on must be present and good. One that is absent is a doubt.
+"""
+
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, StrEnum
 
-from rpmabench.model.facts import Bus, Domain, HostFacts, LinkFacts
+from rpmabench.model.facts import Bus, Domain, HostFacts, LinkFacts, Problem
 from rpmabench.model.media import Keeping, Memory
 from rpmabench.model.methods import Method, Need
 from rpmabench.model.pair import DdioRule, Pair, Target
@@ -33,7 +37,8 @@ class Promise(Enum):
 NO_PROMISE = (Promise.NONE, Promise.NO_SYNC, Promise.DRAM, Promise.DRAM_FSYNC)
 # By these, a write that has completed is in the memory of each target that answered.
 HELD_BY_TARGETS = (Promise.BATCH, Promise.EACH, Promise.LOG, Promise.DRAM)
-# The driver of the only cards that are known to have settings which reorder writes.
+# The drivers whose cards place writes in order, and the one whose cards have settings for that.
+IN_ORDER_DRIVERS = ("mlx4", "irdma", "bnxt_re", "cxgb4", "qedr")
 REORDERING_DRIVER = "mlx5"
 
 
@@ -56,12 +61,15 @@ class Doubt(Enum):
     UNKNOWN_MEMORY = "the job writes to memory that the pair file does not name"
     DDIO_UNKNOWN = "DDIO is unknown, and the target has no eADR"
     NO_DOMAIN = "the target names no persistence domain"
+    NOT_DAX = "the folder is not mounted with dax, so writes may stay in the page cache"
     DDIO_DECLARED = "DDIO is declared off in the pair file, and cannot be read"
     DDIO_HINTS = "DDIO is off, but a card's TLP processing hints can steer writes into the cache"
     RELAXED = "the card's firmware forces relaxed ordering, under which a flush promises nothing"
     ADAPTIVE = "the card uses adaptive routing, under which a flush may pass the writes before it"
     ORDER_UNKNOWN = "the card's settings for relaxed ordering and adaptive routing are unknown"
+    UNKNOWN_CARD = "the card is not of a kind that is known to keep a flush behind its writes"
     VIRTUAL = "the target is a virtual machine, whose firmware only claims that memory persists"
+    MAYBE_VIRTUAL = "it is not known whether the target is a virtual machine"
     NOT_NFIT = "the memory is not known to be NVDIMMs, and Linux claims a domain for others too"
     CXL = "Linux claims a persistence domain for every CXL region, whatever the platform"
     DEVICE_CLAIMS = "the block device claims it, and nothing checks that"
@@ -126,7 +134,7 @@ class Verdict:
     doubt: Doubt | None
     # How it is known that the memory keeps what has reached it.
     persistence_source: Source | None = None
-    # How many targets may be lost, with all their memory, while the others keep their power.
+    # How many machines may be lost, with all their memory, while the others keep their power.
     survives_lost_hosts: int | None = None
 
     @property
@@ -154,9 +162,11 @@ def memory_doubt(kind: Memory | None, target: HostFacts) -> Doubt | None:
             Doubt.VOLATILE: memory.volatile,
             Doubt.DEVICE_CLAIMS: is_drive,
             Doubt.NO_DOMAIN: memory.domain is None,
+            Doubt.NOT_DAX: memory.problem_code is Problem.NOT_DAX,
             Doubt.CXL: memory.bus is Bus.CXL,
             Doubt.NOT_NFIT: memory.bus is not Bus.NFIT,
             Doubt.VIRTUAL: target.is_virtual_machine,
+            Doubt.MAYBE_VIRTUAL: target.is_virtual_machine is None,
         }
     )
 
@@ -177,19 +187,27 @@ def cache_doubt(ddio: DdioState, domain: Domain | None) -> Doubt | None:
 
 def order_doubt(link: LinkFacts) -> Doubt | None:
     """Whether APM's flush, which is a read, proves that the writes before it have arrived."""
-    is_unknown = None in (link.forces_relaxed_ordering, link.adaptive_routing)
+    if link.is_software or link.driver in IN_ORDER_DRIVERS:
+        return None
     return first_of(
         {
             Doubt.RELAXED: link.forces_relaxed_ordering,
             Doubt.ADAPTIVE: link.adaptive_routing,
-            Doubt.ORDER_UNKNOWN: is_unknown and link.driver == REORDERING_DRIVER,
+            Doubt.UNKNOWN_CARD: link.driver != REORDERING_DRIVER,
+            Doubt.ORDER_UNKNOWN: None in (link.forces_relaxed_ordering, link.adaptive_routing),
         }
     )
 
 
 def persistence_source(kind: Memory | None, target: HostFacts) -> Source | None:
     doubt = memory_doubt(kind, target)
-    if doubt in (Doubt.DEVICE_CLAIMS, Doubt.CXL, Doubt.NOT_NFIT, Doubt.VIRTUAL):
+    if doubt in (
+        Doubt.DEVICE_CLAIMS,
+        Doubt.CXL,
+        Doubt.NOT_NFIT,
+        Doubt.VIRTUAL,
+        Doubt.MAYBE_VIRTUAL,
+    ):
         return Source.CLAIMED
     return None if doubt else Source.READ
 
@@ -221,9 +239,22 @@ def assess(writes: Writes, ddio: DdioState, target: HostFacts, emulated: bool) -
     )
 
 
+def fewest_machines(copies: int, targets: Iterable[HostFacts]) -> int:
+    """That can hold all copies of a write. Targets that share a machine are lost together."""
+    shared = Counter(target.shared_machine for target in targets if target.shared_machine)
+    machines = 0
+    for _, count in shared.most_common():
+        if copies > 0:
+            machines += 1
+            copies -= count
+    return machines + max(copies, 0)
+
+
 def assess_all(
     writes: Writes, ddio: DdioState, targets: Iterable[HostFacts], emulated: bool
 ) -> Verdict:
     """Any target may be one of those that answered, so the weakest counts."""
-    verdicts = (assess(writes, ddio, target, emulated) for target in targets)
+    targets = list(targets)
+    apart = replace(writes, copies=fewest_machines(writes.copies, targets))
+    verdicts = (assess(apart, ddio, target, emulated) for target in targets)
     return max(verdicts, key=lambda verdict: list(Durability).index(verdict.durability))

@@ -3,7 +3,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TypeVar
 
@@ -49,6 +49,8 @@ class Problem(StrEnum):
     MOUNTED = "mounted"
     UNREADABLE = "unreadable"
     HOLDS_DATA = "holds_data"
+    # Data that wipefs does not know, such as an application's log.
+    HOLDS_POOL = "holds_pool"
 
 
 class Fabric(StrEnum):
@@ -84,6 +86,14 @@ class Lines:
 
     def flag(self, key: str, true: str = "yes", false: str = "no") -> bool | None:
         return {true: True, false: False}.get(self.text(key))
+
+    def numbers(self, key: str) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.text(key))))
+
+    def table(self, key: str) -> dict[int, int]:
+        """As in "0:3 26:3"."""
+        pairs = re.findall(r"(\d+):(\d+)", self.text(key))
+        return {int(name): int(value) for name, value in pairs}
 
     def member(self, key: str, kind: type[E]) -> E | None:
         return next((member for member in kind if member == self.text(key)), None)
@@ -145,6 +155,8 @@ class LinkFacts:
     rate_name: str
     # As the interface gives it. On Ethernet, the rate above is rounded from this.
     speed_mbit_s: int | None
+    # Of a bond's fastest member. One connection uses one member.
+    member_speed_mbit_s: int | None
     mtu: int | None
     rdma_mtu: int | None
     gid_type: str
@@ -155,15 +167,24 @@ class LinkFacts:
     max_reads_sent: int | None
     max_reads_served: int | None
     default_tos: int | None
+    # The driver sends this, whatever a program asks for.
+    forced_tos: int | None
+    # The card's priority for each DSCP; None if that cannot be read.
+    dscp_priorities: Mapping[int, int] | None
+    # A VLAN's priority for each of the kernel's own.
+    vlan_priorities: Mapping[int, int]
     # The priorities that have priority flow control; None if that cannot be read.
     pfc: tuple[int, ...] | None
     # Two ways in which a ConnectX card may reorder writes. None if it could not be read.
     forces_relaxed_ordering: bool | None
     adaptive_routing: bool | None
+    # The path of the program that reads those two, if it is installed, and whether it got through.
+    firmware_tool: str
+    firmware_answers: bool
 
     @staticmethod
     def of(lines: Lines) -> "LinkFacts":
-        pfc, gid_type = lines.text("pfc"), lines.text("gid_type")
+        gid_type, dscp = lines.text("gid_type"), "dscp_priorities"
         rate_name = re.search(r"X (\w+)\)", lines.text("link_rate"))
         return LinkFacts(
             interface=lines.text("interface"),
@@ -182,6 +203,7 @@ class LinkFacts:
             rate_gbit_s=lines.leading_number("link_rate"),
             rate_name=rate_name[1] if rate_name else "",
             speed_mbit_s=lines.whole("link_speed_mbit_s"),
+            member_speed_mbit_s=lines.whole("bond_member_speed_mbit_s"),
             mtu=lines.whole("mtu"),
             rdma_mtu=lines.whole("rdma_mtu"),
             gid_type=gid_type,
@@ -191,9 +213,14 @@ class LinkFacts:
             max_reads_sent=lines.whole("max_qp_init_rd_atom"),
             max_reads_served=lines.whole("max_qp_rd_atom"),
             default_tos=lines.whole("default_tos"),
-            pfc=tuple(map(int, re.findall(r"\d", pfc))) if pfc else None,
+            forced_tos=lines.whole("forced_tos"),
+            dscp_priorities=lines.table(dscp) if lines.text(dscp) else None,
+            vlan_priorities=lines.table("vlan_priorities"),
+            pfc=lines.numbers("pfc") if lines.text("pfc") else None,
             forces_relaxed_ordering=lines.flag("write_ordering", "relaxed", "per_region"),
             adaptive_routing=lines.flag("adaptive_routing", "on", "off"),
+            firmware_tool=lines.text("firmware_tool"),
+            firmware_answers=bool(lines.flag("firmware_answers")),
         )
 
 
@@ -203,11 +230,13 @@ def lanes_of(lines: Lines, prefix: str) -> Lanes | None:
 
 
 def pcie_of(lines: Lines) -> Pcie | None:
-    if not (current := lanes_of(lines, "pcie.")):
+    current, possible = lanes_of(lines, "pcie."), lanes_of(lines, "pcie.max_")
+    # No RDMA card has one lane at most. A function inside a chipset says so, and has no such link.
+    if not current or (possible and possible.width == 1):
         return None
     return Pcie(
         current=current,
-        possible=lanes_of(lines, "pcie.max_"),
+        possible=possible,
         narrowest=lanes_of(lines, "pcie.narrowest_") or current,
         max_payload_bytes=lines.whole("pcie.max_payload_bytes"),
     )
@@ -226,6 +255,10 @@ class SoftwareFacts:
     # Without it they serve only volatile memory. None if that is not known.
     engines_have_libpmem: bool | None
     has_numactl: bool
+    # rpmabench-seconds.so. None if that is not known.
+    has_seconds: bool | None
+    # The kernel's RDMA stack is NVIDIA's own.
+    is_ofed: bool
     has_nvme_rdma: bool
     has_nvmet_rdma: bool
     # The flags that this perftest has; empty where it lacks one.
@@ -247,6 +280,8 @@ class SoftwareFacts:
             engines_message=lines.text("engines"),
             engines_have_libpmem=lines.flag("engines_have_libpmem"),
             has_numactl=bool(lines.flag("has.numactl")),
+            has_seconds=lines.flag("has.seconds_library"),
+            is_ofed=bool(lines.flag("ofed")),
             has_nvme_rdma=bool(lines.flag("has.nvme_rdma")),
             has_nvmet_rdma=bool(lines.flag("has.nvmet_rdma")),
             relaxed_ordering_flag=lines.text("perftest.relaxed_ordering_flag"),
@@ -288,19 +323,25 @@ class HostFacts:
     software: SoftwareFacts
     devices: Mapping[Memory, MemoryFacts] = field(repr=False)
     ddio: Ddio | None
-    # DDIO is off, but a card's hints can still steer its writes into the cache.
+    # While DDIO is off, a card's hints may still steer its writes into the cache.
     ddio_takes_hints: bool
     has_ddio: bool
     is_locked_down: bool
     is_root: bool
     is_privileged: bool
+    can_read_kernel_log: bool | None
     # None for no limit.
     memlock_kib: int | None
     governor: str
-    is_virtual_machine: bool
+    # None if that is not known.
+    is_virtual_machine: bool | None
+    # If several of the pair's hosts run on this one's kernel, the name of the first of them.
+    shared_machine: str
+    memory_side_cache_bytes: int | None
     numa_nodes: int
     # Those that have memory and no CPU, such as CXL memory in the mode system-ram.
     nodes_without_cpu: tuple[int, ...]
+    nodes_without_memory: tuple[int, ...]
     # Of each node that has CPUs and memory.
     socket_of_node: Mapping[int, int]
     cores_per_socket: int | None
@@ -319,20 +360,21 @@ class HostFacts:
             software=SoftwareFacts.of(lines),
             devices={kind: MemoryFacts.of(Lines(found, f"{kind}.")) for kind in DEVICES},
             ddio=lines.member("ddio", Ddio),
-            ddio_takes_hints=lines.text("ddio_tph") == "on",
+            ddio_takes_hints=lines.text("ddio_tph") != "off",
             has_ddio=lines.text("cpu_vendor") in ("", "intel"),
             is_locked_down=lines.text("lockdown") not in ("", "none"),
             is_root=lines.whole("uid") == 0,
             is_privileged=bool(lines.flag("privileged")),
+            can_read_kernel_log=lines.flag("kernel_log_readable"),
             memlock_kib=lines.whole("memlock_kib"),
             governor=lines.text("governor"),
-            is_virtual_machine=bool(lines.flag("virtual_machine")),
+            is_virtual_machine=lines.flag("virtual_machine"),
+            shared_machine=lines.text("shared_machine"),
+            memory_side_cache_bytes=lines.whole("memory_side_cache_bytes"),
             numa_nodes=lines.whole("numa_nodes") or 1,
-            nodes_without_cpu=tuple(map(int, re.findall(r"\d+", lines.text("nodes_without_cpu")))),
-            socket_of_node={
-                int(node): int(socket)
-                for node, socket in re.findall(r"(\d+):(\d+)", lines.text("node_sockets"))
-            },
+            nodes_without_cpu=lines.numbers("nodes_without_cpu"),
+            nodes_without_memory=lines.numbers("nodes_without_memory"),
+            socket_of_node=lines.table("node_sockets"),
             cores_per_socket=lines.whole("cores_per_socket"),
             firewall=lines.text("firewall"),
             boot_id=lines.text("boot_id"),
@@ -340,6 +382,29 @@ class HostFacts:
 
     def memory(self, kind: Memory | None) -> MemoryFacts:
         return self.devices.get(kind, NO_MEMORY) if kind else NO_MEMORY
+
+    def can_pin_to(self, node: int) -> bool:
+        """A job's threads and buffers go on one node, so it needs both CPUs and memory."""
+        return node not in (*self.nodes_without_cpu, *self.nodes_without_memory)
+
+
+def shared_machines(identities: Mapping[str, str]) -> dict[str, str]:
+    """For each host whose identity is also another's, the name of the first that has it."""
+    alike = {
+        name: [other for other in identities if identities[other] == own]
+        for name, own in identities.items()
+        if own
+    }
+    return {name: names[0] for name, names in alike.items() if len(names) > 1}
+
+
+def with_shared_machines(hosts: Mapping[str, HostFacts]) -> dict[str, HostFacts]:
+    """Containers on one machine differ in all but the id of its boot, which is not stored."""
+    found = dict(hosts)
+    for name, first in shared_machines({name: own.boot_id for name, own in hosts.items()}).items():
+        recorded = {**hosts[name].recorded, "shared_machine": first}
+        found[name] = replace(hosts[name], recorded=recorded, shared_machine=first)
+    return found
 
 
 UNKNOWN_HOST = HostFacts.of({})

@@ -27,6 +27,8 @@ class Check(StrEnum):
     MEMLOCK = "memlock"
     GOVERNOR = "CPU governor"
     NUMA = "NUMA"
+    MEMORY_CACHE = "memory-side cache"
+    KERNEL_LOG = "kernel log"
     PCIE = "PCIe"
     PROGRAMS = "programs"
     FIO_ENGINES = "fio's engines"

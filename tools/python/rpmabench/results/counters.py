@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from rpmabench.model.metrics import Values
 
+# By how much each counter rose. None if it has stopped counting.
+Changes = Mapping[str, int | None]
+
 
 @dataclass(frozen=True)
 class Table:
@@ -20,11 +23,21 @@ class Table:
     out_of_sequence: str = ""
 
 
-# The InfiniBand port counters, which any driver may have beside its own.
-PORT_ERRORS = """port_rcv_errors port_rcv_remote_physical_errors port_rcv_switch_relay_errors
-    port_rcv_constraint_errors port_xmit_constraint_errors port_xmit_discards symbol_error
-    excessive_buffer_overrun_errors local_link_integrity_errors link_error_recovery"""
+# The InfiniBand port counters, which any driver may have beside its own, and the bits of each.
+PORT_ERROR_BITS = {
+    "symbol_error": 16,
+    "link_error_recovery": 8,
+    "port_rcv_errors": 16,
+    "port_rcv_remote_physical_errors": 16,
+    "port_rcv_switch_relay_errors": 16,
+    "port_xmit_discards": 16,
+    "port_xmit_constraint_errors": 8,
+    "port_rcv_constraint_errors": 8,
+    "local_link_integrity_errors": 4,
+    "excessive_buffer_overrun_errors": 4,
+}
 PORT_PACKETS = "port_rcv_packets"
+PORT_BITS = PORT_ERROR_BITS | {PORT_PACKETS: 32}
 
 TABLES = {
     "rxe": Table(
@@ -76,28 +89,43 @@ TABLES = {
     ),
 }
 NO_TABLE = Table("", "", "")
-# Pauses sent and received, by their names in `ethtool -S`: of the whole link, and of one priority.
-LINK_PAUSES = re.compile(r"[rt]x_pause_(ctrl_phy|frames)|link_xoff_[rt]x\.nic")
-PRIORITY_PAUSES = re.compile(
-    r"[rt]x_prio\d_pause|[rt]x_priority_\d_xoff\.nic|pfc_pri\d_[rt]x_transitions"
-)
+# Pauses sent and received, by their names in `ethtool -S`: of the whole link, and by priority.
+LINK_PAUSES = re.compile(r"[rt]x_pause(_ctrl_phy|_frames)?|(port\.)?link_xoff_[rt]x(\.nic)?")
+PRIORITY_PAUSES = re.compile(r"[rt]x_prio\d_pause|[rt]x_pfc_frames")
+INTELS_PRIORITY_PAUSES = re.compile(r"(?:port\.)?([rt]x)_priority_\d_xoff(?:\.nic|_[rt]x)")
 
 
-def total(changes: Mapping[str, int], names: str) -> int | None:
+def has_stopped(name: str, count: int) -> bool:
+    """A port counter stays at its largest value, and does not wrap."""
+    return name in PORT_BITS and count == (1 << PORT_BITS[name]) - 1
+
+
+def total(changes: Changes, names: str) -> int | None:
     found = [changes[name] for name in names.split() if name in changes]
-    return sum(found) if found else None
+    return sum(filter(None, found)) if found and None not in found else None
 
 
-def pause_frames(changes: Mapping[str, int]) -> int | None:
+def intels_priority_pauses(changes: Changes) -> int | None:
+    """A pause counts for each priority of its traffic class, so equal counts are of one class."""
+    classes = {
+        (match[1], count)
+        for name, count in changes.items()
+        if (match := INTELS_PRIORITY_PAUSES.fullmatch(name))
+    }
+    return sum(count or 0 for _, count in classes) if classes else None
+
+
+def pause_frames(changes: Changes) -> int | None:
     """A link pauses in one of the two ways, and some drivers count a priority's pause in both."""
-    counts = (
+    counts = [
         total(changes, " ".join(filter(names.fullmatch, changes)))
         for names in (LINK_PAUSES, PRIORITY_PAUSES)
-    )
+    ]
+    counts.append(intels_priority_pauses(changes))
     return max((count for count in counts if count is not None), default=None)
 
 
-def host_values(changes: Mapping[str, int]) -> dict[str, int | None]:
+def host_values(changes: Changes) -> dict[str, int | None]:
     known = (table for table in TABLES.values() if changes.keys() & table.signature.split())
     table = next(known, NO_TABLE)
     retransmits = total(changes, table.retransmits)
@@ -106,7 +134,7 @@ def host_values(changes: Mapping[str, int]) -> dict[str, int | None]:
     packets = total(changes, table.packets)
     return {
         "retransmits": retransmits,
-        "rdma_errors": total(changes, f"{table.errors} {PORT_ERRORS}"),
+        "rdma_errors": total(changes, " ".join([table.errors, *PORT_ERROR_BITS])),
         "packets": total(changes, PORT_PACKETS) if packets is None else packets,
         "pause_frames": pause_frames(changes),
         "congestion_notices": total(changes, table.congestion_notices),
@@ -114,7 +142,7 @@ def host_values(changes: Mapping[str, int]) -> dict[str, int | None]:
     }
 
 
-def values_of(hosts: Sequence[Mapping[str, int]]) -> Values:
+def values_of(hosts: Sequence[Changes]) -> Values:
     """Sums over the hosts, given the change of each counter. A sum that lacks one is absent."""
     each = [host_values(changes) for changes in hosts]
     return {

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rpmabench.model.facts import Lines, pcie_of
 from rpmabench.model.measurement import About
 from rpmabench.model.media import Memory
 from rpmabench.report import units
@@ -82,7 +83,30 @@ def device(kind: Memory) -> Callable[[Facts], str]:
     return words
 
 
+def memory_cache(facts: Facts) -> str:
+    size = facts.gib("memory_side_cache_bytes")
+    return size and f"{size}, so what is called DRAM is slower memory behind it, as in Memory Mode"
+
+
+def modules(facts: Facts) -> str:
+    """Their parameters are among the rest."""
+    names = dict.fromkeys(key.split(".")[1] for key in facts.recorded if key.startswith("module."))
+    builds = (
+        joined(
+            name,
+            facts.say(f"module.{name}.version"),
+            facts.say(f"module.{name}.build", "(build {})"),
+            joint=" ",
+        )
+        for name in names
+    )
+    return joined(*builds)
+
+
 def pcie(facts: Facts) -> str:
+    if pcie_of(Lines(facts.recorded)) is None:
+        return ""
+
     def link(prefix: str) -> str:
         speed, width = f"pcie.{prefix}speed_gt_s", f"pcie.{prefix}width"
         return joined(facts.say(speed, "{} GT/s"), facts.say(width, "x{}"), joint=" ")
@@ -132,6 +156,7 @@ GROUPS: dict[str, dict[str, Callable[[Facts], str]]] = {
     },
     "Memory": {
         "DRAM": lambda f: joined(f.gib("dram_kib", 1024), f.say("modules.dram"), joint="; "),
+        "Memory-side cache": memory_cache,
         "PMem modules": lambda f: f.say("modules.pmem"),
         "Device DAX": device(Memory.DEVDAX),
         "File System DAX": device(Memory.FSDAX),
@@ -141,8 +166,13 @@ GROUPS: dict[str, dict[str, Callable[[Facts], str]]] = {
         "NIC": lambda f: joined(
             f.say("nic"), f.say("driver", "driver {}"), f.say("firmware", "firmware {}")
         ),
+        "Driver's modules": modules,
         "Link": link,
         "PCIe": pcie,
+        "Reads in flight": lambda f: joined(
+            f.say("max_qp_init_rd_atom", "a connection sends {}"),
+            f.say("max_qp_rd_atom", "serves {}"),
+        ),
         "Priorities with flow control": lambda f: f.say("pfc"),
     },
     "Software": {
