@@ -43,13 +43,6 @@ ddio_read() {
 	echo "$ddio $hints"
 }
 
-# Prints on, off or unknown.
-ddio_state() {
-	local state
-	state=$(ddio_read "$1") || state=unknown
-	echo "${state% *}"
-}
-
 # Under Secure Boot, the kernel lets root read a port's registers, but not write them.
 is_locked_down() {
 	grep -qsE '\[(integrity|confidentiality)\]' "$SYSROOT/sys/kernel/security/lockdown"

@@ -73,7 +73,8 @@ sample_before() {
 }
 
 sample_beat() {
-	if [[ -n ${given[follow_cpu]:-} ]] || ((BEATS++ % SPARSE_BEATS == 0)); then sample_cpu; fi
+	if [[ -n ${given[follow_cpu]:-} ]] || ((BEATS % SPARSE_BEATS == 0)); then sample_cpu; fi
+	BEATS=$((BEATS + 1))
 }
 
 sample_after() {

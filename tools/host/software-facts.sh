@@ -86,8 +86,9 @@ software_facts() {
 	for name in numactl ethtool ${programs//,/ }; do
 		if command -v "$name" >/dev/null; then fact "has.$name" yes; fi
 	done
+	built_in=$(fio --enghelp 2>/dev/null) || true
 	for name in ${engines//,/ }; do
-		flag_fact "has.engine.$name" has_engine "$name" "${built_in:=$(fio --enghelp 2>/dev/null)}"
+		flag_fact "has.engine.$name" has_engine "$name" "$built_in"
 	done
 	flag_fact has.seconds_library test -e "$RPMABENCH_LIB/rpmabench-seconds.so"
 	flag_fact ofed is_ofed_module ib_core

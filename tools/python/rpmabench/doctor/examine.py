@@ -59,29 +59,27 @@ def in_words(host: str, finding: Finding) -> str:
     return f"{host}: {finding.check}: {finding.text}"
 
 
+def with_fixes(heading: str, found: list[tuple[str, Finding]]) -> str:
+    lines = [f"  {in_words(host, finding)}\n    fix: {finding.fix}" for host, finding in found]
+    return "\n".join([heading, *lines])
+
+
 def require_fit(found: Findings, needs_link: bool = True) -> None:
-    fatal = [
-        (host, finding)
-        for host, finding in obstacles(found)
-        if needs_link or finding.check in (*BASIC_CHECKS, *MEMORY_CHECKS)
-    ]
+    always = (*BASIC_CHECKS, *MEMORY_CHECKS)
+    fatal = [(host, f) for host, f in obstacles(found) if needs_link or f.check in always]
     if not fatal:
         return
-    lines = ["the pair is not fit to measure:"]
-    for host, finding in fatal:
-        lines += [f"  {in_words(host, finding)}", f"    fix: {finding.fix}"]
-    if any(finding.check not in BASIC_CHECKS for _, finding in fatal):
-        lines.append("To go on in spite of a finding, give its name to --ignore.")
-    is_bad_input = any(finding.check in MEMORY_CHECKS for _, finding in fatal)
-    raise (InputError if is_bad_input else CheckFailed)("\n".join(lines))
+    checks = {finding.check for _, finding in fatal}
+    message = with_fixes("the pair is not fit to measure:", fatal)
+    if not checks.issubset(BASIC_CHECKS):
+        message += "\nTo go on in spite of a finding, give its name to --ignore."
+    if checks.intersection(MEMORY_CHECKS):
+        raise InputError(message)
+    raise CheckFailed(message)
 
 
 def keep_foreign_data(found: Findings, touched: Collection[str]) -> None:
     """Refuses to go on if the Device DAX of one of these targets holds data that is not ours."""
-    lines = [
-        f"\n  {in_words(host, finding)}\n    fix: {finding.fix}"
-        for host, finding in at_level(found, Level.FATAL)
-        if finding.check is Check.POOL and host in touched
-    ]
-    if lines:
-        raise InputError(f"nothing was written:{''.join(lines)}")
+    fatal = at_level(found, Level.FATAL)
+    if pools := [(host, f) for host, f in fatal if f.check is Check.POOL and host in touched]:
+        raise InputError(with_fixes("nothing was written:", pools))

@@ -125,9 +125,11 @@ def memory_cache_findings(facts: HostFacts) -> Iterator[Finding]:
 
 def software_findings(host: Host, facts: HostFacts) -> Iterator[Finding]:
     software = facts.software
-    loads = f"they load into {software.fio}"
-    text = loads if software.engines_load else software.engines_message or "no fio"
-    yield judge(software.engines_load, Level.FATAL, Check.ENGINES, text, fixes.DEPLOY)
+    if software.engines_load:
+        yield Finding(Level.OK, Check.ENGINES, f"they load into {software.fio}")
+    else:
+        text = software.engines_message or "no fio"
+        yield Finding(Level.FATAL, Check.ENGINES, text, fixes.DEPLOY)
     yield memlock_finding(facts)
     is_steady = facts.governor in ("performance", "")
     text, fix = facts.governor or "none", fixes.governor(facts)
