@@ -149,6 +149,12 @@ def test_a_fault_that_cannot_be_is_skipped(pair, settings, cause):
         sides_of(pair, *settings)
 
 
+@pytest.mark.slow
+def test_a_fault_is_skipped_where_nothing_would_tell_when_it_is_due(pair):
+    pair.set_facts(**{"has.seconds_library": "no"})
+    assert "lacks rpmabench-seconds.so" in pair.run(*QUORUM, "--set=fault=end", status=1).stderr
+
+
 def test_a_log_is_filled_on_all_targets_before_it_is_reopened(pair):
     *_, fill, client = sides_of(pair, "method=aof", "quorum=2", "reopen=1", ignore=("pool",))
     filling, opening = (jobfile.parse(*side.files.values())[0] for side in (fill, client))

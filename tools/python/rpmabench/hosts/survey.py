@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rpmabench import drivers
 from rpmabench.hosts import marks
 from rpmabench.hosts.shell import Shell
-from rpmabench.model.facts import HostFacts
+from rpmabench.model.facts import HostFacts, with_shared_machines
 from rpmabench.model.pair import Host, Pair, Target
 from rpmabench.model.plan import Plan, Side, Step, host_command
 
@@ -44,4 +44,4 @@ def take(shell: Shell, pair: Pair, limit_s: int = LIMIT_S) -> Survey:
             survey.facts[host.name] = facts
         else:
             survey.errors[host.name] = marks.sort_out(shell.work, host.name).text or "no answer"
-    return survey
+    return Survey(with_shared_machines(survey.facts), survey.errors)

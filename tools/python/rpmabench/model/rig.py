@@ -53,7 +53,10 @@ class Rig:
         """Where a side's threads and buffers are pinned: as the pair file says, or at the NIC."""
         if not self.of(host).software.has_numactl:
             return None
-        return self.of(host).link.numa_node if host.numa_node is None else host.numa_node
+        if host.numa_node is not None:
+            return host.numa_node
+        nic = self.of(host).link.numa_node
+        return nic if nic is not None and self.of(host).can_pin_to(nic) else None
 
     def ddio_device(self, target: Target) -> str:
         """The device whose root port we may switch, if any."""

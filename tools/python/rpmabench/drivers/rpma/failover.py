@@ -61,6 +61,8 @@ def check(point: Point, rig: Rig) -> None:
     if point.fault is Fault.SILENCE and point.flusher is Flusher.CARD:
         method = point.persistency.record.title
         raise Unavailable(f"the NIC of a silent server still answers {method}; use fault=power")
+    if rig.of(rig.pair.initiator).software.has_seconds is False:
+        raise Unavailable("the initiator lacks rpmabench-seconds.so; run rpmabench deploy again")
     if point.fault is Fault.POWER:
         check_power(victim(point, rig), rig)
 
