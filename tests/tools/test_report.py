@@ -435,7 +435,8 @@ def test_twenty_series_have_their_own_look_and_a_whole_legend(tmp_path):
         assert drawing.bbox.contains(*box.max)
         assert box.y1 <= drawing.axes[-1].get_tightbbox().y0
     assert "By bs" in svg_texts(files["svg"])
-    assert "By bs" not in svg_texts(plots.without_heading(drawing, emulated=False))
+    on_the_page = svg_texts(plots.without_heading(drawing, files["svg"], emulated=True))
+    assert ("By bs" in on_the_page, "emulated" in on_the_page) == (False, True)
 
 
 @pytest.mark.slow

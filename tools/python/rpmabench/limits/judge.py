@@ -184,7 +184,7 @@ def judge(case: Case, neighbours: Neighbours) -> Judgement:
     if case.in_flight == 1:
         # Its rate is only its latency put another way, and no ceiling explains that.
         return Judgement(Limit.UNKNOWN, ceilings, nearest, "", "")
-    reason = f"it reaches only {nearest}" if nearest else "the result has no facts for a ceiling"
+    reason = f"it reaches {nearest}" if nearest else "the result has no facts for a ceiling"
     return Judgement(Limit.UNKNOWN, ceilings, nearest, reason, what_would_tell(case, neighbours))
 
 

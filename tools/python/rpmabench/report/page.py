@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from rpmabench.limits import judges_of
@@ -12,7 +13,7 @@ from rpmabench.model.measurement import About, Run
 from rpmabench.model.methods import ENGINE_METHODS, WRITE_METHODS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
-from rpmabench.report import section
+from rpmabench.report import section, workers
 from rpmabench.report.data import reading
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.drawing import plots
@@ -107,7 +108,9 @@ def save(folder: Path, html: str, images: dict[str, bytes]) -> Path:
     return page
 
 
-def sections_of(runs: list[Run], figures: list[Figure], with_reference: bool) -> list[Section]:
+def sections_of(
+    runs: list[Run], figures: list[Figure], with_reference: bool
+) -> list[tuple[Section, section.Drawn]]:
     found = [published.of_figure(figure) if with_reference else None for figure in figures]
     if with_reference and not any(found):
         raise InputError(
@@ -124,7 +127,9 @@ def sections_of(runs: list[Run], figures: list[Figure], with_reference: bool) ->
         seconds.Courses(),
         judges_of(runs),
     )
-    return [section.of_figure(f, shared, own) for f, own in zip(figures, found, strict=True)]
+    sections = [section.of_figure(f, shared, own) for f, own in zip(figures, found, strict=True)]
+    drawn = workers.results_of([partial(section.draw, own, shared) for own in sections])
+    return list(zip(sections, drawn, strict=True))
 
 
 def write(runs: list[Run], folder: Path, with_reference: bool, question: Question) -> Path:
@@ -150,4 +155,6 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
         if any(m.ran.known(Point.method) in ENGINE_METHODS for m in done)
         else (),
     )
-    return save(folder, html, {name: own for part in sections for name, own in part.files.items()})
+    return save(
+        folder, html, {name: own for _, part in sections for name, own in part.files.items()}
+    )

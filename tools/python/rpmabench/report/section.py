@@ -4,6 +4,7 @@
 import re
 import shlex
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from rpmabench.limits import Judge
 from rpmabench.model.media import Memory
@@ -43,11 +44,7 @@ class Section:
     notes: list[str]
     promises: list[str]
     verdicts: list[str]
-    # Each drawing's files, by their name.
-    files: dict[str, bytes]
-    # The SVG of each drawing that the page shows, by what it is called there.
-    drawings: dict[str, bytes]
-    problems: list[str]
+    timed: list[seconds.Timed]
     # Above the drawings.
     leading: list[Listing]
     tables: list[ValueTable]
@@ -65,6 +62,14 @@ class Section:
     @property
     def number(self) -> str:
         return f"{self.figure.name}. " if self.figure.name[:1].isdigit() else ""
+
+
+class Drawn(NamedTuple):
+    # Each drawing's files, by their name.
+    files: dict[str, bytes]
+    # The SVG of each drawing that the page shows, by what it is called there.
+    shown: dict[str, bytes]
+    problems: list[str]
 
 
 def job_files(figure: Figure) -> dict[str, str]:
@@ -99,18 +104,7 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
     anchor, sentence = anchor_of(figure), description.sentence(figure)
     limited = limit_findings.of_figure(figure, shared.judges)
     limit_findings.put_in_cells(limited)
-    best = figure.best
-    main = main_plot.draw(best, sentence, shared.styles, shared.ceilings)
-    extras, problems = extra_plots.draw(figure, shared.styles)
-    timed = shared.courses.of_figure(figure)
-    if by_second := heat_map.draw(figure, timed):
-        extras["seconds"] = by_second
-    rendered = {anchor: plots.render(main)}
-    rendered |= {f"{anchor}-{key}": plots.render(drawing) for key, drawing in extras.items()}
-    drawings = {name: files["svg"] for name, files in rendered.items()}
-    drawings[anchor] = plots.without_heading(main, figure.emulated)
-    if len(figure.places_with_values) <= 1:
-        del drawings[anchor]  # One bar, or none, says less than the table.
+    best, timed = figure.best, shared.courses.of_figure(figure)
     summaries = [summary] if (summary := replays.by_scale(figure)) else []
     all_tables, warnings = tables.of_figures([figure, *summaries])
     shown = len(best.lines)
@@ -126,13 +120,7 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
             *findings.verdicts(figure),
             *seconds.sentences(figure, timed),
         ],
-        files={
-            f"{name}.{suffix}": content
-            for name, files in rendered.items()
-            for suffix, content in files.items()
-        },
-        drawings=drawings,
-        problems=problems,
+        timed=timed,
         leading=[*limit_findings.summary(figure, limited), *tables.configurations(figure)],
         tables=all_tables
         if is_all
@@ -145,3 +133,19 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
         job_files=job_files(figure),
         commands=rerun_commands(figure),
     )
+
+
+def draw(section: Section, shared: Shared) -> Drawn:
+    figure, anchor = section.figure, section.anchor
+    main = main_plot.draw(figure.best, section.sentence, shared.styles, shared.ceilings)
+    extras, problems = extra_plots.draw(figure, shared.styles)
+    if by_second := heat_map.draw(figure, section.timed):
+        extras["seconds"] = by_second
+    rendered = {anchor: plots.render(main)}
+    rendered |= {f"{anchor}-{key}": plots.render(drawing) for key, drawing in extras.items()}
+    shown = {name: own["svg"] for name, own in rendered.items()}
+    shown[anchor] = plots.without_heading(main, shown[anchor], figure.emulated)
+    if len(figure.places_with_values) <= 1:
+        del shown[anchor]  # One bar, or none, says less than the table.
+    files = {f"{name}.{kind}": own[kind] for name, own in rendered.items() for kind in own}
+    return Drawn(files, shown, problems)

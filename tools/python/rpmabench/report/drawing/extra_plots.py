@@ -71,10 +71,9 @@ def label_loads(
     drawing: canvas.Figure, axes: Axes, loads: list[Load], colours: dict[int, str]
 ) -> None:
     """Labels each point that has room. The picked ones come first, and are bold."""
-    drawing.draw_without_rendering()
-    drawing.set_layout_engine(None)
+    plots.lay_out(drawing)
     places = axes.transData.transform([(load.iops, load.latency_us) for load in loads])
-    markers = [Bbox.from_bounds(x - 2, y - 2, 4, 4) for x, y in places]
+    markers = [Bbox.from_bounds(x - 3, y - 3, 6, 6) for x, y in places]
     names = {id(load): name for name, load in picked(loads).items()}
     taken: list[Bbox] = []
     for load in sorted(loads, key=lambda load: id(load) not in names):

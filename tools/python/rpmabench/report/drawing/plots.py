@@ -8,6 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
+from xml.etree import ElementTree
 
 import matplotlib as mpl
 import numpy as np
@@ -39,6 +40,8 @@ WIDE_RATIO = 20
 WIDTH_IN = 5.8
 MARGIN_IN = 0.06
 DPI = 150
+POINTS_PER_IN = 72
+SVG = "http://www.w3.org/2000/svg"
 # The group of the artists that the legend lists.
 NAMED = "named"
 HEADING = "heading"
@@ -62,6 +65,9 @@ mpl.rcParams.update({"axes.grid": True, "grid.alpha": 0.3, "svg.hashsalt": "rpma
 mpl.rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "axes.titlesize": 9.5})
 # Hinted text has another size at each resolution, and one layout must serve all files.
 mpl.rcParams.update({"axes.axisbelow": True, "text.hinting": "no_hinting"})
+# A fixed place for titles saves measuring all that might be in their way.
+mpl.rcParams.update({"axes.titley": 1.0, "figure.dpi": DPI})
+ElementTree.register_namespace("", SVG)
 warnings.filterwarnings("ignore", "Glyph .* missing")
 
 
@@ -263,29 +269,34 @@ def finish(drawing: canvas.Figure, title: str, emulated: bool, sentence: str = "
     return drawing
 
 
-def svg_of(drawing: canvas.Figure, box: Bbox | None = None) -> bytes:
-    svg = io.BytesIO()
-    unstamped = {"Date": None, "Creator": None}
-    drawing.savefig(svg, format="svg", dpi=DPI, bbox_inches=box, metadata=unstamped)
-    return svg.getvalue()
+def lay_out(drawing: canvas.Figure) -> None:
+    """Once, for all formats."""
+    if engine := drawing.get_layout_engine():
+        engine.execute(drawing)
+        drawing.set_layout_engine(None)
 
 
 def render(drawing: canvas.Figure) -> dict[str, bytes]:
-    """The layout is worked out once, for both formats."""
-    png = io.BytesIO()
-    drawing.savefig(png, format="png", dpi=DPI)
-    drawing.set_layout_engine(None)
-    return {"png": png.getvalue(), "svg": svg_of(drawing)}
+    png, svg = io.BytesIO(), io.BytesIO()
+    lay_out(drawing)
+    drawing.savefig(png, format="png", pil_kwargs={"compress_level": 2})
+    drawing.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return {"png": png.getvalue(), "svg": svg.getvalue()}
 
 
-def without_heading(drawing: canvas.Figure, emulated: bool) -> bytes:
-    """The SVG of a rendered drawing, for a page that has the heading in its text."""
+def without_heading(drawing: canvas.Figure, svg: bytes, emulated: bool) -> bytes:
+    """For a page that has the heading in its text. Cutting the SVG saves drawing it again."""
     heading = [text for text in drawing.texts if text.get_gid() == HEADING]
-    top_in = min((size_in(drawing, text).y0 for text in heading), default=drawing.get_figheight())
-    for text in heading:
-        text.remove()
+    width, height = drawing.get_size_inches() * POINTS_PER_IN
+    top = height - POINTS_PER_IN * min(size_in(drawing, text).y0 for text in heading)
+    root = ElementTree.fromstring(svg)
+    for group in root.iterfind(f".//*[@id='{HEADING}']"):
+        group.clear()
     if emulated:
-        height = (top_in - MARGIN_IN) / drawing.get_figheight()
-        drawing.text(0.99, height, "emulated", color="#9a3b00", ha="right", va="bottom")
-        top_in += 0.15
-    return svg_of(drawing, Bbox.from_extents(0, 0, drawing.get_figwidth(), top_in))
+        look = "font: 9.5px sans-serif; fill: #9a3b00; text-anchor: end"
+        place = {"x": f"{0.99 * width:f}", "y": f"{top:f}", "style": look}
+        ElementTree.SubElement(root, f"{{{SVG}}}text", place).text = "emulated"
+        top -= 10
+    root.set("viewBox", f"0 {top:f} {width:f} {height - top:f}")
+    root.set("height", f"{height - top:f}pt")
+    return bytes(ElementTree.tostring(root))
