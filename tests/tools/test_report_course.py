@@ -42,6 +42,11 @@ def test_a_stall_is_reported_with_its_period(count, period_s):
     assert (found.start, found.silent_s) == (None, [])
 
 
+def test_18_seconds_find_a_period_of_3_whenever_it_starts():
+    for first_s in (0.2, 1.2, 2.2):
+        assert course.of_seconds(seconds_of(18, periodic(first_s, 3))).stalls.period_s == 3
+
+
 @pytest.mark.slow
 def test_stray_slow_ios_hide_no_period_and_make_none():
     right = wrong = invented = 0

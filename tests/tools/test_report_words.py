@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What a page says of quorums, of syncs and of many configurations."""
 
+import re
+
 import pytest
 
 import modelled
@@ -25,8 +27,8 @@ def figure_of(tmp_path, *arguments):
 
 def test_a_quorum_of_all_is_said_to_stop_at_the_first_loss(tmp_path):
     said = promises.of_figure(figure_of(tmp_path, "--sweep=quorum=2,3", "--set=targets=3"))
-    assert "quorum 2: Commits go on after the loss of 1 target." in said
-    assert "quorum 3: Commits stop at the first loss of a target, as all must answer." in said
+    assert said[-2].startswith("quorum 2: Commits go on after the loss of 1 target.")
+    assert said[-1].startswith("quorum 3: Commits stop at the first loss of a target, as all must")
 
 
 def test_the_cheapest_says_that_it_stops_and_claims_no_headroom_of_0(tmp_path):
@@ -60,9 +62,9 @@ def test_many_configurations_show_the_best_few_and_fold_the_rest(browser, tmp_pa
     assert len(run.points) == 96
     text = open_page(browser, page.write([run], tmp_path, False, Question()))
     assert "The best 6 of 48 configurations, by mean latency at block size 4K" in text
-    assert "mode commit quorum iodepth batch\n#1 hw checksum 2 4 " in text
+    assert re.search(r"mode commit quorum iodepth batch\n#1 \S+ µs hw checksum 2 4 ", text)
     assert "quorum=3: Commits stop at the first loss" in text
-    assert "#7" not in text
+    assert "\n#7" not in text
     assert browser.page_source.count("<th>#48") > 1
     assert max(map(len, text.splitlines())) < 400
     hidden = """return [...document.querySelectorAll('table.values')].filter(

@@ -160,8 +160,8 @@ def judge(case: Case, neighbours: Neighbours) -> Judgement:
         advice = "check that the data crosses this link, and that the hosts' facts are right"
         return Judgement(Limit.UNKNOWN, ceilings, worst, f"it is {worst}", advice, is_suspect=True)
     if case.is_paced:
-        reason = "the job sets its own rate, and the pair delivers that"
-        return Judgement(Limit.UNKNOWN, ceilings, nearest, reason, "ask for more to find the limit")
+        # Nothing held it back.
+        return Judgement(Limit.UNKNOWN, ceilings, nearest, "", "")
     # A full link makes threads look busy, and slow memory makes the target's threads busy.
     for limits in ((Limit.LINK, Limit.PCIE), (Limit.MEMORY,)):
         if ceiling := at(*limits):

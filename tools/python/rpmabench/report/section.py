@@ -121,7 +121,7 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
             *seconds.sentences(figure, timed),
         ],
         timed=timed,
-        leading=[*limit_findings.summary(figure, limited), *tables.configurations(figure)],
+        leading=[*tables.configurations(figure), *limit_findings.summary(figure, limited)],
         tables=all_tables
         if is_all
         else [replace(own, rows=own.rows[:shown]) for own in all_tables],

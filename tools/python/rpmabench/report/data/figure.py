@@ -221,6 +221,8 @@ class Figure:
             return units.counted(x, COUNTED_AXES[self.spec.axis])
         if isinstance(x, str):
             return f"{self.axis_title}={x}"
+        if self.spec.is_ladder:
+            return f"{self.x_text(x)} {self.axis_title}"
         title, _, unit = self.axis_title.partition(", ")
         return f"{title} {self.x_text(x)} {unit}".strip()
 

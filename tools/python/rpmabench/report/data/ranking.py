@@ -22,23 +22,25 @@ def is_crowded(series: Sequence[Line | suite.Series]) -> bool:
     return count > (MOST_LINES_OF_MANY_SETTINGS if has_many else MOST_LINES)
 
 
-def by_capacity(ladder: Ladder) -> tuple[float, float]:
-    """The highest rate first, and then the lowest latency at that rate."""
+def by_capacity(ladder: Ladder) -> tuple[float, ...]:
+    """The highest rate first, then the cheapest, and then the lowest latency."""
     if not (rung := ladder.highest):
-        return math.inf, 0
-    return -rung.offered_iops, rung.worst(ladder.question.metric) or math.inf
+        return (math.inf,)
+    point, cpu_pct = ladder.configuration, rung.mean("target_cpu_pct") or 0
+    cost = cpu_pct // capacity.CPU_TIE_PCT, point.threads, point.iodepth
+    return -rung.offered_iops, *cost, rung.worst(ladder.question.metric) or math.inf
 
 
-def order_of(figure: Figure, line: Line) -> tuple[float, float]:
+def order_of(figure: Figure, line: Line) -> tuple[float, ...]:
     """By the first metric at the usual place. A value with a caveat follows those without."""
     if figure.spec.is_ladder and line.run:
         alone = replace(figure.spec, series=(suite.Series("", "", line.points),))
         ladders = capacity.ladders_of(line.run, alone, figure.question)
-        return min(map(by_capacity, ladders), default=(math.inf, 0))
+        return min(map(by_capacity, ladders), default=(math.inf,))
     metric = figure.spec.metrics[0]
     cell = line.cells[metric].get(figure.usual_x, Cell())
     if cell.mean is None:
-        return math.inf, 0
+        return (math.inf,)
     return len(cell.caveats), -cell.mean if METRICS[metric].higher_is_better else cell.mean
 
 
@@ -50,4 +52,5 @@ def ranked(figure: Figure) -> Figure:
     for line in sorted(figure.lines, key=lambda line: order_of(figure, line)):
         ranks.setdefault((line.family, line.variant), len(ranks) + 1)
     lines = [replace(line, rank=ranks[line.family, line.variant]) for line in figure.lines]
-    return replace(figure, lines=sorted(lines, key=lambda line: line.rank), order=figure.xs)
+    lines.sort(key=lambda line: (line.rank, order_of(figure, line)))
+    return replace(figure, lines=lines, order=figure.xs)

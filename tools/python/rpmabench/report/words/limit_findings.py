@@ -2,6 +2,7 @@
 """What limits a figure's points: in a short table, in a full one, and as ceilings in its cells."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from rpmabench.limits import Judge, Judgement, Limit
@@ -28,8 +29,8 @@ def put_in_cells(points: Sequence[Limited]) -> None:
     for item, judgement in points:
         nearest = judgement.nearest
         for metric, cells in item.line.cells.items():
-            if judgement.is_suspect:
-                cells[item.x].warnings.append(f"suspect: {judgement.reason}")
+            if judgement.is_suspect and nearest:
+                cells[item.x].warnings.append(f"suspect: it is more than {nearest.basis} can do")
             if nearest and metric in RATES and nearest.limit in (judgement.limited_by, *FIXED):
                 value = nearest.iops if metric == "iops" else nearest.gbit_s
                 cells[item.x].ceiling = CeilingMark(value, nearest.limit)
@@ -49,7 +50,8 @@ def summary(figure: Figure, points: Sequence[Limited]) -> Iterator[Listing]:
     for title, group in groups.items():
         item, fastest = max(group, key=lambda own: own.item.mean(rate) or 0)
         where = which.of_points(figure, [own.item for own in group], everything)
-        evidence = f"{figure.name_of(item)}: {fastest.reason}" if len(group) > 1 else fastest.reason
+        name = figure.name_of(item._replace(line=replace(item.line, name=item.line.short_name)))
+        evidence = f"{name}: {fastest.reason}" if len(group) > 1 else fastest.reason
         rows.append([title, where, evidence, fastest.advice or NOTHING])
     columns = ["limit", "where", "at the fastest of them", "what to try there"]
     yield Listing("What limits the rate", columns, rows, is_wordy=True)

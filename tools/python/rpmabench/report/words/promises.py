@@ -76,11 +76,12 @@ def copies(m: Measurement) -> str | None:
 
 
 def of_figure(figure: Figure) -> list[str]:
-    """What was asked, then what is known. Each names its points, unless it holds for all writes."""
-    items, found = figure.measured(), []
-    writes = [m for item in items for m in item.repeats if m.verdict]
+    """First what holds for all writes, and then what holds for some, with their points."""
+    writes = [m for item in figure.measured() for m in item.repeats if m.verdict]
+    of_all: list[str] = []
+    of_some: dict[str, list[str]] = {}
     for text_of in (asked, standing, availability, copies):
         is_shared = len(set(map(text_of, writes))) == 1
         for text, names in which.by_value(figure, text_of).items():
-            found.append(text if is_shared else f"{names}: {text}")
-    return found
+            (of_all if is_shared else of_some.setdefault(names, [])).append(text)
+    return of_all + [f"{names}: {' '.join(texts)}" for names, texts in of_some.items()]

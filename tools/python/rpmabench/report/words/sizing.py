@@ -155,21 +155,21 @@ def row_of(ladder: Ladder) -> list[str]:
     ]
 
 
-def best_first(table: Listing, ladders: Sequence[Ladder]) -> Listing:
+def by_setting(table: Listing, ladders: Sequence[Ladder]) -> Listing:
     """The numbers come first, and then a column for each setting in place of the long names."""
-    keys = differing([settings_of(ladder.series) for ladder in ladders])
-    pairs = sorted(
-        zip(ladders, table.rows, strict=True), key=lambda own: ranking.by_capacity(own[0])
-    )
+    settings = [settings_of(ladder.series) for ladder in ladders]
+    keys = differing(settings)
     rows = [
-        [*numbers, *(settings_of(ladder.series).get(key, NOTHING) for key in keys), limit]
-        for ladder, (_, *numbers, limit) in pairs
+        [*numbers, *(own.get(key, NOTHING) for key in keys), limit]
+        for own, (_, *numbers, limit) in zip(settings, table.rows, strict=True)
     ]
     _, *titles, last = table.columns
     return table._replace(columns=[*titles, *keys, last], rows=rows, shown=BEST_FEW)
 
 
 def of_ladders(ladders: Sequence[Ladder], question: Question) -> Opening:
+    if is_crowded := ranking.is_crowded([ladder.series for ladder in ladders]):
+        ladders = sorted(ladders, key=ranking.by_capacity)
     answers = [(f"What is the highest rate {within(question)}?", best_text(ladders, question))]
     if need_iops := question.need_iops:
         asked = f"Which is the cheapest that carries {need_iops:,} a second?"
@@ -182,9 +182,7 @@ def of_ladders(ladders: Sequence[Ladder], question: Question) -> Opening:
         "the limit",
     ]
     table = Listing(f"The highest rate {within(question)}", columns, list(map(row_of, ladders)))
-    if ranking.is_crowded([ladder.series for ladder in ladders]):
-        table = best_first(table, ladders)
-    return Opening(answers, table)
+    return Opening(answers, by_setting(table, ladders) if is_crowded else table)
 
 
 def of_run(run: Run, question: Question) -> dict[str, Opening]:

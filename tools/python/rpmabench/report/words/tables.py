@@ -13,6 +13,7 @@ from rpmabench.report.data.figure import (
     PUBLISHED,
     Cell,
     Figure,
+    Line,
     Measured,
     differing,
     labelled,
@@ -167,19 +168,25 @@ def mean_text(item: Measured, metric: str) -> str:
 
 def configurations(figure: Figure) -> Iterator[Listing]:
     """What each rank stands for, in a column for each setting that differs."""
-    lines = {line.rank: line for line in figure.lines if line.rank}
+    lines: dict[int, Line] = {}
+    for line in (line for line in figure.lines if line.rank):
+        lines.setdefault(line.rank, line)
     if not lines:
         return
     settings = list(map(settings_of, lines.values()))
     keys = differing(settings)
+    columns, order = ["", *keys], "the highest rate that they carry, and then by cost"
     rows = [
         [f"#{n}", *(own.get(key, NOTHING) for key in keys)] for n, own in enumerate(settings, 1)
     ]
-    order = f"{figure.metric_title(figure.spec.metrics[0])} at {figure.place(figure.usual_x)}"
-    if figure.spec.is_ladder:
-        order = "the highest rate that they carry"
+    if not figure.spec.is_ladder:
+        metric, x = figure.spec.metrics[0], figure.usual_x
+        columns.insert(1, figure.metric_title(metric))
+        order = f"{figure.metric_title(metric)} at {figure.place(x)}"
+        for row, line in zip(rows, lines.values(), strict=True):
+            row.insert(1, value_text(line.cells[metric].get(x, Cell()).mean, metric))
     caption = f"The best {BEST_FEW} of {len(rows)} configurations, by {order}"
-    yield Listing(caption, ["", *keys], rows, shown=BEST_FEW)
+    yield Listing(caption, columns, rows, shown=BEST_FEW)
 
 
 def initiators(figure: Figure) -> list[Listing]:
