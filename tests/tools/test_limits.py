@@ -284,6 +284,20 @@ def test_the_cards_reads_in_flight_cap_the_queue(way, settings, in_flight, limit
     assert (found.limited_by, found.share, found.advice) == (limit, pytest.approx(1), advice)
 
 
+def test_a_connection_gets_one_member_of_a_bond():
+    bond = ROCE_100 | {"link_speed_mbit_s": "200000", "bond_member_speed_mbit_s": "100000"}
+    found = judged(97, bond)
+    assert (found.limited_by, found.advice) == ("link", "raise threads")
+    assert judged(97, bond, point_of(threads=2)).share == pytest.approx(0.495, abs=0.01)
+    assert judged(194, bond, point_of(threads=2)).limited_by == "link"
+
+
+def test_a_card_on_the_chipsets_own_bus_is_at_its_link():
+    """The survey gives an X722 no PCIe link."""
+    found = judged(9.4, {"transport": "iwarp", "link_speed_mbit_s": "10000", "mtu": "1500"})
+    assert (found.limited_by, found.is_suspect) == ("link", False)
+
+
 def advised(run, name, advice):
     """The rates of the measured points to which the advice for a point leads."""
     own = run.points[name]

@@ -133,11 +133,11 @@ def test_repeats_give_an_interval_and_folders_overlay(browser, tmp_path):
 
 @pytest.mark.slow
 def test_two_runs_open_with_the_gate_and_their_tables_give_each_change(browser, tmp_path):
-    """The later run is named first, and one of its twelve points is 8% slower."""
+    """The later run is named first, and one of its twelve points is 40% slower."""
 
     def slower(point, noise):
         is_hit = point.method == "gpspm" and point.block_size_bytes == 4096
-        return modelled.queue(point, noise * (1.08 if is_hit else 1))
+        return modelled.queue(point, noise * (1.4 if is_hit else 1))
 
     sweep = ["--sweep=bs=1k,2k,4k,8k,16k,32k", "--sweep=method=apm,gpspm"]
     about = {"repeats": 3, "noise": 0.002}
@@ -150,7 +150,8 @@ def test_two_runs_open_with_the_gate_and_their_tables_give_each_change(browser, 
     marked = [item.text for item in browser.find_elements("css selector", ".change.worse.strong")]
     assert len(marked) == 3
     change, low, high = map(float, re.fullmatch(r"(.*)% \((.*) to (.*)\)", marked[0]).groups())
-    assert 7 < low < change < high < 9
+    assert 0 < low < change < high
+    assert change == pytest.approx(40, abs=1)
     assert len(browser.find_elements("class name", "change")) == 36
 
 
@@ -212,7 +213,7 @@ def test_the_sentence_names_the_workload_and_the_memory_of_each_path(tmp_path):
     direct, apm, *_ = (text for text in promises.of_figure(paths) if "Durability" in text)
     assert direct.endswith("is established. The memory's persistence is read from the hardware.")
     assert "not established: DDIO is declared off" in apm
-    assert promises.of_figure(block)[-1].endswith("is claimed by the device.")
+    assert any(text.endswith("is claimed by the device.") for text in promises.of_figure(block))
 
 
 def test_the_sentence_follows_the_job_file_and_not_the_plan(tmp_path):

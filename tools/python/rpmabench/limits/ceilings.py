@@ -26,14 +26,20 @@ def link(case: Case) -> Iterator[Ceiling]:
         rate, most = wire.rate_gbit_s(facts), wire.data_gbit_s(facts, case.io_bytes)
         if not rate or not most:
             continue
-        basis, advice = (
-            f"the {port.host}'s link of {rate:.3g} Gb/s",
-            "use a faster link, or a second one",
-        )
+        basis = f"the {port.host}'s link of {rate:.3g} Gb/s"
+        advice = "use a faster link, or a second one"
         if wire.payload_bytes(facts) < min(case.io_bytes, wire.LARGEST_RDMA_MTU):
             advice = "raise the MTU for a little more, or use a faster link"
         share = case.gbit_s * port.busier_share / most
-        yield case.ceiling(Limit.LINK, share, basis, advice=advice)
+        # A connection stays on one member of a bond.
+        reached = port.connections * (facts.member_speed_mbit_s or math.inf) / 1000
+        if reached < rate:
+            basis = (
+                f"{reached:g} Gb/s of the {port.host}'s bond, with one member for each connection,"
+            )
+            yield case.ceiling(Limit.LINK, share * rate / reached, basis, Point.threads)
+        else:
+            yield case.ceiling(Limit.LINK, share, basis, advice=advice)
 
 
 def pcie(case: Case) -> Iterator[Ceiling]:
