@@ -12,17 +12,15 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from rpmabench.trace import numbers, parallel
 from rpmabench.trace.formats.block_layer import BlockLayer, Events
-from rpmabench.trace.lines import Lines, matching
-from rpmabench.trace.records import SECTOR_BYTES, Batch, Flags, Floats, Ints
+from rpmabench.trace.lines import Lines, Words, matching
+from rpmabench.trace.records import SECTOR_BYTES, Batch, Flags
 from rpmabench.trace.request import Request, note
-from rpmabench.trace.spans import Span, Window
 
-DEVICE, TIME, ACTION = 0, 3, 5
-# These count from the action.
-FLAGS, SECTOR, PLUS, SECTORS, REST = 1, 2, 3, 4, 5
+DEVICE, TIME, ACTION, FLAGS, SECTOR, PLUS, SECTORS, REST = 0, 3, 5, 6, 7, 8, 9, 10
 EVENT_START = r"^\s*\d+,\d+\s+\d"
 HEADER = r"^\s*\d+,\d+\s+\d+\s+-?\d+\s+-?\d+[.,]\d+\s+\d+\s+"
 WITHOUT_SECTORS = HEADER + r"[a-z]\s+[a-z]+\s*(\d+\s*)?([\[(].*)?\s*$"
@@ -37,24 +35,14 @@ def recognizes(start: Lines) -> bool:
     return bool(matching(start.text(), HEADER + r"[a-z]{1,2}\s+[a-z]+\s").any())
 
 
-def in_bytes(sectors: Span, lines: Lines, name: str) -> Ints:
-    plain = sectors.whole()
-    if plain is None:
-        return numbers.whole(sectors.text(), lines, name, SECTOR_BYTES)
-    return plain * SECTOR_BYTES
-
-
-def in_seconds(time: Span, lines: Lines) -> Floats:
-    plain = time.seconds()
-    return numbers.real(time.text(), lines, "time") if plain is None else plain
+def capital(letters: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return letters & np.uint8(0xDF)
 
 
 def events_of(lines: Lines, is_needed: Flags, request: Request) -> Events:
-    head = Window.of(lines)
-    block, action_at = head.block, head.start(ACTION)
-    action = block.capitals(action_at)
+    words = Words.of(lines)
+    initial, action = words.letter(DEVICE), capital(words.letter(ACTION))
     # No line of the summary starts with a digit and has an action where events have it.
-    initial = block.letters(head.start(DEVICE))
     is_event = (initial >= ord("0")) & (initial <= ord("9")) & IS_ACTION.take(action)
     if not is_event.all():
         others = lines.where(~is_event)
@@ -62,35 +50,32 @@ def events_of(lines: Lines, is_needed: Flags, request: Request) -> Events:
         if matching(others.text(), SKIPS).any():
             note("blktrace lost events, so some I/Os are missing; give it larger buffers with -b")
 
-    kept = np.flatnonzero(is_event & is_needed.take(action))
-    lines, head = lines.where(kept), head.where(kept)
-    tail = Window.at(block, action_at.take(kept), head.line_end)
-    sectors = tail.word(SECTORS)
-    has_sectors = (block.letters(tail.start(PLUS)) == ord("+")) & (sectors.start < tail.line_end)
+    words = words.where(is_event & is_needed.take(action))
+    has_sectors = (words.letter(PLUS) == ord("+")) & (words.count > SECTORS)
     if not has_sectors.all():
-        others = lines.where(~has_sectors)
+        others = words.lines.where(~has_sectors)
         text = others.text()
         is_damaged = matching(text, EVENT_START) & ~matching(text, WITHOUT_SECTORS)
         others.refuse(is_damaged, "it lacks SECTOR + SECTORS")
 
     # A leading F is a flush before the operation.
-    flags_at = tail.start(FLAGS)
-    operation = block.capitals(flags_at + (block.capitals(flags_at) == ord("F")))
+    first, second = (capital(words.letter(FLAGS, index)) for index in (0, 1))
+    operation = np.where(first == ord("F"), second, first)
     is_io = has_sectors & ((operation == ord("R")) | (operation == ord("W")))
-    kept = np.flatnonzero(is_io & (block.letters(sectors.start) != ord("0")))
-    lines, head, tail = lines.where(kept), head.where(kept), tail.where(kept)
-    rest = Span(block.data, tail.start(REST), tail.line_end)
-    lines.refuse(rest.start == rest.end, "it is cut short")
+    is_io &= words.letter(SECTORS) != ord("0")
+    words = words.where(is_io)
+    lines = words.lines
+    lines.refuse(words.count <= REST, "it is cut short")
     process = None
     if request.processes:
-        process = pc.replace_substring_regex(rest.text(), r"^[^\[]*\[(.*)\]\s*$", r"\1")
+        process = pc.replace_substring_regex(words.phrase(REST, -1), r"^[^\[]*\[(.*)\]$", r"\1")
     return Events(
-        block.capitals(tail.begin),
-        operation.take(kept) == ord("W"),
-        in_bytes(tail.word(SECTOR), lines, "sector"),
-        in_bytes(Span(block.data, sectors.start.take(kept), sectors.end.take(kept)), lines, "size"),
-        in_seconds(head.word(TIME), lines),
-        head.word(DEVICE).names(),
+        capital(words.letter(ACTION)),
+        operation[is_io] == ord("W"),
+        numbers.whole(words.word(SECTOR), lines, "sector", SECTOR_BYTES),
+        numbers.whole(words.word(SECTORS), lines, "size", SECTOR_BYTES),
+        numbers.real(words.word(TIME), lines, "time"),
+        words.word(DEVICE),
         process,
     )
 
