@@ -1,26 +1,21 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """One driver for each thing that is measured. This is their registry."""
 
-from pkgutil import resolve_name
-
-from rpmabench.drivers import block, rpma
+from rpmabench.drivers import block, mem, perftest, rpma
 from rpmabench.drivers.base import Driver
 from rpmabench.model import point as points
 from rpmabench.model.media import DEVICES
 from rpmabench.model.methods import ENGINE_METHODS, Method
 from rpmabench.model.point import AnySetting, Point
 
-# By the setting "tool": the module in this folder, and the class in it.
-TOOL_CLASSES = {
-    "mem": "mem:Mem",
-    "ib_read_lat": "perftest:ReadLatency",
-    "ib_write_lat": "perftest:WriteLatency",
-    "ib_send_lat": "send_latency:SendLatency",
-    "ib_read_bw": "perftest:ReadBandwidth",
-    "ib_write_bw": "perftest:WriteBandwidth",
-}
+# By the setting "tool".
 TOOLS: dict[str, Driver] = {
-    tool: resolve_name(f"{__name__}.{place}")() for tool, place in TOOL_CLASSES.items()
+    "mem": mem.Mem(),
+    "ib_read_lat": perftest.ReadLatency(),
+    "ib_write_lat": perftest.WriteLatency(),
+    "ib_send_lat": perftest.SendLatency(),
+    "ib_read_bw": perftest.ReadBandwidth(),
+    "ib_write_bw": perftest.WriteBandwidth(),
 }
 # By the setting "method", where the tool is fio.
 METHODS: dict[Method, Driver] = {

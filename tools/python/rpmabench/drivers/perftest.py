@@ -214,6 +214,15 @@ class WriteLatency(Latency):
     note = "In ib_write_lat the hosts write to each other in turn, and it gives half a round trip."
 
 
+class SendLatency(Latency):
+    """What a message costs, such as GPSPM's request and its answer."""
+
+    programs = ("ib_send_lat",)
+    round_trips = 0.5
+    work = "SEND ping-pongs"
+    note = "In ib_send_lat the hosts send to each other in turn, and it gives half a round trip."
+
+
 class ReadBandwidth(Bandwidth):
     programs = ("ib_read_bw",)
     baseline = Direction.READ

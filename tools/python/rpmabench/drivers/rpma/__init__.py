@@ -244,7 +244,7 @@ class Rpma(FioDriver):
         if point.tos is None:
             point = point.given(Point.tos, rig.pair.tos)
         jobs = own_job.connections(client_text(point)) * len(rig.pair.initiators)
-        shares = jobs + bool(point.local_threads)
+        shares = jobs + 1 if point.local_threads else jobs
         size_bytes = min(base.share_bytes(point.size_bytes, shares, target) for target in targets)
         variables = [target_variables(point, rig, target, kind, size_bytes) for target in targets]
         sides = [
