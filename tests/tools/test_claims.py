@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from product import FORMAT_1, rpmabench, run
+from rpmabench.cli import export
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
 from rpmabench.hosts import steps
@@ -16,7 +17,7 @@ from rpmabench.model.measurement import About, Measurement, Run, State
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.suite import Suite
-from rpmabench.results import export, folder
+from rpmabench.results import folder
 from rpmabench.suite import pair_file
 from rpmabench.suite.settings import SettingsReader
 from stand_in import FACTS, WRITES, StandInPair

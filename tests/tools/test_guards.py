@@ -10,12 +10,13 @@ from subprocess import PIPE
 import pytest
 
 from product import RPMABENCH, rpmabench
+from rpmabench.cli import export
 from rpmabench.compare import odd_repeats
 from rpmabench.model import kernel_line
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
 from rpmabench.plan import resume, until
-from rpmabench.results import counters, export
+from rpmabench.results import counters
 from rpmabench.suite import suite_file
 from rpmabench.util.inputs import InputError
 

@@ -10,9 +10,10 @@ import pytest
 from bench import memory as bench
 from made_up_host import MadeUpHost
 from product import LIB, RPMABENCH, rpmabench, run
+from rpmabench.cli import export
 from rpmabench.drivers import mem
 from rpmabench.model.media import Memory
-from rpmabench.results import any_folder, export, mem_json
+from rpmabench.results import any_folder, mem_json
 from rpmabench.suite import pair_file
 from rpmabench.util.inputs import InputError
 

@@ -13,8 +13,9 @@ import pytest
 
 import made_up
 from product import FULL, ROOT, rpmabench, run
+from rpmabench.cli import export
 from rpmabench.model.measurement import Caveat
-from rpmabench.results import any_folder, export
+from rpmabench.results import any_folder
 from rpmabench.util.inputs import InputError
 
 CASES = ROOT / "tests/data/fio"

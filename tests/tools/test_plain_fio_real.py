@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from product import run
+from rpmabench.cli import export
 from rpmabench.drivers.fio import output
-from rpmabench.results import any_folder, export
+from rpmabench.results import any_folder
 
 FIO = ("fio", "--output-format=json")
 # 100 I/Os of 4 KiB in 0.2 s. The size ends it, so the count holds on a machine of any speed.
