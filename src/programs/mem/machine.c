@@ -125,6 +125,7 @@ void machine_start(const struct options *options)
 	}
 	sched_getaffinity(0, sizeof(allowed), &allowed);
 	machine.memory = "DRAM";
+	machine.medium = "dram";
 	machine.memory_is_bound = !options->path && node >= 0;
 	machine.node = nearest_cpu_node(&allowed, node);
 	machine.memory_node = node >= 0 ? node : machine.node;
@@ -189,10 +190,15 @@ static struct rb_region *map_path(const struct options *options, uint64_t bytes)
 	check_free_space(options, bytes);
 	struct rb_region *region = map_region(options, &config, &is_pmem);
 
-	if (!is_pmem)
+	machine.is_plain_file = !is_pmem;
+	if (is_pmem) {
+		bool is_device = region->memory == RB_DEVICE_DAX;
+
+		machine.memory = is_device ? "Device DAX" : "File System DAX";
+		machine.medium = is_device ? "devdax" : "fsdax";
+	} else {
 		machine.memory = "a file, not PMem";
-	else
-		machine.memory = region->memory == RB_DEVICE_DAX ? "Device DAX" : "File System DAX";
+	}
 	return region;
 }
 

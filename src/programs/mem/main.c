@@ -111,12 +111,14 @@ int main(int argc, char **argv)
 	if (!json_array_size(rows))
 		quit(2,
 		     "--method, --node, --stores, --copy or --traffic names nothing; run without it to see all");
-	json_t *document = json_pack(
-		"{si ss ss si si so* so* sI so* sb so}", "format", 1, "test", tests[test].name,
-		"memory", machine.memory, "numa_node", machine.memory_node, "cpu_node",
-		machine.node, "page_share_by_node", machine.page_share_by_node, "huge_page_share",
-		machine.huge_page_share, "cache_bytes", (json_int_t)machine.cache_bytes, "eadr",
-		has_eadr(), "pool", options.pool, "results", rows);
+	json_t *document =
+		json_pack("{si ss ss ss sb si si so* so* sI so* sb so}", "format", 1, "test",
+			  tests[test].name, "memory", machine.memory, "medium", machine.medium,
+			  "is_plain_file", machine.is_plain_file, "numa_node", machine.memory_node,
+			  "cpu_node", machine.node, "page_share_by_node",
+			  machine.page_share_by_node, "huge_page_share", machine.huge_page_share,
+			  "cache_bytes", (json_int_t)machine.cache_bytes, "eadr", has_eadr(),
+			  "pool", options.pool, "results", rows);
 
 	if (options.json) {
 		json_dumpf(document, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));

@@ -77,6 +77,8 @@ struct machine {
 	int cpus[MAX_THREADS], other_cpus[MAX_THREADS];
 	uint64_t cache_bytes;
 	const char *memory;			      /* what --path turned out to be */
+	const char *medium;			      /* that, as a suite names it */
+	bool is_plain_file;			      /* so it is in the page cache */
 	json_t *page_share_by_node, *huge_page_share; /* NULL where the kernel does not tell */
 };
 extern struct machine machine;

@@ -12,7 +12,8 @@ from rpmabench.model.metrics import METRICS, STREAM_KERNELS, Values
 from rpmabench.model.pair import Target
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import between, one_of, own_setting
+from rpmabench.model.setting import Value, between, one_of, own_setting
+from rpmabench.model.suite import FigureKind
 from rpmabench.model.terms import MemTest
 from rpmabench.util import document, inputs
 from rpmabench.util.document import Damaged, Node
@@ -46,11 +47,26 @@ class Test:
     flags: dict[AnySetting, str]
     metrics: tuple[str, ...]
     work: str
+    # Of the figure that draws a whole sweep, and the setting along its axis.
+    title: str
+    axis: AnySetting
     # The name of the setting that says how it works.
     way: str = ""
     note: str = ""
+    kind: FigureKind = FigureKind.LINES
+    # Drawn as well, where they were measured.
+    tails: tuple[str, ...] = ()
+
+    @property
+    def fields(self) -> dict[AnySetting, str]:
+        """The settings that a row of its output tells, each with its field. The axis is first."""
+        told = (s for s in (self.axis, *self.flags) if s not in (Point.size_bytes, Point.pool))
+        flags = {setting: self.flags[setting] for setting in told}
+        return {s: SIZE_FIELDS.get(flag, flag[2:].replace("-", "_")) for s, flag in flags.items()}
 
 
+# Any other field has the name of its flag.
+SIZE_FIELDS = {"--size": "size_bytes", "--bytes": "persist_bytes"}
 COMMON: tuple[AnySetting, ...] = (Point.test, Point.memory, Point.runtime_s, Point.memory_node)
 SIZE: dict[AnySetting, str] = {Point.size_bytes: "--size"}
 THREADS: dict[AnySetting, str] = {Point.threads: "--threads", **SIZE}
@@ -60,6 +76,8 @@ TESTS = {
         {Point.store_method: "--method", Point.node: "--node", **THREADS},
         ("store_gb_s",),
         "sequential stores",
+        "Sequential stores",
+        Point.threads,
         Point.store_method.name,
     ),
     MemTest.STREAM: Test(
@@ -67,6 +85,8 @@ TESTS = {
         {Point.stores: "--stores", Point.pool: "--pool", **THREADS},
         tuple(f"{kernel}_gb_s" for kernel in STREAM_KERNELS),
         "STREAM kernels",
+        "STREAM",
+        Point.threads,
         note="Threads take one core each, and only then the cores' other hyper-threads.",
     ),
     MemTest.CONTEND: Test(
@@ -74,21 +94,34 @@ TESTS = {
         {Point.copy: "--copy", Point.nvm_threads: "--nvm-threads", Point.pool: "--pool", **THREADS},
         ("sum_gb_s", "dram_gb_s", "nvm_gb_s"),
         "copies in memory",
+        "NVM threads beside DRAM threads",
+        Point.nvm_threads,
+        kind=FigureKind.CONTENTION,
     ),
     MemTest.IDLE: Test(
-        ("latency",), {WORKING_SET: "--size"}, ("latency_ns",), "dependent random loads"
+        ("latency",),
+        {WORKING_SET: "--size"},
+        ("latency_ns",),
+        "dependent random loads",
+        "Idle latency",
+        WORKING_SET,
+        tails=("latency_p99_ns", "latency_p99.9_ns"),
     ),
     MemTest.LOADED: Test(
         ("latency", "--loaded"),
         {TRAFFIC: "--traffic", TRAFFIC_PCT: "--traffic-pct", TRAFFIC_THREADS: "--threads", **SIZE},
         ("latency_ns", "traffic_gb_s"),
         "dependent random loads beside other threads' traffic",
+        "Latency under load",
+        TRAFFIC_PCT,
     ),
     MemTest.PERSIST: Test(
         ("latency", "--persist"),
         {PERSIST_METHOD: "--method", PERSIST_BYTES: "--bytes", **SIZE},
         ("persist_ns",),
         "persisted stores at random places",
+        "The time to persist",
+        PERSIST_BYTES,
         PERSIST_METHOD.name,
     ),
 }
@@ -153,6 +186,29 @@ def read_row(point: Point, row: Node) -> Reading:
     timeline = read_timeline(row["timeline"]) if "timeline" in row else None
     caveats = () if row.get("by_stream_rules", True).flag() else (Caveat.STREAM_RULES,)
     return Reading(point, values, caveats=caveats, timeline=timeline)
+
+
+def point_of(output: Node, row: Node) -> Point:
+    """The settings of one row of a sweep. The three kinds of latency differ in their axes."""
+    name = output["test"].text()
+    kinds = (kind for kind, own in TESTS.items() if own.arguments[0] == name)
+    if not (test := next((k for k in kinds if TESTS[k].fields[TESTS[k].axis] in row), None)):
+        raise row.wrong(f"a row of `rpmabench mem {name}`")
+    memory, is_file = output["medium"].member(Memory), output["is_plain_file"].flag()
+    values: dict[str, Value] = {"tool": "mem", Point.test.name: test, Point.memory.name: memory}
+    if is_file:
+        values["file"] = "not PMem"
+    if output.get("pool", False).flag():
+        values[Point.pool.name] = 1
+    if memory.record.is_ram and not is_file:
+        values[Point.memory_node.name] = output["numa_node"].whole()
+    for setting, field in TESTS[test].fields.items():
+        assert setting.read
+        try:
+            values[setting.name] = setting.read(row[field].scalar(), row[field].place)
+        except inputs.InputError as error:
+            raise Damaged(str(error)) from error
+    return Point(values)
 
 
 def flags_of(point: Point, target: Target) -> list[str]:

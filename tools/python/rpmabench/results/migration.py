@@ -19,6 +19,7 @@ STORES_NOTE = (
     "or avx512 alone."
 )
 VOLATILE_NOTE = "DRAM keeps nothing through a loss of power."
+MEM_MEDIA = {"Device DAX": Memory.DEVDAX, "File System DAX": Memory.FSDAX}
 
 
 def fingerprint_hooks(pair: Node) -> None:
@@ -70,3 +71,10 @@ def of_state(stored: Node, about: About) -> None:
         switched = about.pair is not None and about.pair.target.ddio is DdioRule.SWITCH
         was_read = switched or about.hosts.get("target", UNKNOWN_HOST).ddio is not None
         stored.table()["ddio_source"] = Source.READ if was_read else Source.DECLARED
+
+
+def of_mem(stored: Node) -> None:
+    """Changes the output of `mem` in place. Up to 0.3, it named its memory only in words."""
+    words = stored["memory"].text()
+    stored.table().setdefault("medium", MEM_MEDIA.get(words, Memory.DRAM))
+    stored.table().setdefault("is_plain_file", words == "a file, not PMem")

@@ -9,15 +9,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from rpmabench.model.measurement import About, Measurement, Run
+from rpmabench.model.measurement import Run
 from rpmabench.model.point import Point
-from rpmabench.model.suite import Suite
+from rpmabench.results.gathering import Gathering
 from rpmabench.results.plain_fio import documents, figures, files, identity, jobs, outcome, runs
 from rpmabench.results.plain_fio.files import LeftOut
 from rpmabench.results.plain_fio.runs import Report
 from rpmabench.util import document
 from rpmabench.util.document import Damaged
-from rpmabench.util.inputs import InputError
 
 TITLE = "fio results"
 OTHER_FORMAT = "it has fio's normal or terse output; run fio with --output-format=json+"
@@ -38,15 +37,14 @@ def check_holds_no_result(path: Path, text: str) -> None:
         raise LeftOut("it has parts of fio's JSON, but not as fio prints it")
 
 
-class Reader:
+class Reader(Gathering):
     """Gathers the measurements of one folder, and names all that it leaves out."""
 
     def __init__(self, ignored: Collection[str]) -> None:
+        super().__init__()
         self.ignored = identity.option_names(ignored)
-        # Each with the disks that were busy.
-        self.found: list[tuple[Measurement, str]] = []
-        self.problems: list[str] = []
-        self.left_out: list[str] = []
+        # For each measurement, the disks that were busy.
+        self.disks: list[str] = []
         # Where each run was first found, by its time and counters.
         self.sources: dict[str, str] = {}
 
@@ -95,22 +93,19 @@ class Reader:
             except Damaged as error:
                 self.problems.append(f"{source}: {error}")
                 continue
-            self.found.append((measurement, "" if identity.DISKS in self.ignored else report.disks))
+            self.found.append(measurement)
+            self.disks.append("" if identity.DISKS in self.ignored else report.disks)
 
-    def repeats_by_point(self) -> dict[str, list[Measurement]]:
+    def tell_disks_apart(self) -> None:
         """One path can lead to several disks. Their names change with a reboot, so they count
         only where nothing else tells them apart."""
         disks_of: dict[str, set[str]] = defaultdict(set)
-        for measurement, disks in self.found:
+        for measurement, disks in zip(self.found, self.disks, strict=True):
             disks_of[measurement.ran.digest()] |= {disks} - {""}
-        by_point: dict[str, list[Measurement]] = defaultdict(list)
-        for measurement, disks in self.found:
-            point = measurement.ran
-            if disks and len(disks_of[point.digest()]) > 1:
-                point = Point({**point.values, identity.DISKS: disks})
-            repeats = by_point[point.make_id()]
-            repeats.append(replace(measurement, ran=point, repeat=len(repeats) + 1))
-        return dict(by_point)
+        for index, (measurement, disks) in enumerate(zip(self.found, self.disks, strict=True)):
+            if disks and len(disks_of[measurement.ran.digest()]) > 1:
+                point = Point({**measurement.ran.values, identity.DISKS: disks})
+                self.found[index] = replace(measurement, ran=point)
 
 
 def read_folder(folder: Path, ignored: Collection[str] = ()) -> Run:
@@ -126,15 +121,8 @@ def read_folder(folder: Path, ignored: Collection[str] = ()) -> Run:
             reader.problems.append(f"{name}: {error}")
         except OverflowError:
             reader.problems.append(f"{name}: a number in it is far too large")
-    measurements = reader.repeats_by_point()
-    if not measurements:
-        detail = "".join(f"\n  {note}" for note in (*reader.problems, *reader.left_out))
-        raise InputError(f"{folder} holds no run.json and no JSON from fio{detail}")
-    points = {name: repeats[0].ran for name, repeats in measurements.items()}
-    measured = {metric for found, _ in reader.found for metric in found.values}
-    suite = Suite(TITLE, "", False, figures.figures_of(points, measured), points)
-    about = About(label=folder.resolve().name, suite=suite)
-    return Run(folder, about, measurements, tuple(reader.problems), tuple(reader.left_out))
+    reader.tell_disks_apart()
+    return reader.run(folder, TITLE, figures.figures_of, "run.json and no JSON from fio")
 
 
 def parting_options(base: Run, new: Run) -> list[str]:

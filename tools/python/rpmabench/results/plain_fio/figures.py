@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The figures that draw a folder of fio's results. Every point is in at least one."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from rpmabench.model.point import Point
-from rpmabench.model.suite import Figure, FigureKind, Series, X
+from rpmabench.model.suite import Figure, FigureKind
+from rpmabench.results import gathering
 from rpmabench.results.plain_fio.identity import BESIDE
 
 AXES = ("block_size_bytes", "threads", "iodepth")
@@ -19,8 +18,7 @@ LAST_RESORT = ("job", BESIDE)
 def names_of(points: Mapping[str, Point], axis: str) -> dict[str, str]:
     """The fewest words that tell apart the points at one place on the axis."""
     rows = {name: point.values for name, point in points.items()}
-    keys = sorted({key for row in rows.values() for key in row} - {axis, *LAST_RESORT})
-    telling = [key for key in keys if len({row.get(key) for row in rows.values()}) > 1]
+    telling = sorted(set(gathering.telling_keys(points)) - {axis, *LAST_RESORT})
     for key in LAST_RESORT:
         if len({tuple(map(row.get, [*telling, axis])) for row in rows.values()}) < len(rows):
             telling.append(key)
@@ -31,34 +29,16 @@ def names_of(points: Mapping[str, Point], axis: str) -> dict[str, str]:
     }
 
 
-def figure(axis: str, lines: Mapping[str, Mapping[X, str]]) -> Figure:
+def figure(points: Mapping[str, Point], axis: str, metrics: tuple[str, ...]) -> Figure:
+    if axis in AXES:
+        points = {name: point for name, point in points.items() if axis in point.values}
+        places = gathering.rising_places(points, axis)
+    else:
+        places = {name: str(point.values.get(axis, "fio")) for name, point in points.items()}
     name = axis.removesuffix("_bytes")
-    return Figure(
-        id=name,
-        title="fio results by " + name.replace("_", " "),
-        note="",
-        kind=FigureKind.LINES,
-        metrics=METRICS,
-        axis=axis,
-        series=tuple(Series(family, "", line) for family, line in lines.items()),
-    )
-
-
-def by_axis(points: Mapping[str, Point], axis: str) -> Figure:
-    placed = {name: point for name, point in points.items() if axis in point.values}
-    names = names_of(placed, axis)
-    lines: dict[str, dict[X, str]] = defaultdict(dict)
-    for name, point in sorted(placed.items(), key=lambda item: int(item[1].values[axis])):
-        lines[names[name]][point.values[axis]] = name
-    return figure(axis, lines)
-
-
-def by_job(points: Mapping[str, Point]) -> Figure:
-    names = names_of(points, "job")
-    lines: dict[str, dict[X, str]] = defaultdict(dict)
-    for name, point in points.items():
-        lines[names[name]][str(point.values.get("job", "fio"))] = name
-    return figure("job", lines)
+    title = "fio results by " + name.replace("_", " ")
+    series = gathering.series_of(places, names_of(points, axis))
+    return Figure(name, title, "", FigureKind.LINES, metrics, axis, series)
 
 
 def figures_of(points: Mapping[str, Point], measured: Collection[str]) -> tuple[Figure, ...]:
@@ -69,6 +49,6 @@ def figures_of(points: Mapping[str, Point], measured: Collection[str]) -> tuple[
     }
     axes = [axis for axis in AXES if len(known[axis]) > 1] or [a for a in AXES[:1] if known[a]]
     rest = {name: point for name, point in points.items() if not point.values.keys() & axes}
-    found = [by_axis(points, axis) for axis in axes] + ([by_job(rest)] if rest else [])
     metrics = (*METRICS, SYNC_METRIC) if SYNC_METRIC in measured else METRICS
-    return tuple(replace(each, metrics=metrics) for each in found)
+    found = [figure(points, axis, metrics) for axis in axes]
+    return (*found, figure(rest, "job", metrics)) if rest else tuple(found)
