@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """One driver for each thing that is measured. This is their registry."""
 
+from collections.abc import Mapping
+
 from rpmabench.drivers import block, mem, perftest, rpma
-from rpmabench.drivers.base import Driver
+from rpmabench.drivers.base import Driver, Unavailable
 from rpmabench.model import point as points
 from rpmabench.model.media import DEVICES
 from rpmabench.model.methods import ENGINE_METHODS, Method
@@ -47,3 +49,14 @@ def completed(given: Point, where: str) -> Point:
         if SETTINGS[key] not in driver.settings:
             given = given.without(SETTINGS[key])
     return driver.complete(given, where)
+
+
+def impossible(points: Mapping[str, Point]) -> dict[str, str]:
+    """Of those that no pair could run, the cause by the id."""
+    causes = {}
+    for name, point in points.items():
+        try:
+            driver_of(point).check_point(point)
+        except Unavailable as cause:
+            causes[name] = str(cause)
+    return causes

@@ -154,6 +154,10 @@ class Driver(ABC):
     def read(self, point: Point, output: Output) -> Reading:
         """Raises Damaged, Unusable, or Unavailable if the tool itself skipped the point."""
 
+    def check_point(self, point: Point) -> None:  # noqa: B027
+        """Raises Unavailable if no pair could run it. A sweep may pass through such points, so
+        they are skipped and not refused."""
+
     def words(self, ran: Point, values: Values) -> Words:
         """The values are those that were measured, if any."""
         return Words(ran.tool, "I/Os", ran.tool)

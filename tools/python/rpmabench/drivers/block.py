@@ -34,11 +34,13 @@ class Block(FioDriver):
             raise InputError(f"{where}: method '{point.method}' needs PMem or memory = 'block'")
         return point
 
-    def job_file(self, point: Point, engine: str, filename: str, size_bytes: int) -> dict[str, str]:
+    def check_point(self, point: Point) -> None:
         if point.cpu_load_pct or point.local_threads:
             raise Unavailable("cpu_load and local_threads work only with rpmabench's own engines")
         if point.offered_iops:
             raise Unavailable("offered_iops works only with rpmabench's own engines")
+
+    def job_file(self, point: Point, engine: str, filename: str, size_bytes: int) -> dict[str, str]:
         options = fio.client_options(point)
         variables = fio.point_variables(point) | {"filename": filename, "size": size_bytes}
         variables["direct"] = int(engine != Memory.DEVDAX.record.local_engine)  # no O_DIRECT there
@@ -80,6 +82,7 @@ class Direct(Block):
     needs_link = False
 
     def prepare(self, point: Point, rig: Rig) -> Work:
+        self.check_point(point)
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target)
         check_engine(kind.record.local_engine, rig, target)
@@ -101,12 +104,7 @@ class Direct(Block):
         return Work([client], kind, self.longest_s(point, files))
 
 
-def check_fabric(point: Point, rig: Rig, kind: Memory) -> None:
-    streams = workload.streams_of(point.streams) if point.streams else []
-    sizes = [point.block_size_bytes, *(stream.size_bytes for stream in streams)]
-    whole_blocks = all(size % FILE_BLOCK_BYTES == 0 for size in sizes)
-    if kind.record.is_only_mapped or (kind.record.is_folder and not whole_blocks):
-        raise Unavailable("NVMe-oF needs a block device, or fsdax and multiples of 4 KiB")
+def check_fabric(rig: Rig) -> None:
     initiator, target = rig.of(rig.pair.initiator), rig.of(rig.pair.target)
     needs = {
         "NVMe-oF needs root or sudo -n on the initiator": initiator.is_privileged,
@@ -124,10 +122,20 @@ class Nvmeof(Block):
     programs = ("nvme",)
     package = "nvme-cli"
 
+    def check_point(self, point: Point) -> None:
+        super().check_point(point)
+        streams = workload.streams_of(point.streams) if point.streams else []
+        sizes = [point.block_size_bytes, *(stream.size_bytes for stream in streams)]
+        whole_blocks = all(size % FILE_BLOCK_BYTES == 0 for size in sizes)
+        medium = point.memory.among((), needs_file=True).record
+        if medium.is_only_mapped or (medium.is_folder and not whole_blocks):
+            raise Unavailable("NVMe-oF needs a block device, or fsdax and multiples of 4 KiB")
+
     def prepare(self, point: Point, rig: Rig) -> Work:
+        self.check_point(point)
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target, needs_file=True)
-        check_fabric(point, rig, kind)
+        check_fabric(rig)
         self.check_programs(rig, [rig.pair.initiator])
         check_engine("libaio", rig, rig.pair.initiator)
         size_bytes = base.share_bytes(point.size_bytes * point.threads, 1, target)

@@ -251,11 +251,14 @@ class Mem(Driver):
     def expected_s(self, point: Point) -> float:
         return point.runtime_s
 
+    def check_point(self, point: Point) -> None:
+        if point.pool and point.memory.record.is_ram:
+            raise Unavailable("a pool needs a file, and cannot be in DRAM")
+
     def prepare(self, point: Point, rig: Rig) -> Work:
+        self.check_point(point)
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target, needs_file=bool(point.pool))
-        if point.pool and kind.record.is_ram:
-            raise Unavailable("a pool needs a file, and cannot be in DRAM")
         arguments = [*TESTS[point.test].arguments, *flags_of(point, target)]
         line = command(arguments, kind, target, point.memory_node)
         # It pins its own threads.

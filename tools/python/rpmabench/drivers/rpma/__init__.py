@@ -234,9 +234,16 @@ class Rpma(FioDriver):
             return bool(given.cpu_load_pct)
         return super().takes(given, key)
 
+    def check_point(self, point: Point) -> None:
+        logs.check_point(point)
+        failover.check_point(point)
+        if point.local_threads and point.server_template:
+            raise Unavailable("local_threads needs rpmabench's own server, to keep clear of it")
+
     def prepare(self, point: Point, rig: Rig) -> Work:
-        logs.check(point, rig)
-        failover.check(point, rig)
+        self.check_point(point)
+        logs.check_pair(point, rig)
+        failover.check_pair(point, rig)
         targets = rig.pair.targets
         kind = memory_kind(point, rig.pair.target)
         if kind:
@@ -252,9 +259,7 @@ class Rpma(FioDriver):
             for target, own in zip(targets, variables, strict=True)
         ]
         fault = failover.planned(point, rig, sides)
-        if point.local_threads:
-            if not kind or point.server_template:
-                raise Unavailable("local_threads needs rpmabench's own server, to keep clear of it")
+        if point.local_threads and kind:
             sides.append(local_load(point, rig, kind, size_bytes, jobs))
         addresses = ",".join(str(own["serverip"]) for own in variables)
         of_clients = variables[0] | {"serverip": addresses}

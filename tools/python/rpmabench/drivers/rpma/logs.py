@@ -28,22 +28,24 @@ def complete(given: Point) -> Point:
     return point
 
 
-def check(point: Point, rig: Rig) -> None:
-    """A sweep may pass through points that cannot be, so those are skipped and not refused."""
-    count = len(rig.pair.targets)
+def check_point(point: Point) -> None:
     if point.quorum and point.quorum > point.targets:
         raise Unavailable(f"a quorum of {point.quorum} needs as many targets; raise targets")
-    if point.targets > count:
-        fix = "add a [[target]] for each to the pair file"
-        if rig.pair.virtual:
-            fix = "it boots up to 3, if it is not up already"
-        raise Unavailable(f"it needs {point.targets} targets, and the pair has {count}; {fix}")
     if point.method.record.appends and point.readwrite not in ONLY_WRITES:
         raise Unavailable("a log is only appended to, and this point reads")
     if point.targets > 1 and point.readwrite not in ONLY_WRITES:
         raise Unavailable("a job with several targets only writes, and this point reads")
     if point.targets > 1 and point.server_template:
         raise Unavailable("several targets need rpmabench's own server; remove --server")
+
+
+def check_pair(point: Point, rig: Rig) -> None:
+    count = len(rig.pair.targets)
+    if point.targets > count:
+        fix = "add a [[target]] for each to the pair file"
+        if rig.pair.virtual:
+            fix = "it boots up to 3, if it is not up already"
+        raise Unavailable(f"it needs {point.targets} targets, and the pair has {count}; {fix}")
 
 
 def busy_targets(point: Point, rig: Rig) -> Sequence[Target]:
