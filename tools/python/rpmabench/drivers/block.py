@@ -9,6 +9,7 @@ from rpmabench.drivers.fio import FioDriver, claims, jobfile, own_job
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import workload
 from rpmabench.model.durability import Writes
+from rpmabench.model.facts import HostFacts
 from rpmabench.model.media import Memory
 from rpmabench.model.methods import Method
 from rpmabench.model.pair import Host, Target
@@ -59,7 +60,7 @@ class Block(FioDriver):
 
 def check_engine(engine: str, rig: Rig, host: Host) -> None:
     """Red Hat ships these apart from fio."""
-    if rig.of(host).software.has_engine(engine) is False:
+    if engine in rig.of(host).software.missing_engines:
         raise Unavailable(f"the {host.name}'s fio lacks {engine}; install fio-engine-{engine}")
 
 
@@ -104,13 +105,18 @@ class Direct(Block):
         return Work([client], kind, self.longest_s(point, files))
 
 
+def lacks_module(role: str, host: HostFacts, module: str) -> str:
+    cause = f"the {role}'s kernel lacks the module {module}"
+    return f"{cause}; install OFED with --with-nvmf" if host.software.is_ofed else cause
+
+
 def check_fabric(rig: Rig) -> None:
     initiator, target = rig.of(rig.pair.initiator), rig.of(rig.pair.target)
     needs = {
         "NVMe-oF needs root or sudo -n on the initiator": initiator.is_privileged,
         "NVMe-oF needs root or sudo -n on the target": target.is_privileged,
-        "the initiator's kernel lacks the module nvme_rdma": initiator.software.has_nvme_rdma,
-        "the target's kernel lacks the module nvmet_rdma": target.software.has_nvmet_rdma,
+        lacks_module("initiator", initiator, "nvme_rdma"): initiator.software.has_nvme_rdma,
+        lacks_module("target", target, "nvmet_rdma"): target.software.has_nvmet_rdma,
     }
     for cause, is_met in needs.items():
         if not is_met:

@@ -5,8 +5,10 @@ Each step goes by what a file holds, so it leaves a file of today as it is. The 
 those that a release wrote, and so they never change.
 """
 
+import re
+
 from rpmabench.model import durability, fingerprint
-from rpmabench.model.facts import UNKNOWN_HOST
+from rpmabench.model.facts import UNKNOWN_HOST, shared_machines
 from rpmabench.model.measurement import About, Skip, State
 from rpmabench.model.media import Memory
 from rpmabench.model.pair import DdioRule
@@ -20,6 +22,11 @@ STORES_NOTE = (
 )
 VOLATILE_NOTE = "DRAM keeps nothing through a loss of power."
 MEM_MEDIA = {"Device DAX": Memory.DEVDAX, "File System DAX": Memory.FSDAX}
+# How a guest's firmware names its vendor or its platform.
+HYPERVISORS = re.compile(
+    "QEMU|KVM|OpenStack|KubeVirt|VMware|VirtualBox|Xen|Bochs|Parallels|BHYVE|Virtual Machine"
+    r"|Apple Virtualization|Google Compute Engine|Amazon EC2 (?!.*\.metal)"
+)
 
 
 def fingerprint_hooks(pair: Node) -> None:
@@ -52,11 +59,35 @@ def correct_stores_note(suite: Node) -> None:
             figure.table()["note"] = VOLATILE_NOTE
 
 
+def correct_virtual_machine(host: Node) -> None:
+    """0.2 did not ask, and 0.3 asked the CPU, which tells only on x86. The firmware tells too."""
+    facts = host.texts()
+    if "hypervisor" in facts or facts.get("virtual_machine") == "yes":
+        return
+    if "virtual_machine" in facts and facts.get("cpu_vendor") not in ("arm", "other"):
+        return
+    host.table().pop("virtual_machine", None)
+    if firmware := f"{facts.get('vendor', '')} {facts.get('platform', '')}".strip():
+        host.table()["virtual_machine"] = "yes" if HYPERVISORS.search(firmware) else "no"
+
+
+def find_shared_machines(hosts: Node) -> None:
+    """Up to 0.3, only their names tell that two hosts were one machine."""
+    earlier = {name: host for name, host in hosts.items() if "hypervisor" not in host}
+    names = {name: host.get("hostname", "").text() for name, host in earlier.items()}
+    own = {name: text for name, text in names.items() if not text.startswith("localhost")}
+    for name, first in shared_machines(own).items():
+        earlier[name].table()["shared_machine"] = first
+
+
 def of_run(stored: Node) -> None:
     """Changes run.json's document in place."""
     fingerprint_hooks(stored["pair"])
     drop_command_lines(stored)
     correct_stores_note(stored["suite"])
+    for _, host in stored["hosts"].items():
+        correct_virtual_machine(host)
+    find_shared_machines(stored["hosts"])
 
 
 def of_state(stored: Node, about: About) -> None:
