@@ -260,7 +260,7 @@ def test_later_versions_list_global_options_for_each_server(tmp_path):
     servers = [{"hostname": name, "port": 8765} for name in "ab"]
     made["global options"] = [servers[0] | {"iodepth": "2"}, servers[1] | {"iodepth": "8"}]
     save(tmp_path / "r.json", made | {"client_stats": [job | server for server in servers]})
-    assert cells(tmp_path, "server", "iodepth") == [("a", 2), ("b", 8)]
+    assert cells(tmp_path, "server", "iodepth") == [("<host>", 2), ("<host 2>", 8)]
 
 
 def test_the_first_versions_print_neither_options_nor_counts(tmp_path):

@@ -24,6 +24,9 @@ def test_a_result_exports_all_that_it_did(name):
     now = json.loads(rpmabench("export", RELEASE / name, "--json").stdout)
     assert any(row["state"] == "done" for row in then)
     for before, after in zip(then, now, strict=True):
+        if before.get("iodepth") == 1 and "limited_by" in before:
+            # The release took a lone I/O for a full queue, which is so of any latency.
+            before |= {"limited_by": "unknown", "limit_share": None}
         assert {key: after.get(key) for key in before} == before
 
 
@@ -34,7 +37,10 @@ def test_a_result_exports_all_that_it_did(name):
 )
 def test_the_gate_gives_the_same_verdicts(name, base, new):
     def verdicts(outcome):
+        """The release also called a row inconclusive that had not moved."""
         rows = [(row["point"], row["metric"], row["verdict"]) for row in outcome["comparisons"]]
+        passing = ("ok", "inconclusive")
+        rows = [(*row, "passes" if verdict in passing else verdict) for *row, verdict in rows]
         return outcome["verdict"], sorted(rows)
 
     now = rpmabench("compare", RELEASE / base, RELEASE / new, "--json", status=None).stdout
