@@ -28,6 +28,18 @@ def loss_caveats(bare: Measurement, happened: Sequence[Event]) -> list[Caveat]:
     return [Caveat.LOST_TARGET] if is_unexplained or events.lost_unplanned(happened) else []
 
 
+def with_warnings(measurement: Measurement, warnings: Sequence[str]) -> Measurement:
+    """The first that has words is a note. The sides' samples hold them all."""
+    if not warnings:
+        return measurement
+    if conditions := measurement.conditions:
+        first = next((line for line in warnings if "cut here" not in line), warnings[0])
+        shown = "".join(filter(str.isprintable, first))
+        conditions = replace(conditions, notes={**conditions.notes, "kernel_warning": shown})
+    caveats = (*measurement.caveats, Caveat.KERNEL_WARNED)
+    return replace(measurement, conditions=conditions, caveats=caveats)
+
+
 def with_output(bare: Measurement, folder: Path, name: str, about: About) -> Measurement:
     """Reads the output of a point whose sides ended well. It is done only if that is usable."""
     driver, conditions = driver_of(bare.ran), bare.conditions
@@ -47,7 +59,7 @@ def with_output(bare: Measurement, folder: Path, name: str, about: About) -> Mea
         names = [host.name for host in about.pair.targets] if about.pair else ["target"]
         facts = [about.hosts.get(name, UNKNOWN_HOST) for name in names[: bare.ran.targets]]
         verdict = durability.assess_all(reading.writes, ddio, facts, bool(about.emulated))
-    return replace(
+    done = replace(
         bare,
         ran=reading.ran,
         verdict=verdict,
@@ -60,6 +72,7 @@ def with_output(bare: Measurement, folder: Path, name: str, about: About) -> Mea
         target_cpu=beside.target_cpu,
         events=beside.events,
     )
+    return with_warnings(done, beside.kernel_warnings)
 
 
 def read_measurement(folder: Path, about: About, point_id: str, repeat: int) -> Measurement:

@@ -21,11 +21,12 @@ SECOND_ON_ITS_HOST = ("load", "fill", "initiator")
 
 @dataclass(frozen=True)
 class SideSamples:
-    counter_changes: dict[str, int] = field(default_factory=dict)
+    counter_changes: counters.Changes = field(default_factory=dict)
     cpu: list[CpuSample] = field(default_factory=list)
     wire: Counter[str] = field(default_factory=Counter)
     seconds: list[Second] = field(default_factory=list)
     told: Told = field(default_factory=Told)
+    kernel_warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Sampled:
     seconds: tuple[Second, ...]
     target_cpu: dict[str, tuple[CpuSpan, ...]]
     events: tuple[Event, ...]
+    kernel_warnings: list[str]
 
 
 def read_sides(output: Output) -> dict[str, SideSamples]:
@@ -46,6 +48,7 @@ def read_sides(output: Output) -> dict[str, SideSamples]:
                 samples.wire_sums(text),
                 seconds.of_side(text),
                 events.of_client(text),
+                samples.kernel_warnings(text),
             )
     return sides
 
@@ -96,4 +99,5 @@ def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
     }
     values |= seconds.values_of(each_second) | events.fault_values(happened, each_second)
     values |= events.duration_values([own.told for own in clients])
-    return Sampled(values, each_second, target_cpu, happened)
+    warnings = [line for own in sides.values() for line in own.kernel_warnings]
+    return Sampled(values, each_second, target_cpu, happened, warnings)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Reads one side's samples: its host's counters and CPU ticks, and the engine's own timing."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from rpmabench.model.measurement import CpuSpan, Histogram
 from rpmabench.model.metrics import Values
+from rpmabench.results.counters import Changes, has_stopped
 from rpmabench.util.document import Damaged
 
 # Room for a sample that came a little late.
@@ -29,12 +31,19 @@ def counters_at(samples: str, moment: str) -> dict[str, int]:
     return {name: int(value) for name, _, value in items if value.isdecimal()}
 
 
-def counter_changes(samples: str) -> dict[str, int]:
+def counter_changes(samples: str) -> Changes:
     """A counter that went down was reset, and tells nothing."""
     before, after = counters_at(samples, "before"), counters_at(samples, "after")
     return {
-        name: after[name] - count for name, count in before.items() if after.get(name, -1) >= count
+        name: None if has_stopped(name, after[name]) else after[name] - count
+        for name, count in before.items()
+        if after.get(name, -1) >= count
     }
+
+
+def kernel_warnings(samples: str) -> list[str]:
+    """Without the time that each begins with."""
+    return re.findall(r"(?m)^kernel +(?:\[[ \d.]+\] *)?(.*)", samples)
 
 
 def cpu_sample(line: str) -> CpuSample:
