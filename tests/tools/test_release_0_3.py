@@ -26,7 +26,8 @@ def test_a_result_exports_all_that_it_did(name):
     for before, after in zip(then, now, strict=True):
         if before.get("iodepth") == 1 and "limited_by" in before:
             # The release took a lone I/O for a full queue, which is so of any latency.
-            before |= {"limited_by": "unknown", "limit_share": None}
+            limit = before["limited_by"].replace("depth", "unknown")
+            before |= {"limited_by": limit, "limit_share": None}
         assert {key: after.get(key) for key in before} == before
 
 

@@ -236,14 +236,13 @@ class Rpma(FioDriver):
 
     def check_point(self, point: Point) -> None:
         logs.check_point(point)
-        failover.check_point(point)
         if point.local_threads and point.server_template:
             raise Unavailable("local_threads needs rpmabench's own server, to keep clear of it")
 
     def prepare(self, point: Point, rig: Rig) -> Work:
         self.check_point(point)
         logs.check_pair(point, rig)
-        failover.check_pair(point, rig)
+        failover.check(point, rig)
         targets = rig.pair.targets
         kind = memory_kind(point, rig.pair.target)
         if kind:
