@@ -61,7 +61,8 @@ def run_trial(values_of: Callable[[Turn], Values], chance: random.Random) -> End
         )
         trial.note(turn, done)
     rows = trial.rows()
-    noise = statistics.stdev(new - base for base, new in zip(*rows[0].logs(), strict=True))
+    rounds = zip(rows[0].logs(rows[0].base), rows[0].logs(rows[0].new), strict=True)
+    noise = statistics.stdev(new - base for base, new in rounds)
     verdicts = {row.verdict for row in rows}
     base = rows[0].base
     range_pct = 100 * (max(base) / min(base) - 1)
