@@ -3,7 +3,7 @@
 
 import pytest
 
-from rpmabench.limits import wire
+from rpmabench.model import wire
 from rpmabench.model.facts import HostFacts
 
 

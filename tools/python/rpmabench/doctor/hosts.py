@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rpmabench import drivers
 from rpmabench.doctor import fixes, lossless
-from rpmabench.limits import wire
+from rpmabench.model import wire
 from rpmabench.model.facts import Fabric, HostFacts
 from rpmabench.model.finding import Check, Finding, Level, judge
 from rpmabench.model.pair import Host, Pair, Target

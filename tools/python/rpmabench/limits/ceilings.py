@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rpmabench.limits import wire
 from rpmabench.limits.case import Case
 from rpmabench.limits.judgement import Ceiling, Limit
+from rpmabench.model import wire
 from rpmabench.model.methods import WRITE_METHODS, Flusher
 from rpmabench.model.metrics import number
 from rpmabench.model.pcie import PACKET_OVERHEAD_BYTES
