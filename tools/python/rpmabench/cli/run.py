@@ -4,9 +4,11 @@
 import argparse
 import json
 import re
+from collections import Counter
 from datetime import timedelta
 from functools import partial
 
+from rpmabench import drivers
 from rpmabench.cli import parsing, suite_options
 from rpmabench.model.pair import Pair
 from rpmabench.model.suite import Suite
@@ -64,16 +66,21 @@ def until_pct(text: str | None) -> float | None:
 
 
 def show_plan(suite: Suite, pair: Pair, repeats: int, as_json: bool) -> None:
-    times_s = [progress.expected_s(point, pair) for point in suite.points.values()]
+    left_out = drivers.impossible(suite.points)
+    points = [point for name, point in suite.points.items() if name not in left_out]
+    times_s = [progress.expected_s(point, pair) for point in points]
     total_s = repeats * sum(times_s)
     if as_json:
-        print(json.dumps({"suite": suite.to_json(), "repeats": repeats, "duration_s": total_s}))
+        plan = {"suite": suite.to_json(), "left_out": left_out, "repeats": repeats}
+        print(json.dumps(plan | {"duration_s": total_s}))
         return
-    rows = zip(times_s, suite.points.values(), strict=True)
-    print("\n".join(f"{time_s:5} s  {progress.label_of(point)}" for time_s, point in rows))
-    summary = f"{len(suite.figures)} figures, {len(suite.points)} points, {repeats} of each: "
+    for time_s, point in zip(times_s, points, strict=True):
+        print(f"{time_s:5} s  {progress.label_of(point)}")
+    for cause, count in Counter(left_out.values()).items():
+        print(f"Left out {count}: {cause}")
+    summary = f"{len(suite.figures)} figures, {len(points)} points, {repeats} of each: "
     summary += f"about {timedelta(seconds=total_s)} on {pair.label}"
-    if any(point.round for point in suite.points.values()):
+    if any(point.round for point in points):
         summary += ", more if steady state is late"
     print(summary)
 
