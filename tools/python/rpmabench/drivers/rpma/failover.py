@@ -47,11 +47,9 @@ def can_lose_a_target(point: Point) -> bool:
     return (point.quorum or point.targets) < point.targets
 
 
-def check(point: Point, rig: Rig) -> None:
-    if not point.fault and not point.reopen:
-        return
-    if point.fio or point.server_template or len(rig.pair.initiators) > 1:
-        raise Unavailable("fault and reopen need one initiator, and rpmabench's own fio and server")
+def check_point(point: Point) -> None:
+    if (point.fault or point.reopen) and (point.fio or point.server_template):
+        raise Unavailable("fault and reopen need rpmabench's own fio and server")
     if not point.fault:
         return
     if not can_lose_a_target(point):
@@ -61,7 +59,13 @@ def check(point: Point, rig: Rig) -> None:
     if point.fault is Fault.SILENCE and point.flusher is Flusher.CARD:
         method = point.persistency.record.title
         raise Unavailable(f"the NIC of a silent server still answers {method}; use fault=power")
-    if rig.of(rig.pair.initiator).software.has_seconds is False:
+
+
+def check(point: Point, rig: Rig) -> None:
+    check_point(point)
+    if (point.fault or point.reopen) and len(rig.pair.initiators) > 1:
+        raise Unavailable("fault and reopen need one initiator")
+    if point.fault and rig.of(rig.pair.initiator).software.has_seconds is False:
         raise Unavailable("the initiator lacks rpmabench-seconds.so; run rpmabench deploy again")
     if point.fault is Fault.POWER:
         check_power(victim(point, rig), rig)
