@@ -7,6 +7,7 @@
 #   count_cpus    gives the job the variable "cpus"
 #   barrier       says that it is ready, and starts when the controller says "@go"
 #   allow         for a server with no such option: the only addresses that RDMA CM lets in
+#   token         for our engines: the number by which a run's client and server know each other
 #   seconds       for fio: prints a histogram of its latencies for each second
 #
 # The files job-*.sh name the other keys.
@@ -90,7 +91,7 @@ run_job() {
 	preload_libraries
 	sample_before
 	if [[ -n ${given[barrier]:-} ]]; then await_go; fi
-	RPMABENCH_MARKS=1 setsid "${WRAPPER[@]}" "$@" </dev/null &
+	RPMABENCH_MARKS=1 RPMABENCH_TOKEN=${given[token]:-} setsid "${WRAPPER[@]}" "$@" </dev/null &
 	CHILD=$!
 	start_watcher watch_job
 	wait "$CHILD" || status=$?
