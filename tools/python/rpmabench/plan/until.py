@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from rpmabench.compare import match
-from rpmabench.compare.match import Group
 from rpmabench.model.measurement import About, Measurement, Run, State
 from rpmabench.model.metrics import METRICS
 from rpmabench.plan.agenda import Agenda, Batch, Turn, family_of, figures_only
+from rpmabench.results.groups import Group, groups_of
 
 # The 97.5th percentile of Student's t, from 1 degree of freedom on. `run` does without scipy.
 T_975 = (
@@ -47,7 +46,7 @@ class UntilNarrow(Agenda):
     def __init__(self, about: About, wanted_pct: float, most_repeats: int) -> None:
         super().__init__([about])
         self.wanted_pct, self.most_repeats = wanted_pct, max(most_repeats, about.repeats)
-        self.groups = match.groups_of(Run(Path(), about, {}))
+        self.groups = groups_of(Run(Path(), about, {}))
         self.families: dict[str, list[str]] = defaultdict(list)
         for name, point in about.suite.points.items():
             self.families[family_of(point)].append(name)
