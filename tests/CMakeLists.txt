@@ -46,7 +46,7 @@ target_link_libraries(fuzz_wire core)
 set(nic_sources nic/clock.c nic/cm.c nic/device.c nic/providers.c nic/traffic.c)
 add_library(nic MODULE ${nic_sources})
 target_compile_options(nic PRIVATE -ftls-model=initial-exec -fno-semantic-interposition)
-target_link_libraries(nic PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(nic PRIVATE m ${CMAKE_DL_LIBS})
 target_link_options(nic PRIVATE LINKER:-Bsymbolic)
 
 target_sources(test_paging PRIVATE ${nic_sources})

@@ -5,6 +5,7 @@ A stand-in server is ready at once. A stand-in client prints what the real tool 
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -60,6 +61,11 @@ FIO = f"""case $* in
 esac"""
 
 
+def on_the_nic(nic):
+    settings = " ".join(f"NIC_{key.upper()}={value}" for key, value in nic.items())
+    return f"LD_PRELOAD={TEST_PROGRAMS}/libnic.so:$LD_PRELOAD {settings}"
+
+
 def write_facts(machine, facts):
     """Each folder is a machine of its own."""
     known = FACTS | {"boot_id": str(machine)} | facts
@@ -100,10 +106,12 @@ class StandInPair:
     def use_real_programs(self, **nic):
         """The real fio and engines take the stand-in's place, on the simulated NIC."""
         (self.folder / "bin/fio").unlink()
-        settings = " ".join(f"NIC_{key.upper()}={value}" for key, value in nic.items())
-        (self.folder / "environment").write_text(
-            f"export LD_PRELOAD={TEST_PROGRAMS}/libnic.so {settings}\n"
-        )
+        (self.folder / "environment").write_text(f"export {on_the_nic(nic)}\n")
+
+    def use_real_client(self, **nic):
+        """Only the client is real. The simulated NIC plays its server."""
+        real = f'{on_the_nic(nic)} exec {shutil.which("fio")} "$@"'
+        self.tool("fio", f"case $* in *server*.fio*) {SERVING}; exit 0 ;; esac\n{real}")
 
     def use_ssh(self, login=""):
         """Reaches each host by an ssh that runs `login` first. Returns the environment for that."""

@@ -9,6 +9,8 @@
  *   NIC_LATENCY_NS      from a doorbell to its completion, or from an answer to the next request
  *   NIC_STALL_AT_NS, NIC_STALL_NS   nothing completes for a while, this long after the first work
  *   NIC_STALL_EVERY_NS  that stall comes again with this period
+ *   NIC_WARM_UP_NS      the latency starts twice as long, and that excess halves in each such time
+ *   NIC_NOISE_PCT       it is up to this much longer, by chance: for each I/O, and for each 50 ms
  *   NIC_MBIT_PER_S      the payload that the link carries, for all threads; needs a latency
  *   NIC_CLOCK_STEP_NS   a job's thread gets a simulated clock, which each reading moves this far
  *   NIC_REGION_BYTES    the size of the server that it plays; 1 GiB by default
@@ -58,7 +60,7 @@ struct nic_provider {
 struct nic_settings {
 	const struct nic_provider *provider;
 	uint64_t latency_ns, stall_at_ns, stall_ns, clock_step_ns, region_bytes, requests;
-	uint64_t stall_every_ns, mbit_per_s;
+	uint64_t stall_every_ns, mbit_per_s, warm_up_ns, noise_pct;
 	uint64_t odd_server, odd_delay_ns, odd_life, odd_away_ns;
 	const char *clients;
 	bool idle_client, odd_hangs_up, old_server, must_sleep, librpma_1_3, report;

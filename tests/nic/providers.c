@@ -46,6 +46,8 @@ __attribute__((constructor)) static void read_settings(void)
 	nic = (struct nic_settings){
 		.latency_ns = number("NIC_LATENCY_NS", 0),
 		.stall_at_ns = number("NIC_STALL_AT_NS", 0),
+		.warm_up_ns = number("NIC_WARM_UP_NS", 0),
+		.noise_pct = number("NIC_NOISE_PCT", 0),
 		.stall_ns = number("NIC_STALL_NS", 0),
 		.stall_every_ns = number("NIC_STALL_EVERY_NS", NIC_NEVER),
 		.mbit_per_s = number("NIC_MBIT_PER_S", 0),

@@ -1,12 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """From `run` to `export`, with the real engines on the simulated NIC and a made-up card's sysfs."""
 
-import shutil
-
 import pytest
 
 from made_up_host import ADDRESS, ROOT_PORT, MadeUpHost
-from product import TEST_PROGRAMS
 from stand_in import StandInPair
 
 
@@ -24,14 +21,8 @@ def card_facts(folder, link_mbit_s, lanes):
 
 
 def simulated_pair(folder, facts, **nic):
-    """The NIC plays the server itself."""
     pair = StandInPair(folder, **facts)
-    settings = " ".join(f"NIC_{key.upper()}={value}" for key, value in nic.items())
-    pair.tool(
-        "fio",
-        "case $* in *server*.fio*) echo @ready >&2; exit ;; esac\n"
-        f'LD_PRELOAD={TEST_PROGRAMS}/libnic.so {settings} exec {shutil.which("fio")} "$@"',
-    )
+    pair.use_real_client(**nic)
     return pair
 
 

@@ -2,6 +2,7 @@
 /* Work, completions, and the peer's half of docs/protocol.md, written apart from the core. */
 #include "nic.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 #include <valgrind/callgrind.h>
@@ -10,6 +11,7 @@
 #define ANSWER_BYTES 9
 #define BLOCK_BYTES UINT64_C(4096)
 #define OLD_SLOTS 64
+#define NOISE_SPAN_NS 50000000
 
 static void put(uint8_t *out, uint64_t value, size_t bytes)
 {
@@ -75,10 +77,29 @@ static uint64_t after_any_stall(const struct nic_qp *qp, uint64_t due_ns)
 	return into_ns < nic.stall_ns ? due_ns - into_ns + nic.stall_ns : due_ns;
 }
 
+/* From 0 to 1, and the same for the same number. */
+static double scrambled(uint64_t number)
+{
+	unsigned seed = (unsigned)(number * 2654435761U);
+
+	return (double)rand_r(&seed) / RAND_MAX;
+}
+
+static uint64_t latency_ns(const struct nic_qp *qp, uint64_t now_ns)
+{
+	if (!nic.warm_up_ns && !nic.noise_pct)
+		return nic.latency_ns;
+	double halvings = (double)(now_ns - qp->first_work_ns) / (double)nic.warm_up_ns;
+	double chance = scrambled(now_ns) + scrambled(now_ns / NOISE_SPAN_NS);
+	double excess = exp2(-halvings) + chance * (double)nic.noise_pct / 100;
+
+	return (uint64_t)((double)nic.latency_ns * (1 + excess));
+}
+
 static uint64_t arrival_time(struct nic_qp *qp)
 {
 	uint64_t now_ns = nic_now_ns();
-	uint64_t due_ns = MAX(now_ns, MAX(qp->sent_ns, qp->held_ns)) + nic.latency_ns;
+	uint64_t due_ns = MAX(now_ns, MAX(qp->sent_ns, qp->held_ns)) + latency_ns(qp, now_ns);
 
 	if (!qp->is_odd)
 		return after_any_stall(qp, due_ns);

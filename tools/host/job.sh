@@ -9,6 +9,7 @@
 #   allow         for a server with no such option: the only addresses that RDMA CM lets in
 #   token         for our engines: the number by which a run's client and server know each other
 #   seconds       for fio: prints a histogram of its latencies for each second
+#   early_end     with seconds: ends the ramp and the job when they may; see preload/early_end.h
 #
 # The files job-*.sh name the other keys.
 
@@ -73,6 +74,7 @@ preload_libraries() {
 	# doctor tells of a build that lacks it.
 	if [[ -n ${given[seconds]:-} && -e $RPMABENCH_LIB/rpmabench-seconds.so ]]; then
 		libraries+=rpmabench-seconds.so:
+		export RPMABENCH_EARLY_END=${given[early_end]:-}
 	fi
 	if [[ -n $libraries ]]; then WRAPPER+=(env "LD_PRELOAD=$libraries${LD_PRELOAD:-}"); fi
 }

@@ -17,12 +17,12 @@ endif()
 
 if(TARGET fio_headers)
 	set(engines ${PROJECT_SOURCE_DIR}/engines)
-	add_library(rpmabench-seconds MODULE seconds.c ${engines}/plugin.c)
+	add_library(rpmabench-seconds MODULE early_end.c seconds.c settling.c ${engines}/plugin.c)
 	target_include_directories(rpmabench-seconds PRIVATE ${engines})
 	set_target_properties(rpmabench-seconds PROPERTIES C_VISIBILITY_PRESET hidden)
-	target_compile_options(rpmabench-seconds PRIVATE
-		"SHELL:-include '${CMAKE_CURRENT_SOURCE_DIR}/weak_fio.h'")
-	target_link_libraries(rpmabench-seconds PRIVATE fio_headers Threads::Threads)
+	set_source_files_properties(early_end.c seconds.c ${engines}/plugin.c PROPERTIES
+		COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/weak_fio.h")
+	target_link_libraries(rpmabench-seconds PRIVATE fio_headers m Threads::Threads)
 	list(APPEND preloaded rpmabench-seconds)
 endif()
 

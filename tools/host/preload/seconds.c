@@ -12,30 +12,30 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "early_end.h"
 #include "fio_compat.h"
 
 enum {
 	/* Four of fio's bins make a slot, which leaves 16 for each doubling of the latency. */
 	BINS_IN_SLOT = 4,
-	SLOTS = FIO_IO_U_PLAT_NR / BINS_IN_SLOT,
 	START_POLL_US = 10000,
 	NUMBER_CHARS = 21,
 };
+_Static_assert(FIO_IO_U_PLAT_NR / BINS_IN_SLOT == LATENCY_SLOTS, "see settling.h");
 _Static_assert(FIO_IO_U_PLAT_BITS == 6, "results/seconds.py turns slots of this width into times");
 
 static struct {
 	/* Held while fio's jobs are read. Once fio exits, it is held for good. */
 	pthread_mutex_t lock;
 	bool started;
-	struct timespec start;
+	uint64_t start_ms;
 	/* Up to this time, these counts are printed. */
 	uint64_t printed_ms;
-	uint64_t printed[SLOTS];
+	uint64_t printed[LATENCY_SLOTS];
 } watch = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 struct snapshot {
-	uint64_t counts[SLOTS];
-	uint64_t ios;
+	struct latencies all;
 	bool is_running;
 	/* Of the longest job. fio knows it when the job has ended. */
 	uint64_t runtime_ms;
@@ -53,8 +53,7 @@ static void add_job(struct snapshot *now, const struct thread_data *td)
 		for (unsigned bin = 0; bin < FIO_IO_U_PLAT_NR; bin++) {
 			uint64_t count = __atomic_load_n(&bins[bin], __ATOMIC_RELAXED);
 
-			now->counts[bin / BINS_IN_SLOT] += count;
-			now->ios += count;
+			now->all.counts[bin / BINS_IN_SLOT] += count;
 		}
 	}
 }
@@ -69,28 +68,27 @@ static struct snapshot take_snapshot(void)
 	return now;
 }
 
-static uint64_t elapsed_ms(void)
+static uint64_t clock_ms(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (now.tv_sec - watch.start.tv_sec) * 1000 +
-	       (now.tv_nsec - watch.start.tv_nsec) / 1000000;
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* Prints what is new. While a job runs, a second with nothing new is a stall, and is printed too.
  */
 static void print_span(void)
 {
-	static char line[(SLOTS + 4) * NUMBER_CHARS];
+	static char line[(LATENCY_SLOTS + 4) * NUMBER_CHARS];
 	struct snapshot now = take_snapshot();
-	uint64_t end_ms = elapsed_ms();
-	unsigned first = 0, end = SLOTS;
+	uint64_t end_ms = clock_ms() - watch.start_ms;
+	unsigned first = 0, end = LATENCY_SLOTS;
 	int length;
 
-	while (first < end && now.counts[first] <= watch.printed[first])
+	while (first < end && now.all.counts[first] <= watch.printed[first])
 		first++;
-	while (end > first && now.counts[end - 1] <= watch.printed[end - 1])
+	while (end > first && now.all.counts[end - 1] <= watch.printed[end - 1])
 		end--;
 	if (!now.is_running && first == end)
 		return;
@@ -99,7 +97,7 @@ static void print_span(void)
 	length = sprintf(line, "@sample second %" PRIu64 " %" PRIu64 " %u", watch.printed_ms,
 			 end_ms - watch.printed_ms, first < end ? first : 0);
 	for (unsigned slot = first; slot < end; slot++) {
-		uint64_t count = max(now.counts[slot], watch.printed[slot]);
+		uint64_t count = max(now.all.counts[slot], watch.printed[slot]);
 
 		length += sprintf(line + length, " %" PRIu64, count - watch.printed[slot]);
 		watch.printed[slot] = count;
@@ -135,8 +133,29 @@ static void await_first_sample(void)
 		usleep(START_POLL_US);
 		pthread_mutex_lock(&watch.lock);
 		started = watch.started = has_sample();
-		clock_gettime(CLOCK_MONOTONIC, &watch.start);
+		watch.start_ms = clock_ms();
+		if (!started)
+			early_end_ramping(watch.start_ms);
 		pthread_mutex_unlock(&watch.lock);
+	}
+}
+
+static void follow_measurement(void)
+{
+	for (uint64_t second_ms = watch.start_ms + 1000;;) {
+		pthread_mutex_lock(&watch.lock);
+		uint64_t now_ms = clock_ms();
+		struct snapshot now = take_snapshot();
+
+		if (now_ms >= second_ms) {
+			print_span();
+			second_ms = now_ms + 1000 - (now_ms - watch.start_ms) % 1000;
+		}
+		uint64_t due_ms = min(second_ms, early_end_measuring(now_ms, &now.all));
+		struct timespec due = {(time_t)(due_ms / 1000), (long)(due_ms % 1000) * 1000000};
+
+		pthread_mutex_unlock(&watch.lock);
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
 	}
 }
 
@@ -148,15 +167,7 @@ static void *watch_jobs(void *unused)
 	atexit(finish);
 	await_first_sample();
 	dprintf(STDERR_FILENO, "@measuring\n");
-	for (;;) {
-		struct timespec due = watch.start;
-
-		due.tv_sec += (time_t)(elapsed_ms() / 1000 + 1);
-		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
-		pthread_mutex_lock(&watch.lock);
-		print_span();
-		pthread_mutex_unlock(&watch.lock);
-	}
+	follow_measurement();
 	return unused;
 }
 

@@ -16,7 +16,8 @@ from rpmabench.model import fingerprint
 from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair
 from rpmabench.plan import agenda, resume, running
-from rpmabench.plan.following import Deadline, Following
+from rpmabench.plan.budget import Deadline
+from rpmabench.plan.following import Following
 from rpmabench.plan.sitting import Sitting
 from rpmabench.plan.station import Station
 from rpmabench.suite import pair_file
@@ -132,7 +133,7 @@ def measure(
     limit_s: float | None,
 ) -> tuple[Trial, Following]:
     """However it ends, hosts that were switched are left as A."""
-    deadline, hosting = Deadline(limit_s), Hosting(contenders)
+    deadline, hosting = Deadline(limit_s, contenders[A].pair), Hosting(contenders)
     wanted = [own.wanted for own in contenders]
     is_switched = bool(contenders[A].switch)
     trial = Trial(wanted, limits, agenda.most_repeats(limit_s), random.Random(), is_switched)

@@ -37,7 +37,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--max-time",
         metavar="TIME",
-        help="with --until, end by then, such as 2h (default: end after 50 repeats)",
+        help="end by then, such as 40min, by shortening points; with --until, by fewer repeats",
     )
     add("--label", help="the run's name in reports (default: the folder's)")
     add("--dry-run", action="store_true", help="show the plan and its duration")
@@ -51,8 +51,6 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     suite_options.check(reader, options)
     if not options.out and not options.dry_run:
         reader.error("give --out DIR, the folder for the results")
-    if options.max_time and not options.until:
-        reader.error("--max-time goes with --until")
     return options
 
 

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
+from rpmabench.model.allowance import Allowance
 from rpmabench.model.durability import Writes
 from rpmabench.model.measurement import Caveat, Histogram, Skip, Timeline
 from rpmabench.model.media import Memory
@@ -91,6 +92,10 @@ class Output:
     pair: Pair | None = None
     # The memory that the point was given.
     memory_kind: Memory | None = None
+    # What the tools reported beside their output.
+    notes: Mapping[str, Scalar] = field(default_factory=dict)
+    # The point's share of --max-time, if that was less than it asks for.
+    allowed_s: float | None = None
 
     @property
     def target(self) -> Target | None:
@@ -157,6 +162,11 @@ class Driver(ABC):
     def check_point(self, point: Point) -> None:  # noqa: B027
         """Raises Unavailable if no pair could run it. A sweep may pass through such points, so
         they are skipped and not refused."""
+
+    def shortened(self, point: Point, allowance: Allowance) -> Point:
+        """What to prepare in its place, to fit into this time. If nothing changes, the point."""
+        fits = point.runtime_s <= allowance.usual_s
+        return point if fits else point.given(Point.runtime_s, round(allowance.usual_s, 3))
 
     def words(self, ran: Point, values: Values) -> Words:
         """The values are those that were measured, if any."""

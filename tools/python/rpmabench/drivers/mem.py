@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rpmabench.drivers import base
 from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
+from rpmabench.model.allowance import Allowance
 from rpmabench.model.measurement import Caveat, Skip, Timeline
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS, STREAM_KERNELS, Values
@@ -267,6 +268,8 @@ class Mem(Driver):
         return Work([side], kind, point.runtime_s + size / SLOWEST_SET_UP_BYTES_S)
 
     def read(self, point: Point, output: Output) -> Reading:
+        if output.allowed_s:
+            point = self.shortened(point, Allowance(output.allowed_s))
         with output.reading("client.out") as text:
             return read_row(point, first_result(text))
 

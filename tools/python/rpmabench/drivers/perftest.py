@@ -8,6 +8,7 @@ from abc import abstractmethod
 from rpmabench.drivers import base
 from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
 from rpmabench.model import metrics
+from rpmabench.model.allowance import Allowance
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Host
@@ -106,6 +107,11 @@ class Perftest(Driver):
     def expected_s(self, point: Point) -> float:
         iterations = point.iterations * point.threads
         return point.wishes.duration_s or iterations * iteration_s(point, USUAL_RATE_GBIT_S)
+
+    def shortened(self, point: Point, allowance: Allowance) -> Point:
+        if self.expected_s(point) <= allowance.usual_s:
+            return point
+        return Point(point.values, Wishes(duration_s=allowance.usual_s))
 
     def iterations(self, point: Point, rig: Rig) -> int:
         """For each queue pair."""

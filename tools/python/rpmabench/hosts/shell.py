@@ -78,8 +78,10 @@ class Shell:
         self.is_busy = answer == ["paused"]
         return answer
 
-    def load(self, plan: Plan) -> None:
-        """Lets go of what the last plan held, and boots the lab if that is the pair."""
+    def load(self, plan: Plan, keeps_holds: bool = False) -> None:
+        """Boots the lab if that is the pair. To keep the last plan's holds, it must have them."""
+        if not keeps_holds:
+            self.release()
         (self.work / "plan.json").write_text(plan.to_json())
         self.ask("plan")
 

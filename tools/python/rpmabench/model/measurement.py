@@ -49,6 +49,7 @@ class Caveat(Enum):
     STREAM_RULES = "the arrays are too small for STREAM's rules, so caches inflate this"
     CUT_SHORT = "the job was cut short of its runtime"
     MISSED_RATE = "it delivered less than the rate that was asked of it"
+    UNSETTLED = "it had not settled when --max-time ended its ramp"
     LOST_TARGET = "a target was lost that was not meant to be"
     KERNEL_WARNED = "a host's kernel logged a warning while it ran"
 
@@ -140,6 +141,8 @@ class Conditions:
     memory_kind: Memory | None
     # What the driver chose and the tools reported, such as the transport.
     notes: Mapping[str, Scalar] = field(default_factory=dict)
+    # Its share of --max-time, if that was less than it asks for.
+    allowed_s: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

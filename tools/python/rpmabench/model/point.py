@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rpmabench.model import workload as workloads
+from rpmabench.model.allowance import Allowance
 from rpmabench.model.hidden import revealed
 from rpmabench.model.media import Memory
 from rpmabench.model.methods import AppendMode, Flusher, Method
@@ -55,6 +56,8 @@ class Wishes:
     ddio: bool = False
     # How long perftest runs, if no number of iterations was given.
     duration_s: float | None = None
+    # It ends as soon as it is steady, within this.
+    early_end: Allowance | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 """What is to be measured next. An agenda is asked between points, and told what each one gave.
 
 Every agenda leaves out what steady state or a saturated ladder has made needless. `Repeats` wants
-a fixed number of each point. Those of `run --until` and `ab` go on until they have their answer.
+a fixed number of each point, and `Fitted` the same within a time. Those of `run --until` and
+`ab` go on until they have their answer.
 """
 
 from abc import ABC, abstractmethod
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 from rpmabench.model.measurement import About, Histogram, Measurement
 from rpmabench.model.point import Point
+from rpmabench.plan.budget import Task
 from rpmabench.plan.needless import Needless, Progress
 from rpmabench.results import run_file
 
@@ -26,6 +28,8 @@ class Turn(NamedTuple):
     repeat: int
     # The result that it belongs to. Only `ab` has a second.
     side: int = 0
+    # It takes the place of what is stored.
+    again: bool = False
 
 
 # Turns that belong together. A limit on time ends the work only between two batches.
@@ -60,6 +64,9 @@ class Agenda(ABC):
 
     def point(self, turn: Turn) -> Point:
         return self.sides[turn.side].suite.points[turn.point]
+
+    def task(self, turn: Turn) -> Task:
+        return Task(self.point(turn))
 
     def note(self, turn: Turn, measurement: Measurement) -> None:
         """It may have been measured just now, or by an earlier command."""

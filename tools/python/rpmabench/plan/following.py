@@ -1,34 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Follows an agenda: has the sittings measure what they do not hold yet, while there is time."""
 
-import math
 import sys
-import time
 from collections.abc import Callable, Sequence
 
 from rpmabench.model.measurement import Measurement, State
 from rpmabench.plan import progress
 from rpmabench.plan.agenda import Agenda, Batch, Turn
+from rpmabench.plan.budget import Deadline, Task
 from rpmabench.plan.progress import ProgressLine
 from rpmabench.plan.sitting import Sitting
-
-
-class Deadline:
-    """Tells whether more work would end in time, by how the plan has compared with the clock."""
-
-    def __init__(self, limit_s: float | None) -> None:
-        self.end = math.inf if limit_s is None else time.monotonic() + limit_s
-        self.planned_s = self.taken_s = 0.0
-
-    def allows(self, planned_s: float) -> bool:
-        """The first batch always runs, so that each command gets further."""
-        if not self.planned_s:
-            return True
-        return time.monotonic() + planned_s * self.taken_s / self.planned_s <= self.end
-
-    def add(self, planned_s: float, taken_s: float) -> None:
-        self.planned_s += planned_s
-        self.taken_s += taken_s
 
 
 class Following:
@@ -56,6 +37,8 @@ class Following:
 
     def lacking(self, batch: Batch) -> list[Turn]:
         """Notes the others."""
+        if any(turn.again for turn in batch):
+            return list(batch)
         stored = {turn: self.sittings[turn.side].stored(turn.point, turn.repeat) for turn in batch}
         lacking = [turn for turn in batch if stored[turn] is None]
         if lacking and self.agenda.needs_whole_batches:
@@ -67,33 +50,37 @@ class Following:
             self.count(batch)
         return lacking
 
-    def expected_s(self, turn: Turn) -> int:
-        return progress.expected_s(self.agenda.point(turn), self.sittings[turn.side].station.pair)
+    def tasks(self, turns: Sequence[Turn]) -> list[Task]:
+        return [self.agenda.task(turn) for turn in turns if self.can_run(turn)]
 
-    def take(self, turn: Turn, line: ProgressLine) -> bool:
-        """Returns whether it was run, and not skipped."""
-        sitting = self.sittings[turn.side]
+    def can_run(self, turn: Turn) -> bool:
+        return turn.point not in self.sittings[turn.side].unavailable
+
+    def take(self, turn: Turn, line: ProgressLine) -> None:
+        sitting, task = self.sittings[turn.side], self.agenda.task(turn)
+        started = self.deadline.clock()
         measurement = sitting.skipped(turn.point, turn.repeat, self.agenda.needless(turn))
         was_run = measurement is None
         if measurement is None:
             self.turn_to(turn.side)
             # Where sides take turns, the news of each batch is the record of progress.
             if len(self.sittings) == 1 or sys.stderr.isatty():
-                line.show(progress.label_of(self.agenda.point(turn)))
-            measurement = sitting.measure(turn.point, turn.repeat)
+                line.show(progress.label_of(task.point))
+            measurement = sitting.measure(turn.point, turn.repeat, self.deadline.allowance(task))
+            self.has_measured = True
         sitting.store(turn.point, measurement)
         self.note(turn, measurement)
-        line.advance(was_run)
+        if self.can_run(turn):
+            line.advance(was_run)
+            taken_s = self.deadline.clock() - started
+            self.deadline.add(task, measurement if was_run else None, taken_s)
         if measurement.state is State.FAILED:
             line.close()
             print(f"  failed: {measurement.cause}", file=sys.stderr)
-        return was_run
 
     def take_all(self, batch: Batch, turns: Sequence[Turn], line: ProgressLine) -> None:
-        started = time.monotonic()
-        ran = [turn for turn in turns if self.take(turn, line)]
-        self.deadline.add(sum(map(self.expected_s, ran)), time.monotonic() - started)
-        self.has_measured |= bool(ran)
+        for turn in turns:
+            self.take(turn, line)
         self.count(batch)
         for news in self.agenda.news(batch):
             line.close()
@@ -101,10 +88,10 @@ class Following:
 
     def run_stage(self, batches: Sequence[Batch]) -> None:
         waiting = [(batch, turns) for batch in batches if (turns := self.lacking(batch))]
-        line = ProgressLine([self.expected_s(turn) for _, turns in waiting for turn in turns])
+        line = ProgressLine(self.deadline.plan(self.tasks([t for _, own in waiting for t in own])))
         try:
             for batch, turns in waiting:
-                if self.left_undone or not self.deadline.allows(sum(map(self.expected_s, turns))):
+                if self.left_undone or not self.deadline.allows(self.tasks(turns)):
                     self.left_undone += turns
                 else:
                     self.take_all(batch, turns, line)

@@ -16,11 +16,14 @@ START_UP_S = 1
 VIRTUAL_START_UP_S = 4
 
 
+def start_up_s(pair: Pair) -> int:
+    return VIRTUAL_START_UP_S if pair.virtual else START_UP_S
+
+
 def expected_s(point: Point, pair: Pair) -> int:
     if needless.is_likely_needless(point):
         return 0
-    start_up_s = VIRTUAL_START_UP_S if pair.virtual else START_UP_S
-    return round(driver_of(point).expected_s(point)) + start_up_s
+    return round(driver_of(point).expected_s(point)) + start_up_s(pair)
 
 
 def label_of(point: Point) -> str:
@@ -31,11 +34,11 @@ def label_of(point: Point) -> str:
 class ProgressLine:
     """The time left is the plan's, scaled by how the plan has compared with the clock so far."""
 
-    def __init__(self, expected: Sequence[int]) -> None:
+    def __init__(self, expected: Sequence[float]) -> None:
         self.expected = expected
         self.left_s = sum(expected)
         self.finished = 0
-        self.planned_so_far_s = 0
+        self.planned_so_far_s = 0.0
         self.started = time.monotonic()
         self.is_open = False
 

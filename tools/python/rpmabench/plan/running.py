@@ -17,7 +17,9 @@ from rpmabench.model.pair import Pair
 from rpmabench.model.terms import Ddio
 from rpmabench.plan import agenda, alternatives, progress, resume
 from rpmabench.plan.agenda import Agenda, Repeats
-from rpmabench.plan.following import Deadline, Following
+from rpmabench.plan.budget import Budget, Deadline, deadline_of
+from rpmabench.plan.fitted import Fitted
+from rpmabench.plan.following import Following
 from rpmabench.plan.sitting import Sitting, Tally
 from rpmabench.plan.station import Station
 from rpmabench.plan.until import UntilNarrow
@@ -90,6 +92,18 @@ def say_widths(until: UntilNarrow, was_out_of_time: bool) -> None:
         say("To go on, run the same command again with a --max-time.")
 
 
+def say_shortened(fitted: Fitted) -> None:
+    if not (shortened := fitted.shortened.values()):
+        return
+    lacks = {
+        "had not settled": sum(not own.has_settled for own in shortened),
+        "had too few I/Os for a percentile": sum(not own.has_its_tails for own in shortened),
+    }
+    of_those = "".join(f"; {count} {lack}" for lack, count in lacks.items() if count)
+    say(f"{len(shortened)} points were shortened to fit into --max-time{of_those}.")
+    say("The same command again measures the neediest of them for longer.")
+
+
 def sum_up(following: Following, expand: alternatives.Expand) -> None:
     (sitting,) = following.sittings
     tally, about = sitting.tally, sitting.about
@@ -100,7 +114,8 @@ def sum_up(following: Following, expand: alternatives.Expand) -> None:
             f"{len(tally.failed)} points failed; "
             f"run the same command again to retry them{listing(names)}"
         )
-    if any(turn.repeat <= about.repeats_of(turn.point) for turn in following.left_undone):
+    planned = (turn for turn in following.left_undone if not turn.again)
+    if any(turn.repeat <= about.repeats_of(turn.point) for turn in planned):
         raise CheckFailed(
             "--max-time was over before each point had run; run the same command again to go on"
         )
@@ -109,23 +124,27 @@ def sum_up(following: Following, expand: alternatives.Expand) -> None:
         raise CheckFailed(f"nothing was measured: this pair can run none of the points. {advice}")
     if isinstance(following.agenda, UntilNarrow):
         say_widths(following.agenda, bool(following.left_undone))
+    if isinstance(following.agenda, Fitted):
+        say_shortened(following.agenda)
     how = "Done" if following.has_measured else "Done before; nothing was left to measure"
     say(f"{how}. Next: rpmabench report {shlex.quote(str(sitting.out))}")
 
 
-def agenda_of(about: About, terms: Terms) -> Agenda:
+def agenda_of(about: About, terms: Terms, deadline: Deadline) -> Agenda:
+    if isinstance(deadline, Budget):
+        return Fitted(about, deadline)
     if terms.until_pct is None:
         return Repeats([about])
     return UntilNarrow(about, terms.until_pct, agenda.most_repeats(terms.limit_s))
 
 
 def measure(out: Path, wanted: About, pair: Pair, terms: Terms) -> Following:
-    deadline = Deadline(terms.limit_s)
+    deadline = deadline_of(terms.limit_s, terms.until_pct is not None, pair)
     resume.earlier_run(out, wanted.suite, pair)
     lock_folder(out)
     with shell.started(pair_file.lab_features(pair)) as runner:
         station = Station(runner, pair, out, pair_file.uses_the_link(wanted.suite), terms.grace_s)
         sitting = Sitting(out, wanted, station, terms.grace_s, terms.keeps_label)
-        following = Following(agenda_of(sitting.about, terms), [sitting], deadline)
+        following = Following(agenda_of(sitting.about, terms, deadline), [sitting], deadline)
         following.run()
     return following

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rpmabench.doctor import examine
+from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
 from rpmabench.hosts import attempt
 from rpmabench.hosts.attempt import Attempt
 from rpmabench.hosts.steps import Planner, Prepared
+from rpmabench.model.allowance import Allowance
 from rpmabench.model.measurement import About, Measurement, Skip, State
 from rpmabench.model.media import Place
 from rpmabench.plan import resume
@@ -65,13 +67,12 @@ class Sitting:
         self.about = about
         self.prepared: dict[str, Prepared] = {}
         self.unavailable: dict[str, Unavailable] = {}
-        planner = Planner(rig, station.folder, grace_s, bool(about.suite.reference))
+        self.planner = Planner(rig, station.folder, grace_s, bool(about.suite.reference))
         for point_id, point in about.suite.points.items():
             try:
-                self.prepared[point_id] = planner.prepare(point_id, point)
+                self.prepared[point_id] = self.planner.prepare(point_id, point)
             except Unavailable as cause:
                 self.unavailable[point_id] = cause
-        self.numbers = {name: station.add(own.step) for name, own in self.prepared.items()}
         self.keep_foreign_data()
 
     def keep_foreign_data(self) -> None:
@@ -129,11 +130,19 @@ class Sitting:
             end_unix_s=time.time(),
         )
 
-    def measure(self, point_id: str, repeat: int) -> Measurement:
+    def within(self, point_id: str, allowance: Allowance | None) -> Prepared:
+        point = self.about.suite.points[point_id]
+        if not allowance or (short := driver_of(point).shortened(point, allowance)) is point:
+            return self.prepared[point_id]
+        prepared = self.planner.prepare(point_id, short)
+        allowed_s = round(allowance.usual_s, 3)
+        return replace(prepared, conditions=replace(prepared.conditions, allowed_s=allowed_s))
+
+    def measure(self, point_id: str, repeat: int, allowance: Allowance | None) -> Measurement:
         check_space(self.out)
-        shell, number = self.station.ready(), self.numbers[point_id]
-        prepared, cutter = self.prepared[point_id], self.station.cutter
-        once = Attempt(shell, self.about, self.station.folder, number, prepared, cutter)
+        prepared = self.within(point_id, allowance)
+        shell = self.station.ready_for(prepared.step)
+        once = Attempt(shell, self.about, self.station.folder, 0, prepared, self.station.cutter)
         try:
             measurement = once.measure(self.about.suite.points[point_id], repeat)
         except (CheckFailed, OSError):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A pair that was found fit, the shell that reaches it, and the steps that it has to run."""
+"""A pair that was found fit, and the shell that reaches it."""
 
 from pathlib import Path
 
@@ -24,12 +24,10 @@ class Station:
         self.grace_s = grace_s
         # Where a point is while it runs.
         self.folder = out / UNFINISHED
-        self.steps: list[Step] = []
         self.survey()
 
     def survey(self) -> None:
         """Asks the hosts for their facts, and raises if they are not fit to measure."""
-        self.is_loaded = False
         hosts = survey.take(self.shell, self.pair)
         self.findings = examine.examine(self.pair, hosts)
         examine.require_fit(self.findings, self.needs_link)
@@ -40,15 +38,8 @@ class Station:
         found = examine.at_level(self.findings, Level.OVERRIDDEN)
         return tuple(examine.in_words(*item) for item in found)
 
-    def add(self, step: Step) -> int:
-        """Returns its number in the plan."""
-        self.steps.append(step)
-        self.is_loaded = False
-        return len(self.steps) - 1
-
-    def ready(self) -> Shell:
-        """The shell, with the plan of all steps."""
-        if not self.is_loaded:
-            self.shell.load(Plan(self.pair, self.folder, self.steps, steps.hold_sides(self.rig)))
-            self.is_loaded = True
+    def ready_for(self, step: Step) -> Shell:
+        """The shell, with a plan of this one step. The hosts stay held from step to step."""
+        plan = Plan(self.pair, self.folder, [step], steps.hold_sides(self.rig))
+        self.shell.load(plan, keeps_holds=True)
         return self.shell

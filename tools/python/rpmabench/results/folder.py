@@ -43,7 +43,10 @@ def with_warnings(measurement: Measurement, warnings: Sequence[str]) -> Measurem
 def with_output(bare: Measurement, folder: Path, name: str, about: About) -> Measurement:
     """Reads the output of a point whose sides ended well. It is done only if that is usable."""
     driver, conditions = driver_of(bare.ran), bare.conditions
-    output = Output(folder, name, about.pair, conditions.memory_kind if conditions else None)
+    output = Output(folder, name, about.pair)
+    if conditions:
+        own = (conditions.memory_kind, conditions.notes, conditions.allowed_s)
+        output = Output(folder, name, about.pair, *own)
     try:
         reading = driver.read(bare.ran, output)
         beside = sampled.read(output, reading.ran, driver.counts_packets)

@@ -17,7 +17,7 @@ NAME = "state.json"
 DDIO_UNKNOWN = "unknown"
 # Any other key is a note. A verdict is stored for people, and worked out again when read.
 OWN_KEYS = {"format", "state", "cause", "skip", "start_unix_s", "end_unix_s", "retries"}
-OWN_KEYS |= {"ddio", "ddio_source", "ddio_hints", "memory_kind", "survives_lost_hosts"}
+OWN_KEYS |= {"allowed_s", "ddio", "ddio_source", "ddio_hints", "memory_kind", "survives_lost_hosts"}
 OWN_KEYS |= {"promise", "durability", "durability_cause", "persistence_source"}
 
 
@@ -41,7 +41,7 @@ def circumstances(measurement: Measurement) -> dict[str, Scalar]:
         found["ddio"] = conditions.ddio.state or DDIO_UNKNOWN
         found |= {"ddio_source": conditions.ddio.source, "memory_kind": conditions.memory_kind}
         found["ddio_hints"] = conditions.ddio.takes_hints or None
-        found |= conditions.notes
+        found |= {"allowed_s": conditions.allowed_s, **conditions.notes}
     if measurement.verdict:
         found |= verdict_fields(measurement.verdict)
     found["retries"] = measurement.retries or None
@@ -69,7 +69,7 @@ def from_json(stored: Node, point: Point, repeat: int, about: About) -> Measurem
     if "ddio" in stored:
         kind = stored["memory_kind"].member(Memory) if "memory_kind" in stored else None
         notes = {key: item.scalar() for key, item in stored.items() if key not in OWN_KEYS}
-        conditions = Conditions(read_ddio(stored), kind, notes)
+        conditions = Conditions(read_ddio(stored), kind, notes, stored.measured("allowed_s"))
     return Measurement(
         repeat=repeat,
         state=state,

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from rpmabench.drivers import base
 from rpmabench.drivers.base import Driver, Output, Reading, Words, Work
-from rpmabench.drivers.fio import claims, jobfile, own_job, pace
+from rpmabench.drivers.fio import claims, jobfile, own_job, pace, shortening
 from rpmabench.drivers.fio import output as fio_output
 from rpmabench.drivers.fio import words as fio_words
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import workload
+from rpmabench.model.allowance import Allowance
 from rpmabench.model.durability import Writes
 from rpmabench.model.measurement import Caveat
 from rpmabench.model.media import Memory, is_ram
@@ -49,8 +50,6 @@ IGNORED_POOL = "pool"
 LOG_OPTIONS = re.compile(r"write_\w*log")
 # A job that measured for less than this share of its runtime ended by its size.
 WHOLE_RUNTIME = 0.9
-# fio options that would set the pace beside offered_iops.
-PACE_OPTIONS = ("arrival_rate", "rate", "rate_iops", "thinktime", "latency_target")
 
 Options = dict[str, Value]
 
@@ -162,7 +161,9 @@ def log_arguments(*job_files: str) -> dict[str, object]:
 
 def client_arguments(point: Point, job_file: str) -> dict[str, object]:
     """The library that keeps each second's latencies fits only the fio that it was built for."""
-    return log_arguments(job_file) | ({} if point.fio else {"seconds": 1})
+    return log_arguments(job_file) | (
+        {} if point.fio else {"seconds": 1, **shortening.host_keys(point)}
+    )
 
 
 def guards(point: Point, rig: Rig) -> Options:
@@ -201,7 +202,7 @@ def jobs_by_initiator(output: Output) -> dict[str, list[Node]]:
     return dict(sorted(found.items()))
 
 
-def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles) -> Point:
+def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles, output: Output) -> Point:
     """What fio decided for itself: the depth that meets a latency target, or an early end."""
     if any(option.startswith("include") for job in files.clients for option in job.options):
         # The result lacks the included file, which may have set any of these.
@@ -211,11 +212,10 @@ def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles) -> Point:
         depths = {job.get("latency_depth", 0).whole() or None for job in jobs}
         ran = ran.given(Point.iodepth, depths.pop() if len(depths) == 1 else None)
     measured_ms = fio_output.runtime_ms(jobs)
-    if measured_ms and measured_ms < WHOLE_RUNTIME * 1000 * (
-        ran.known(Point.runtime_s) or math.inf
-    ):
+    whole_ms = WHOLE_RUNTIME * 1000 * (ran.known(Point.runtime_s) or math.inf)
+    if measured_ms and (measured_ms < whole_ms or output.allowed_s):
         ran = ran.given(Point.runtime_s, measured_ms / 1000)
-    return ran
+    return shortening.with_real_ramp(ran, output.notes)
 
 
 class FioDriver(Driver):
@@ -243,7 +243,7 @@ class FioDriver(Driver):
             point = point.given(Point.batch, point.iodepth if point.iodepth > 1 else None)
         if point.block_size_bytes > point.size_bytes or not point.runtime_s:
             raise InputError(f"{where}: size must hold a block, and runtime must be above 0")
-        if point.offered_iops and (paces := [key for key in PACE_OPTIONS if key in point.values]):
+        if point.offered_iops and (paces := shortening.pace_options(point)):
             raise InputError(f"{where}: offered_iops sets the pace; remove {paces[0]}")
         return Point(point.values, Wishes(ddio=True)) if given.ddio else point
 
@@ -287,6 +287,9 @@ class FioDriver(Driver):
         own_s = claims.duration_s(own_client(point).clients)
         return own_s or point.runtime_s + point.ramp_time_s
 
+    def shortened(self, point: Point, allowance: Allowance) -> Point:
+        return shortening.shortened(point, allowance)
+
     def longest_s(self, point: Point, files: Mapping[str, str]) -> float:
         """A template can ask for more time than the point does."""
         own_s = claims.duration_s(JobFiles.of(files).clients) if point.template else 0
@@ -305,18 +308,20 @@ class FioDriver(Driver):
             several = by_host.items() if len(by_host) > 1 else ()
             initiators = {name: fio_output.values_of(own, walls)[0] for name, own in several}
             ran = claims.as_in_job_files(point, files) if files.clients else point
-            ran = as_in_output(ran, jobs, files)
+            ran = as_in_output(ran, jobs, files, output)
             runtime_s = fio_output.runtime_ms(jobs) / 1000 or ran.runtime_s
         asked = pace.demands(files)
         if offered_iops := pace.offered_iops(asked):
             values["offered_iops"] = offered_iops
         if point.offered_iops and files.clients:
             ran = ran.given(Point.offered_iops, round(offered_iops) if offered_iops else None)
-        caveats = (Caveat.MISSED_RATE,) if pace.was_missed(asked, values, runtime_s) else ()
+        caveats = shortening.caveats(point, ran, output.notes)
+        if pace.was_missed(asked, values, runtime_s):
+            caveats.append(Caveat.MISSED_RATE)
         if initiators:
             values["fairness"] = fio_output.fairness([own["iops"] for own in initiators.values()])
         wrote = "write_ios" in values
         writes = self.writes(files, output.target, output.memory_kind) if wrote else None
         if writes and is_ram(writes.memory):
             ran = ran.given(Point.memory, Memory.DRAM)
-        return Reading(ran, values, writes, caveats, histogram, initiators)
+        return Reading(ran, values, writes, tuple(caveats), histogram, initiators)
