@@ -2,6 +2,7 @@
 #include "glue.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 
 /* log_err() copies its text into --output, which must stay JSON; but only it reaches a client. */
 static void print(const char *line)
@@ -113,6 +114,14 @@ static void notice(void *td, const char *text)
 	rb_engine_say(td, "%s", text);
 }
 
+/* `rpmabench run` gives its token this way, so that job files stay as they were written. */
+static uint64_t token_of_the_run(void)
+{
+	const char *text = getenv("RPMABENCH_TOKEN");
+
+	return text ? strtoull(text, NULL, 10) : 0;
+}
+
 int rb_engine_endpoint(struct thread_data *td, enum rb_method method, uint64_t default_wait_us,
 		       struct rb_endpoint *endpoint)
 {
@@ -137,7 +146,7 @@ int rb_engine_endpoint(struct thread_data *td, enum rb_method method, uint64_t d
 		.context = td,
 		.has_tos = options->tos >= 0,
 		.tos = (uint8_t)options->tos,
-		.token = options->token,
+		.token = options->token ? options->token : token_of_the_run(),
 	};
 	return endpoint->transport ? 0 : rb_engine_fail(td, &error);
 }
