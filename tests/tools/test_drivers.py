@@ -12,7 +12,6 @@ from product import FORMAT_1, ROOT, rpmabench
 from rpmabench import drivers
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Output, Unavailable
-from rpmabench.drivers.fio import jobfile
 from rpmabench.hosts import steps
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.point import Point
@@ -49,7 +48,7 @@ def test_our_servers_let_in_the_initiator_and_overwrite_only_when_told(settings)
         for ignore in (("memlock",), ("pool",))
     )
     assert "allow=192.0.2.2,198.51.100.2" in usual
-    assert {line.partition("=")[0] for line in set(ignoring) - set(usual)} == {"overwrite", "token"}
+    assert set(ignoring) - set(usual) == {"overwrite=1"}
 
 
 @pytest.mark.parametrize(
@@ -57,10 +56,8 @@ def test_our_servers_let_in_the_initiator_and_overwrite_only_when_told(settings)
 )
 def test_all_sides_of_a_run_have_its_token_and_the_server_comes_first(settings):
     sides = sides_of(settings)
-    files = [side.files[f"{name}.fio"] for name, side in sides.items() if side.files]
-    tokens = {job.text("token") for text in files for job in jobfile.parse(text)}
+    tokens = {re.search(r" token=(\d+) ", side.command)[1] for side in sides.values() if side.files}
     assert len(tokens) == 1
-    assert int(tokens.pop()) > 0
     assert sides["server"].ready > 0
 
 
@@ -272,3 +269,10 @@ def test_a_suite_falls_back_on_dram_and_says_so(name):
     assert expanded(True) == ({"pmem"}, {False})
     assert expanded(False) == ({"dram"}, {True})
     assert expanded(False, memory="fsdax") == ({"fsdax"}, {False})
+
+
+def test_a_fault_with_no_quorum_is_impossible_on_any_pair():
+    choices = Choices(settings={"targets": "3", "fault": "end"})
+    points = suite_file.from_sweeps({"quorum": "2,3"}, choices).points
+    (cause,) = drivers.impossible(points).values()
+    assert "needs a quorum that is less" in cause

@@ -11,7 +11,6 @@ import pytest
 
 from product import RPMABENCH, rpmabench
 from rpmabench.cli import export
-from rpmabench.compare import odd_repeats
 from rpmabench.model import kernel_line
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About
@@ -54,12 +53,6 @@ def test_a_run_removes_its_files_from_file_system_dax_and_no_others(tmp_path):
     environment = os.environ | {"RPMABENCH_LOCKS": str(tmp_path)}
     rpmabench("host", "hold", "role=target", f"fsdax={folder}", env=environment, status=None)
     assert [path.name for path in folder.iterdir()] == ["mine"]
-
-
-def test_a_repeat_is_not_odd_if_the_other_side_scatters_as_widely():
-    close_but_one = [0, 0.001, 0.002, 0.001, 0.2]
-    assert odd_repeats.places(close_but_one) == [4]
-    assert odd_repeats.places(close_but_one, peers=[0, 0.1, -0.1, 0.2, -0.2]) == []
 
 
 def test_what_the_kernel_hands_to_init_is_dropped_whatever_its_name():

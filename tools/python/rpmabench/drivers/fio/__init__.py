@@ -166,12 +166,14 @@ def client_arguments(point: Point, job_file: str) -> dict[str, object]:
     )
 
 
-def guards(point: Point, rig: Rig) -> Options:
-    """By the token, a run's clients and servers know each other. Unless told to overwrite, they
-    refuse other people's data and logs. Another fio's engines have neither option."""
-    if point.fio:
-        return {}
-    return {"token": rig.token} | ({"overwrite": 1} if IGNORED_POOL in rig.pair.ignore else {})
+def overwriting(point: Point, rig: Rig) -> Options:
+    """Without it, our servers refuse other people's data, and our clients other people's logs."""
+    return {"overwrite": 1} if IGNORED_POOL in rig.pair.ignore and not point.fio else {}
+
+
+def token(point: Point, rig: Rig) -> dict[str, object]:
+    """The key by which a run's client and server know each other. Another fio's engines cannot."""
+    return {} if point.fio else {"token": rig.token}
 
 
 def admission(point: Point, rig: Rig) -> tuple[Options, dict[str, object]]:
@@ -182,7 +184,7 @@ def admission(point: Point, rig: Rig) -> tuple[Options, dict[str, object]]:
     allowed = base.allowed_addresses(rig, rig.pair.initiators)
     if point.fio:
         return {}, {"allow": allowed}
-    return {"allow": allowed, **guards(point, rig)}, {}
+    return {"allow": allowed, **overwriting(point, rig)}, token(point, rig)
 
 
 def jobs_by_initiator(output: Output) -> dict[str, list[Node]]:

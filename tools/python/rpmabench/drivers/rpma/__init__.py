@@ -165,39 +165,37 @@ def own_seed(options: Options, initiator: int) -> Options:
 
 def filler(point: Point, rig: Rig, variables: Options, size_bytes: int) -> Side:
     """It appends one lap of records, as fast as it can, and to every target."""
-    options = fio.options_for(point.without(Point.quorum), Job.CLIENT) | fio.guards(point, rig)
+    options = fio.options_for(point.without(Point.quorum), Job.CLIENT) | fio.overwriting(point, rig)
     options |= {"time_based": 0, "runtime": 0, "ramp_time": 0}
     options |= {"io_size": size_bytes, "iodepth": FILL_DEPTH, "iodepth_batch_submit": FILL_DEPTH}
     files = {"fill.fio": jobfile.render(jobfile.shipped("client"), variables, options)}
     command = fio.command(point, "fill.fio")
-    return base.job_side(rig, "fill", rig.pair.initiator, command, None, files, 0, Ending.FIRST)
+    given = fio.token(point, rig)
+    return base.job_side(rig, "fill", rig.pair.initiator, command, given, files, 0, Ending.FIRST)
 
 
 def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
     options = offer_options(point, len(rig.pair.initiators)) | fio.client_options(point)
-    options |= fio.guards(point, rig)
+    options |= fio.overwriting(point, rig)
     if point.fault:
         options["counters"] = 1  # so that the client times its pauses
     if point.reopen:
         options["continue_log"] = 1
     template = point.template_text or jobfile.shipped("client")
-    if len(rig.pair.initiators) == 1:
-        text = jobfile.render_client(template, variables, options)
-        if not point.server_template:
-            text = own_job.with_ports(text, BASE_PORT, BASE_PORT)
-        command, given = fio.command(point, "client.fio"), fio.client_arguments(point, text)
-        return [
-            base.job_side(rig, "client", rig.pair.initiator, command, given, {"client.fio": text})
-        ]
-
+    are_several = len(rig.pair.initiators) > 1
     sides = []
     for index, host in enumerate(rig.pair.initiators):
-        text = jobfile.render_client(template, variables, options | own_seed(options, index))
-        text = own_job.with_ports(text, BASE_PORT + index * own_job.connections(text), BASE_PORT)
-        file = f"client-{host.name}.fio"
-        command, given = fio.command(point, file), fio.client_arguments(point, text)
-        name, given = base.side_name(host), given | {"barrier": 1}
-        sides.append(base.job_side(rig, name, host, command, given, {file: text}, ready=1))
+        own = options | own_seed(options, index) if are_several else options
+        text = jobfile.render_client(template, variables, own)
+        if are_several or not point.server_template:
+            first_port = BASE_PORT + index * own_job.connections(text)
+            text = own_job.with_ports(text, first_port, BASE_PORT)
+        file = f"client-{host.name}.fio" if are_several else "client.fio"
+        given = fio.client_arguments(point, text) | fio.token(point, rig)
+        if are_several:
+            given["barrier"] = 1
+        name, command, ready = base.side_name(host), fio.command(point, file), int(are_several)
+        sides.append(base.job_side(rig, name, host, command, given, {file: text}, ready))
     return [*sides[1:], sides[0]]
 
 
@@ -236,6 +234,7 @@ class Rpma(FioDriver):
 
     def check_point(self, point: Point) -> None:
         logs.check_point(point)
+        failover.check_point(point)
         if point.local_threads and point.server_template:
             raise Unavailable("local_threads needs rpmabench's own server, to keep clear of it")
 
