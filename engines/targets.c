@@ -26,10 +26,12 @@ void rb_targets_note_change(struct thread_data *td, struct rb_targets *targets, 
 	};
 	char line[80];
 
-	if (state == RB_TARGET_LOST) {
+	/* A return that fails is no second loss. */
+	if (state == RB_TARGET_LOST && !targets->is_away[index]) {
 		targets->losses++;
 		targets->was_lost[index] = true;
 	}
+	targets->is_away[index] = state != RB_TARGET_LIVE;
 	snprintf(line, sizeof(line), "@sample member %" PRIu64 " %u %s\n", measured_ms(td),
 		 index + 1, names[state]);
 	rb_engine_mark(line);

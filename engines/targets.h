@@ -9,7 +9,7 @@ struct rb_targets {
 	bool times_pauses;
 	uint64_t last_commit_ns, longest_pause_ns;
 	unsigned losses;
-	bool was_lost[RB_MAX_TARGETS];
+	bool was_lost[RB_MAX_TARGETS], is_away[RB_MAX_TARGETS];
 };
 
 void rb_targets_init(struct thread_data *td, struct rb_targets *targets, unsigned count);

@@ -16,8 +16,10 @@ add_test(NAME crash COMMAND crash)
 add_executable(crash_logs model/appends.c model/crash_logs.c model/plain_writes.c)
 target_link_libraries(crash_logs sanitized)
 add_test(NAME crash_logs COMMAND crash_logs)
-add_executable(crash_failover model/crash_failover.c model/log_ledger.c model/word_ledger.c)
+add_executable(crash_failover model/crash_failover.c model/clients.c model/faults.c
+	model/log_ledger.c model/word_ledger.c)
 target_link_libraries(crash_failover sanitized)
+target_link_options(crash_failover PRIVATE LINKER:--wrap=free)
 add_test(NAME crash_failover COMMAND crash_failover)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)

@@ -1,30 +1,53 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Dialling a lost member again. That can take long, so it is an errand. */
-#include "../log/trailer.h"
+/*
+ * Reaching a lost member again. An errand dials it and looks at what it holds. The group then
+ * confirms that it still has its quorum, and only then may a second errand mark the member's log.
+ */
 #include "group.h"
 
 #include <string.h>
 
-/*
- * The label and the epoch tell whether the target still has this writer's log. From here on its
- * label says that it is being copied, so that a cut leaves nothing that looks whole.
- */
+static uint64_t line_of(const struct rb_member *member)
+{
+	return rb_group_line_local(member->group, rb_group_index_of(member));
+}
+
+/* The label and the epoch tell whether the target still has this writer's log. */
 static int examine_log(struct rb_member *member, const struct rb_client_config *config)
 {
 	const struct rb_cursor *log = &member->group->log;
-	struct rb_channel *channel = member->channel;
-	struct rb_trailer found;
+	struct rb_trailer *found = &member->absence.found;
 
-	if (rb_trailer_prepare(channel, config) ||
-	    rb_trailer_read(channel, rb_group_line_local(member->group, rb_group_index_of(member)),
-			    &found))
+	if (rb_trailer_prepare(member->channel, config) ||
+	    rb_trailer_read(member->channel, line_of(member), found))
 		return -1;
-	member->absence.has_kept_its_data =
-		rb_label_encode(found.label) == rb_trailer_label(config, log->id, false) &&
-		found.epoch == log->epoch;
-	if (rb_trailer_store(channel, RB_LABEL_AT, rb_trailer_label(config, log->id, true)))
-		return -1;
-	return rb_trailer_fill(channel, log->epoch, 0);
+	member->absence.has_kept_its_data = rb_trailer_bears(found, log->id) &&
+					    !found->label.is_copying && found->epoch == log->epoch;
+	return 0;
+}
+
+/*
+ * From here on its label says that it is being copied, so that a cut leaves nothing that looks
+ * whole. It answers for no record, since the live members have all that it had.
+ */
+static void mark_log(void *context)
+{
+	struct rb_member *member = context;
+	const struct rb_group *group = member->group;
+	const struct rb_trailer *found = &member->absence.found;
+	struct rb_channel *channel = member->channel;
+	struct rb_trailer copying = rb_trailer_of(&group->config, group->log.id, group->log.epoch);
+	bool is_ours = rb_trailer_bears(found, group->log.id);
+
+	copying.label.is_copying = true;
+	copying.epoch = is_ours ? found->epoch : 0;
+	rb_channel_heed_stop(channel, true);
+	if ((!is_ours && rb_trailer_store(channel, RB_LABEL_AT, 0)) ||
+	    rb_trailer_write(channel, &copying) ||
+	    rb_trailer_store_tails(channel, RB_TAIL_SLOTS, 0) ||
+	    rb_trailer_store(channel, RB_EPOCH_AT, group->log.epoch))
+		rb_channel_close(channel);
+	rb_channel_heed_stop(channel, false);
 }
 
 /*
@@ -54,6 +77,7 @@ static int try_to_return(struct rb_member *member, const struct rb_client_config
 		return RB_FAIL(&channel->error, EINVAL,
 			       "its range has %" PRIu64 " bytes; start its server with %" PRIu64,
 			       size_bytes, group->size_bytes);
+	rb_channel_heed_stop(channel, true);
 	if (rb_channel_attach(channel, rb_group_sources(group)))
 		return -1;
 	return is_log ? examine_log(member, config) : examine_plain(member, config);
@@ -73,6 +97,20 @@ static void dial(void *context)
 	memset(member->channel, 0, sizeof(*member->channel));
 	if (try_to_return(member, &config))
 		rb_channel_close(member->channel);
+	rb_channel_heed_stop(member->channel, false);
+}
+
+/* An epoch is borne only after an opening has had the targets, so this client has lost them. */
+static void check_not_superseded(struct rb_member *member)
+{
+	struct rb_group *group = member->group;
+	const struct rb_trailer *found = &member->absence.found;
+
+	if (rb_trailer_bears(found, group->log.id) && found->epoch > group->log.epoch)
+		rb_set_error(&group->error, ESTALE,
+			     "another client has opened the log, as the target %s shows; open it "
+			     "again to go on",
+			     member->address);
 }
 
 /* Returns whether the member joins now. */
@@ -81,12 +119,12 @@ static bool end_errand(struct rb_member *member)
 	const struct rb_client_config *config = &member->group->config;
 	const struct rb_error *failure = &member->channel->error;
 	struct rb_absence *absence = &member->absence;
-	bool has_dialled = absence->doing == RB_DIALLING;
+	enum rb_member_errand done = absence->doing;
 
 	rb_errand_finish(&absence->errand);
 	absence->doing = RB_NO_ERRAND;
 	absence->retry_at_us = rb_now_us() + config->retry_us;
-	if (!has_dialled)
+	if (done == RB_HANGING_UP)
 		return false;
 	if (failure->code && failure->code != ECONNREFUSED &&
 	    failure->code != absence->noticed_code)
@@ -95,15 +133,45 @@ static bool end_errand(struct rb_member *member)
 	absence->noticed_code = failure->code;
 	if (failure->code)
 		return false;
-	rb_group_begin_join(member);
-	return true;
+	if (done == RB_MARKING)
+		return true;
+	check_not_superseded(member);
+	absence->doing = RB_CONFIRMING;
+	memset(absence->asked, 0, sizeof(absence->asked));
+	memset(absence->heard, 0, sizeof(absence->heard));
+	return false;
+}
+
+/*
+ * Whether a quorum of live members has answered a read since the dial. A server has one client at a
+ * time, and whoever starts or opens a log takes a target of every quorum. So none has done that.
+ */
+static bool has_confirmed_quorum(struct rb_member *member)
+{
+	struct rb_group *group = member->group;
+	struct rb_absence *absence = &member->absence;
+	unsigned heard = 0;
+
+	for (unsigned i = 0; i < group->count; i++) {
+		struct rb_member *other = &group->members[i];
+
+		if (other->state != RB_TARGET_LIVE)
+			absence->asked[i] = false;
+		else if (!absence->asked[i])
+			absence->asked[i] = rb_group_start_fetch(
+				other, line_of(other), (struct rb_range){0, RB_WORD_BYTES});
+		else if (rb_channel_has_fetched(other->channel))
+			absence->heard[i] = true;
+		heard += absence->heard[i];
+	}
+	return heard >= group->quorum;
 }
 
 static bool may_dial(const struct rb_member *member)
 {
 	const struct rb_group *group = member->group;
 
-	if (!group->copies.base || group->config.flush == RB_FLUSH_NONE ||
+	if (!group->takes_back || !group->copies.base ||
 	    (group->config.commit != RB_NO_LOG && (!group->log.epoch || group->sizes_differ)))
 		return false;
 	/* Its copy of a write may be one of the quorum's, until every live member has that too. */
@@ -113,20 +181,50 @@ static bool may_dial(const struct rb_member *member)
 	return rb_now_us() >= member->absence.retry_at_us;
 }
 
+/* Returns whether the member joins now. */
+static bool tend(struct rb_member *member)
+{
+	struct rb_absence *absence = &member->absence;
+
+	switch (absence->doing) {
+	case RB_NO_ERRAND:
+		if (may_dial(member))
+			rb_group_start_errand(member, RB_DIALLING, dial);
+		return false;
+	case RB_CONFIRMING:
+		if (!has_confirmed_quorum(member))
+			return false;
+		if (member->group->config.commit == RB_NO_LOG)
+			return true;
+		rb_group_start_errand(member, RB_MARKING, mark_log);
+		return false;
+	default:
+		return rb_errand_is_done(&absence->errand) && end_errand(member);
+	}
+}
+
 bool rb_group_tend_lost(struct rb_group *group)
 {
 	bool one_joins = false;
 
 	for (struct rb_member *each = group->members; each < group->members + group->count;
 	     each++) {
-		if (each->state != RB_TARGET_LOST)
+		if (each->state != RB_TARGET_LOST || !tend(each))
 			continue;
-		if (each->absence.doing == RB_NO_ERRAND) {
-			if (may_dial(each))
-				rb_group_start_errand(each, RB_DIALLING, dial);
-		} else if (rb_errand_is_done(&each->absence.errand)) {
-			one_joins |= end_errand(each);
-		}
+		each->absence.doing = RB_NO_ERRAND;
+		rb_group_begin_join(each);
+		one_joins = true;
 	}
 	return one_joins;
+}
+
+bool rb_group_is_returning(struct rb_group *group)
+{
+	for (unsigned i = 0; i < group->count; i++) {
+		enum rb_member_errand doing = group->members[i].absence.doing;
+
+		if (doing == RB_CONFIRMING || doing == RB_MARKING)
+			return true;
+	}
+	return rb_group_joiner(group) || group->transfer.step != RB_IDLE;
 }

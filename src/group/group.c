@@ -8,7 +8,7 @@
 
 static bool has_room(const struct rb_member *member, const struct rb_group_io *io)
 {
-	if (rb_channel_is_idle(member->channel))
+	if (!rb_channel_expects_news(member->channel))
 		return true;
 	return rb_channel_has_room(member->channel, io->bytes) &&
 	       (!member->log.channel || rb_log_has_room(&member->log, io->bytes));
@@ -82,6 +82,8 @@ static RB_OUT_OF_LINE int tend(struct rb_group *group)
 {
 	bool has_moved = rb_group_tend_lost(group);
 
+	if (group->error.code)
+		return rb_group_lose_failed(group);
 	while (rb_group_tend_joining(group)) {
 		if (rb_group_lose_failed(group))
 			return -1;
@@ -146,11 +148,6 @@ static uint64_t retire(struct rb_group *group)
 	return group->retired = retired;
 }
 
-static bool is_returning(struct rb_group *group)
-{
-	return rb_group_joiner(group) || group->transfer.step != RB_IDLE;
-}
-
 static int give_up_joiners_if_stopped(struct rb_group *group)
 {
 	struct rb_member *joiner = rb_group_joiner(group);
@@ -164,12 +161,24 @@ int rb_group_catch_up(struct rb_group *group)
 {
 	struct rb_patience patience = {0};
 
-	if (rb_group_submit(group))
+	/* Even with nothing to wait for, a lost member is dialled. */
+	if (rb_group_submit(group) || poll_members(group, FROM_ALL) < 0)
 		return -1;
-	while (retire(group) < group->queued || is_returning(group))
+	while (retire(group) < group->queued || rb_group_is_returning(group))
 		if (step(group, FROM_ALL, &patience) || give_up_joiners_if_stopped(group))
 			return -1;
-	return 0;
+	/* A member outside the quorum that confirmed a return may still owe its read. */
+	for (struct rb_member **member = group->connected; *member; member++)
+		rb_channel_settle((*member)->channel);
+	return rb_group_lose_failed(group);
+}
+
+int rb_group_drain(struct rb_group *group)
+{
+	if (group->error.code)
+		return -1;
+	rb_group_stop_taking_back(group);
+	return rb_group_catch_up(group);
 }
 
 /* Retires the oldest I/O. It waits only for a quorum: whoever else lacks that I/O is set aside. */
@@ -213,10 +222,20 @@ static RB_OUT_OF_LINE int make_room_for_copy(struct rb_group *group, uint64_t by
 		if (rb_copies_fit(&group->copies, bytes))
 			return 0;
 		if (is_pinned)
-			rb_group_recall(group, RB_HANGING_UP);
+			rb_group_finish_hanging_up(group);
 		else if (retire_oldest(group))
 			return -1;
 	}
+}
+
+static RB_OUT_OF_LINE int refuse_parts(struct rb_group *group, uint64_t bytes)
+{
+	return RB_FAIL(
+		&group->error, EINVAL,
+		"a write of %" PRIu64 " bytes has more parts than a connection holds, and would "
+		"wait for a target outside the quorum; raise split, or write at most %" PRIu64
+		" bytes",
+		bytes, group->longest_write_bytes);
 }
 
 int rb_group_queue(struct rb_group *group, enum rb_io io, uint64_t local, uint64_t offset,
@@ -231,6 +250,8 @@ int rb_group_queue(struct rb_group *group, enum rb_io io, uint64_t local, uint64
 	if (copies->base) {
 		const char *buffer = group->buffers.base + local;
 
+		if (RB_UNLIKELY(bytes > group->longest_write_bytes))
+			return refuse_parts(group, bytes);
 		if (RB_UNLIKELY(!rb_copies_fit(copies, bytes)) && make_room_for_copy(group, bytes))
 			return -1;
 		copy_start = rb_copies_next(copies);

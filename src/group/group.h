@@ -9,6 +9,7 @@
 
 #include "../base/errand.h"
 #include "../log/log.h"
+#include "../log/trailer.h"
 #include "copies.h"
 #include "missed.h"
 
@@ -22,8 +23,9 @@ struct rb_group_io {
 	uint64_t copy_start; /* its place in the ring of copies */
 };
 
-/* While a lost member has an errand, its channel belongs to that errand's thread. */
-enum rb_member_errand { RB_NO_ERRAND, RB_HANGING_UP, RB_DIALLING };
+/* The stages of a lost member. In all but RB_CONFIRMING, its channel belongs to an errand's thread.
+ */
+enum rb_member_errand { RB_NO_ERRAND, RB_HANGING_UP, RB_DIALLING, RB_CONFIRMING, RB_MARKING };
 
 /* What it takes to bring a member back. */
 struct rb_absence {
@@ -33,6 +35,8 @@ struct rb_absence {
 	uint64_t retry_at_us;
 	int noticed_code; /* of the last failure to dial that the user was told */
 
+	bool asked[RB_MAX_TARGETS], heard[RB_MAX_TARGETS]; /* while confirming: by each member */
+	struct rb_trailer found;			   /* of a log, as dialling read it */
 	uint64_t visit;		/* of its last connection, as the server counted */
 	uint64_t log_position;	/* all of its log before this was durable */
 	bool has_kept_its_data; /* what dialling found */
@@ -71,7 +75,9 @@ struct rb_group {
 	unsigned away;	 /* members that are not live */
 	uint64_t losses; /* so far */
 	bool writes_by_nic, sizes_differ;
-	uint64_t size_bytes; /* the smallest target's */
+	bool takes_back;	      /* lost members are dialled */
+	uint64_t size_bytes;	      /* the smallest target's */
+	uint64_t longest_write_bytes; /* that a member takes with no wait for its target */
 	uint64_t waiting_since_us, looked_at_us;
 	struct rb_buffers buffers;
 	struct rb_copies copies;
@@ -116,8 +122,14 @@ int rb_group_set_aside(struct rb_group *group, uint64_t number);
 void rb_group_note_missed(struct rb_group *group, const struct rb_group_io *io);
 void rb_group_start_errand(struct rb_member *member, enum rb_member_errand kind,
 			   void (*run)(void *));
-/* Waits for the errands of this kind, and drops a connection that one has made. */
-void rb_group_recall(struct rb_group *group, enum rb_member_errand kind);
+/* Waits for the errands that hang up. */
+void rb_group_finish_hanging_up(struct rb_group *group);
+/* Ends all errands, and drops the connections that they have made. */
+void rb_group_recall(struct rb_group *group);
+/* For good: says goodbye to the members that are on their way back, which is no loss. */
+void rb_group_stop_taking_back(struct rb_group *group);
+/* Starts a read from a live member into the group's own memory, unless that would have to wait. */
+bool rb_group_start_fetch(struct rb_member *member, uint64_t local, struct rb_range range);
 void rb_group_hang_up_on_all(struct rb_group *group);
 
 /* rejoin.c: bringing a member up to date. */
@@ -131,8 +143,12 @@ struct rb_member *rb_group_joiner(struct rb_group *group);
 
 /* dial.c: reaching a lost member again. */
 
-/* Ends and starts errands, without waiting. Returns whether a member has begun to join. */
+/* Ends and starts errands, without waiting. Returns whether a member has begun to join. The group
+ * fails if another client has taken the log. */
 bool rb_group_tend_lost(struct rb_group *group);
+
+/* Whether a member has been reached, and is not live yet. */
+bool rb_group_is_returning(struct rb_group *group);
 
 /* wait.c. Each loses the members that have gone or are silent, and may then sleep. */
 
@@ -148,6 +164,7 @@ int rb_group_reap(struct rb_group *group, void **contexts, unsigned min, unsigne
 int rb_group_await(struct rb_group *group, uint64_t timeout_ns);
 int rb_group_abandon(struct rb_group *group, void **contexts, unsigned max);
 int rb_group_catch_up(struct rb_group *group);
+int rb_group_drain(struct rb_group *group);
 
 static inline size_t rb_group_index_of(const struct rb_member *member)
 {

@@ -2,13 +2,10 @@
 /* Losing a member. Hanging up can take long, so it is an errand. */
 #include "group.h"
 
-void rb_group_set_state(struct rb_member *member, enum rb_target_state state)
+static void list_members(struct rb_group *group)
 {
-	struct rb_group *group = member->group;
-	const struct rb_client_config *config = &group->config;
 	struct rb_member **connected = group->connected;
 
-	member->state = state;
 	group->away = 0;
 	for (struct rb_member *each = group->members; each < group->members + group->count;
 	     each++) {
@@ -17,9 +14,30 @@ void rb_group_set_state(struct rb_member *member, enum rb_target_state state)
 			*connected++ = each;
 	}
 	*connected = NULL;
+}
+
+void rb_group_set_state(struct rb_member *member, enum rb_target_state state)
+{
+	const struct rb_client_config *config = &member->group->config;
+
+	member->state = state;
+	list_members(member->group);
 	if (config->target_changed)
 		config->target_changed(config->endpoint.context,
 				       (unsigned)rb_group_index_of(member), state);
+}
+
+bool rb_group_start_fetch(struct rb_member *member, uint64_t local, struct rb_range range)
+{
+	struct rb_buffers sources = rb_group_sources(member->group);
+	struct rb_channel *channel = member->channel;
+
+	if (!rb_channel_can_fetch(channel, range.bytes))
+		return false;
+	/* The caller may have read this target into buffers of its own, by rb_client_target(). */
+	if (channel->buffers.base != sources.base && rb_channel_attach(channel, sources))
+		return false;
+	return rb_channel_start_fetch(channel, local, range.offset, range.bytes) == 0;
 }
 
 void rb_group_start_errand(struct rb_member *member, enum rb_member_errand kind,
@@ -36,29 +54,40 @@ static void hang_up(void *member)
 	rb_channel_close(((struct rb_member *)member)->channel);
 }
 
-void rb_group_recall(struct rb_group *group, enum rb_member_errand kind)
+static void recall(struct rb_member *member)
 {
-	for (struct rb_member *each = group->members; each < group->members + group->count;
-	     each++) {
-		if (each->absence.doing != kind)
-			continue;
-		rb_errand_finish(&each->absence.errand);
-		each->absence.doing = RB_NO_ERRAND;
-		rb_channel_close(each->channel);
-	}
+	rb_errand_finish(&member->absence.errand);
+	member->absence.doing = RB_NO_ERRAND;
+	/* A goodbye would end a server that the group still wants back. */
+	if (member->group->takes_back)
+		rb_set_error(&member->channel->error, ECANCELED, "its return was called off");
+	rb_channel_close(member->channel);
 }
 
-/* After a failure there is no goodbye, and the NICs stop fetching from the buffers at once. */
+void rb_group_finish_hanging_up(struct rb_group *group)
+{
+	for (unsigned i = 0; i < group->count; i++)
+		if (group->members[i].absence.doing == RB_HANGING_UP)
+			recall(&group->members[i]);
+}
+
+void rb_group_recall(struct rb_group *group)
+{
+	for (unsigned i = 0; i < group->count; i++)
+		if (group->members[i].absence.doing != RB_NO_ERRAND)
+			recall(&group->members[i]);
+}
+
+/* After a failure, no member is waited for, and the NICs stop fetching from the buffers at once. */
 void rb_group_hang_up_on_all(struct rb_group *group)
 {
-	rb_group_recall(group, RB_HANGING_UP);
-	rb_group_recall(group, RB_DIALLING);
-	for (struct rb_member *each = group->members; each < group->members + group->count;
-	     each++) {
-		if (group->error.code)
-			rb_set_error(&each->channel->error, group->error.code, "%s",
-				     group->error.text);
-		rb_channel_close(each->channel);
+	rb_group_recall(group);
+	for (unsigned i = 0; i < group->count; i++) {
+		struct rb_channel *channel = group->members[i].channel;
+
+		if (group->error.code && (group->away || rb_channel_expects_news(channel)))
+			rb_set_error(&channel->error, group->error.code, "%s", group->error.text);
+		rb_channel_close(channel);
 	}
 	*group->connected = NULL;
 }
@@ -104,6 +133,22 @@ static void leave_transfer(struct rb_member *member)
 			transfer->joiner = NULL;
 	} else if (member == transfer->joiner) {
 		transfer->step = RB_IDLE;
+	}
+}
+
+void rb_group_stop_taking_back(struct rb_group *group)
+{
+	group->takes_back = false;
+	rb_group_recall(group);
+	for (struct rb_member *each = group->members; each < group->members + group->count;
+	     each++) {
+		if (each->state != RB_TARGET_JOINING)
+			continue;
+		rb_add_counters(&each->earlier, rb_channel_counters(each->channel));
+		leave_transfer(each);
+		rb_channel_close(each->channel);
+		each->state = RB_TARGET_LOST;
+		list_members(group);
 	}
 }
 

@@ -5,7 +5,6 @@
  * is given no later one until the piece is on its way. So a piece never lands on top of a newer
  * write.
  */
-#include "../log/trailer.h"
 #include "../wire/bytes.h"
 #include "group.h"
 
@@ -87,7 +86,8 @@ static bool start_fetch(struct rb_group *group, struct rb_member *joiner, struct
 	if (now_ns < transfer->not_before_ns)
 		return false;
 	joiner->limit = RB_MAX(source->given, joiner->given);
-	if (source->given < joiner->given || !rb_channel_can_fetch(source->channel, piece.bytes))
+	if (source->given < joiner->given ||
+	    !rb_group_start_fetch(source, rb_group_piece_local(group), piece))
 		return false;
 	*transfer = (struct rb_transfer){
 		.step = RB_FETCHING,
@@ -96,17 +96,17 @@ static bool start_fetch(struct rb_group *group, struct rb_member *joiner, struct
 		.piece = piece,
 		.not_before_ns = rate ? now_ns + piece.bytes * 1000000000 / rate : 0,
 	};
-	rb_channel_start_fetch(source->channel, rb_group_piece_local(group), piece.offset,
-			       piece.bytes);
 	return true;
 }
 
 static void list_label(struct rb_group *group, struct rb_member *joiner)
 {
-	bool is_copying = joiner->absence.labels_left > 1;
+	struct rb_label label =
+		rb_trailer_of(&group->config, group->log.id, group->log.epoch).label;
 
-	rb_put((uint8_t *)group->copies.base + rb_group_piece_local(group),
-	       rb_trailer_label(&group->config, group->log.id, is_copying), RB_WORD_BYTES);
+	label.is_copying = joiner->absence.labels_left > 1;
+	rb_put((uint8_t *)group->copies.base + rb_group_piece_local(group), rb_label_encode(label),
+	       RB_WORD_BYTES);
 	group->transfer = (struct rb_transfer){
 		.step = RB_FETCHED,
 		.joiner = joiner,
@@ -159,7 +159,7 @@ static bool start_store(struct rb_group *group)
 	struct rb_transfer *transfer = &group->transfer;
 	struct rb_channel *channel = transfer->joiner->channel;
 
-	if (!rb_channel_is_idle(channel) && !rb_channel_has_room(channel, 0))
+	if (rb_channel_expects_news(channel) && !rb_channel_has_room(channel, 0))
 		return false;
 	rb_channel_start_store(channel, rb_group_piece_local(group), transfer->piece.offset,
 			       transfer->piece.bytes);

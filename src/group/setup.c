@@ -53,6 +53,18 @@ static bool means_missing(int code)
 	return code == ECONNREFUSED || code == EHOSTUNREACH || code == ETIMEDOUT || code == EBUSY;
 }
 
+/* An idle channel takes any write, and waits for its target if the parts do not all have room. */
+static uint64_t longest_write(const struct rb_channel *channel, uint64_t split_bytes)
+{
+	uint64_t bytes = split_bytes;
+
+	if (!split_bytes || rb_channel_has_room(channel, RB_MAX_IO_BYTES))
+		return RB_MAX_IO_BYTES;
+	while (rb_channel_has_room(channel, bytes + split_bytes))
+		bytes += split_bytes;
+	return bytes;
+}
+
 static int connect_member(struct rb_group *group, struct rb_member *member)
 {
 	struct rb_client_config own = group->config;
@@ -60,12 +72,16 @@ static int connect_member(struct rb_group *group, struct rb_member *member)
 	const struct rb_error *failure = &channel->error;
 
 	own.endpoint.address = member->address;
+	/* A server waits for the return of a client that has a quorum. */
+	own.quorum = group->takes_back ? group->quorum : 0;
 	if (rb_method_connect(channel, &own, true) == 0) {
 		uint64_t size_bytes = rb_channel_size_bytes(channel);
 
 		group->sizes_differ |= group->size_bytes && group->size_bytes != size_bytes;
 		group->size_bytes =
 			group->size_bytes ? RB_MIN(group->size_bytes, size_bytes) : size_bytes;
+		group->longest_write_bytes =
+			RB_MIN(group->longest_write_bytes, longest_write(channel, own.split_bytes));
 		member->absence.visit = channel->server.visit;
 		return 0;
 	}
@@ -106,6 +122,8 @@ int rb_group_connect(struct rb_group *group, const struct rb_client_config *conf
 		return -1;
 	group->count = count;
 	group->quorum = config->quorum ? config->quorum : count;
+	group->takes_back = group->quorum < count && config->flush != RB_FLUSH_NONE;
+	group->longest_write_bytes = RB_MAX_IO_BYTES;
 	for (unsigned i = 0; i < count; i++) {
 		group->members[i] = (struct rb_member){.state = RB_TARGET_LIVE,
 						       .channel = channels[i],
@@ -146,18 +164,12 @@ int rb_group_require_writes(struct rb_group *group)
 }
 
 /* An errand uses the ring of copies and the log's id, so none may run while these change. */
-static void recall_errands(struct rb_group *group)
-{
-	rb_group_recall(group, RB_HANGING_UP);
-	rb_group_recall(group, RB_DIALLING);
-}
-
 int rb_group_attach(struct rb_group *group, struct rb_buffers buffers)
 {
 	struct rb_copies earlier = group->copies;
 	struct rb_buffers sources = buffers;
 
-	recall_errands(group);
+	rb_group_recall(group);
 	if (group->quorum < group->count) {
 		uint64_t lag_bytes = RB_MAX(2 * rb_round_up(buffers.bytes, RB_CACHE_LINE_BYTES),
 					    group->config.backlog * LAG_BYTES_FOR_AN_IO);
@@ -177,7 +189,14 @@ int rb_group_attach(struct rb_group *group, struct rb_buffers buffers)
 
 int rb_group_start_log(struct rb_group *group, uint32_t id)
 {
-	recall_errands(group);
+	unsigned present = group->count - group->away, needed = group->count - group->quorum + 1;
+
+	if (present < needed)
+		return RB_FAIL(&group->error, EAGAIN,
+			       "%u of %u targets answer, and with a quorum of %u it takes %u to be "
+			       "sure that no earlier log goes on; bring another target up",
+			       present, group->count, group->quorum, needed);
+	rb_group_recall(group);
 	for (struct rb_member **member = group->connected; *member; member++)
 		if (rb_log_start(&(*member)->log, (*member)->channel, &group->config, id))
 			return fail_as(group, (*member)->channel);
@@ -195,7 +214,7 @@ int rb_group_open_log(struct rb_group *group, rb_record_visitor *visit, void *co
 				     .context = context,
 				     .error = &group->error};
 
-	recall_errands(group);
+	rb_group_recall(group);
 	for (struct rb_member **member = group->connected; *member; member++)
 		opening.channels[opening.present++] = (*member)->channel;
 	int found = rb_log_open(&opening, end);

@@ -4,7 +4,9 @@
 
 #include <poll.h>
 
-#define JOINING_SLICE_MS 1 /* no completion tells when the rate allows the next piece */
+#define JOINING_SLICE_MS \
+	1 /* no completion tells of an errand's end, or of the next piece's turn \
+	   */
 
 static int check_members(struct rb_group *group)
 {
@@ -39,7 +41,7 @@ int rb_group_doze(struct rb_group *group, int timeout_ms)
 {
 	uint64_t losses = group->losses;
 
-	if (rb_group_joiner(group))
+	if (rb_group_is_returning(group))
 		timeout_ms = RB_MIN(timeout_ms, JOINING_SLICE_MS);
 	if (check_members(group))
 		return -1;

@@ -48,9 +48,11 @@ void rb_log_resume(struct rb_log *log, struct rb_channel *channel,
 int rb_log_start(struct rb_log *log, struct rb_channel *channel,
 		 const struct rb_client_config *config, uint32_t id)
 {
+	struct rb_trailer trailer = rb_trailer_of(config, id, RB_FIRST_EPOCH);
+
 	if (rb_trailer_prepare(channel, config) || rb_trailer_store(channel, RB_LABEL_AT, 0) ||
-	    rb_trailer_fill(channel, RB_FIRST_EPOCH, 0) ||
-	    rb_trailer_store(channel, RB_LABEL_AT, rb_trailer_label(config, id, false)))
+	    rb_trailer_store_tails(channel, RB_TAIL_SLOTS, 0) ||
+	    rb_trailer_write(channel, &trailer))
 		return -1;
 	rb_log_resume(log, channel, config, 0);
 	return 0;

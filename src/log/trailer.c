@@ -3,6 +3,24 @@
 
 #include "../wire/bytes.h"
 
+#include <string.h>
+
+#define QUORUM_SHIFT 32
+
+struct rb_trailer rb_trailer_of(const struct rb_client_config *config, uint32_t id, uint64_t epoch)
+{
+	unsigned targets = 1;
+
+	for (const char *at = config->endpoint.address; (at = strchr(at, ',')); at++)
+		targets++;
+	return (struct rb_trailer){
+		.label = {RB_LOG_FORMAT, config->commit, id, config->is_benchmark, false},
+		.epoch = epoch,
+		.promise = epoch,
+		.shape = {targets, config->quorum ? config->quorum : targets},
+	};
+}
+
 static uint64_t start_of(const struct rb_channel *channel)
 {
 	return rb_trailer_offset(rb_channel_size_bytes(channel));
@@ -28,10 +46,17 @@ int rb_trailer_read(struct rb_channel *channel, uint64_t local, struct rb_traile
 	if (rb_channel_start_fetch(channel, local, start_of(channel), RB_TRAILER_HEAD_BYTES) ||
 	    rb_channel_settle(channel))
 		return -1;
-	*trailer = (struct rb_trailer){.label = rb_label_decode(rb_get(head, RB_WORD_BYTES))};
+	*trailer = (struct rb_trailer){.label = rb_label_decode(rb_get(head, RB_WORD_BYTES)),
+				       .held = RB_UNKNOWN_RECORDS};
 	if (trailer->label.format > RB_FIRST_LOG_FORMAT) {
 		trailer->epoch = rb_get(head + RB_EPOCH_AT, RB_WORD_BYTES);
 		trailer->promise = rb_get(head + RB_PROMISE_AT, RB_WORD_BYTES);
+	}
+	if (trailer->label.format > RB_SECOND_LOG_FORMAT) {
+		uint64_t shape = rb_get(head + RB_SHAPE_AT, RB_WORD_BYTES);
+
+		trailer->held = rb_get(head + RB_HELD_AT, RB_WORD_BYTES);
+		trailer->shape = (struct rb_shape){(uint32_t)shape, shape >> QUORUM_SHIFT};
 	}
 	return 0;
 }
@@ -41,18 +66,21 @@ int rb_trailer_store(struct rb_channel *channel, unsigned at, uint64_t value)
 	return rb_channel_store_words(channel, start_of(channel) + at, 1, 0, value);
 }
 
-int rb_trailer_fill(struct rb_channel *channel, uint64_t epoch, uint64_t tail)
+int rb_trailer_write(struct rb_channel *channel, const struct rb_trailer *trailer)
 {
-	uint64_t tails = rb_tail_offset(rb_channel_size_bytes(channel), RB_TAIL_SLOTS - 1);
+	uint64_t shape = (uint64_t)trailer->shape.quorum << QUORUM_SHIFT | trailer->shape.targets;
 
-	if (rb_channel_store_words(channel, start_of(channel) + RB_EPOCH_AT, 2,
-				   RB_PROMISE_AT - RB_EPOCH_AT, epoch))
+	if (rb_trailer_store(channel, RB_PROMISE_AT, trailer->promise) ||
+	    rb_trailer_store(channel, RB_HELD_AT, trailer->held) ||
+	    rb_trailer_store(channel, RB_EPOCH_AT, trailer->epoch) ||
+	    rb_trailer_store(channel, RB_SHAPE_AT, shape))
 		return -1;
-	return rb_channel_store_words(channel, tails, RB_TAIL_SLOTS, RB_TAIL_STRIDE, tail);
+	return rb_trailer_store(channel, RB_LABEL_AT, rb_label_encode(trailer->label));
 }
 
-uint64_t rb_trailer_label(const struct rb_client_config *config, uint32_t id, bool is_copying)
+int rb_trailer_store_tails(struct rb_channel *channel, uint64_t count, uint64_t tail)
 {
-	return rb_label_encode((struct rb_label){RB_LOG_FORMAT, config->commit, id,
-						 config->is_benchmark, is_copying});
+	uint64_t first = rb_tail_offset(rb_channel_size_bytes(channel), count - 1);
+
+	return rb_channel_store_words(channel, first, count, RB_TAIL_STRIDE, tail);
 }

@@ -6,11 +6,28 @@
 #include "../method/method.h"
 #include "../wire/label.h"
 
+#define RB_UNKNOWN_RECORDS UINT64_MAX
+
+/* What a log is written with. It is zeros in a log of an earlier format. */
+struct rb_shape {
+	unsigned targets, quorum;
+};
+
 struct rb_trailer {
 	struct rb_label label;
 	uint64_t epoch;	  /* of the writer whose records these are */
 	uint64_t promise; /* the highest epoch that any opening has taken */
+	uint64_t held;	  /* while it is being copied: the newest record that it answered for */
+	struct rb_shape shape;
 };
+
+static inline bool rb_trailer_bears(const struct rb_trailer *trailer, uint32_t id)
+{
+	return trailer->label.format && trailer->label.id == id;
+}
+
+/* The trailer of a whole replica of this client's log. */
+struct rb_trailer rb_trailer_of(const struct rb_client_config *config, uint32_t id, uint64_t epoch);
 
 /* Fails unless the target can hold this client's log. Flushes are then no longer commits. */
 int rb_trailer_prepare(struct rb_channel *channel, const struct rb_client_config *config);
@@ -18,13 +35,13 @@ int rb_trailer_prepare(struct rb_channel *channel, const struct rb_client_config
 /* Reads it through RB_TRAILER_HEAD_BYTES of the attached memory. */
 int rb_trailer_read(struct rb_channel *channel, uint64_t local, struct rb_trailer *trailer);
 
-/* Makes one word durable: that at RB_LABEL_AT, RB_EPOCH_AT or RB_PROMISE_AT. */
+/* Makes one word durable, such as that at RB_LABEL_AT. */
 int rb_trailer_store(struct rb_channel *channel, unsigned at, uint64_t value);
 
-/* Makes the epoch, the promise and all tails durable. The label must say that this is no log. */
-int rb_trailer_fill(struct rb_channel *channel, uint64_t epoch, uint64_t tail);
+/* Makes each word durable in turn, and the label last. Another log's label must be gone before. */
+int rb_trailer_write(struct rb_channel *channel, const struct rb_trailer *trailer);
 
-/* The label of this client's log. */
-uint64_t rb_trailer_label(const struct rb_client_config *config, uint32_t id, bool is_copying);
+/* Makes the last so many tails durable. It is one, unless the label says that this is no log. */
+int rb_trailer_store_tails(struct rb_channel *channel, uint64_t count, uint64_t tail);
 
 #endif

@@ -23,7 +23,7 @@ struct rb_label rb_label_decode(uint64_t word)
 	unsigned format = kind >> FORMAT_SHIFT;
 
 	if ((word & 0xffffff) != MAGIC || !(kind & COMMIT_BITS) ||
-	    (format < RB_LOG_FORMAT && kind > COMMIT_BITS))
+	    (format < RB_SECOND_LOG_FORMAT && kind > COMMIT_BITS))
 		return (struct rb_label){0};
 	return (struct rb_label){
 		.format = format ? format : RB_FIRST_LOG_FORMAT,

@@ -9,19 +9,25 @@
 #define RB_TAIL_STRIDE UINT64_C(256) /* Optane's unit of writing */
 #define RB_TRAILER_BYTES (RB_TAIL_SLOTS * RB_TAIL_STRIDE)
 
-/* The first format has no epochs and no flags. */
-enum { RB_FIRST_LOG_FORMAT = 1, RB_LOG_FORMAT = 2 };
+/* The first format has no flags, and no word but the label. The second ends with the promise. */
+enum { RB_FIRST_LOG_FORMAT = 1, RB_SECOND_LOG_FORMAT = 2, RB_LOG_FORMAT = 3 };
 
-/* Where the trailer's first three words lie in it. */
-enum { RB_LABEL_AT = 0, RB_EPOCH_AT = 8, RB_PROMISE_AT = 16, RB_TRAILER_HEAD_BYTES = 24 };
+/* Where the trailer's first words lie in it. */
+enum {
+	RB_LABEL_AT = 0,
+	RB_EPOCH_AT = 8,
+	RB_PROMISE_AT = 16,
+	RB_HELD_AT = 24,
+	RB_SHAPE_AT = 32,
+	RB_TRAILER_HEAD_BYTES = 40,
+};
 
 struct rb_label {
 	unsigned format; /* 0 if there is no log */
 	enum rb_commit commit;
 	uint32_t id;
 	bool by_benchmark;
-	bool is_copying; /* it is being filled from another replica, and is no log until that ends
-			  */
+	bool is_copying; /* it is being filled from another replica, and is no log yet */
 };
 
 uint64_t rb_label_encode(struct rb_label label);

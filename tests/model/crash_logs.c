@@ -157,7 +157,7 @@ static void start(uint64_t seed, const char *only)
 	memset(&run, 0, sizeof(run));
 	bool by_cpu = *only ? strcmp(only, "sw") == 0 : sim_random(2);
 
-	hosts.targets = 1 + sim_random(SIM_TARGETS);
+	hosts.targets = 1 + sim_random(3);
 	hosts.ddio = by_cpu;
 	hosts.native_flush = sim_random(2);
 	hosts.drops_fences = !sim_random(3);

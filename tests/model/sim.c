@@ -12,8 +12,8 @@ static struct rb_endpoint servers_endpoint;
 static struct world *running; /* the one whose server may call */
 
 /* A target's address is its index. */
-static const char *const addresses[SIM_TARGETS] = {"0", "1", "2"};
-static const char *const address_lists[SIM_TARGETS] = {"0", "0,1", "0,1,2"};
+static const char *const addresses[SIM_TARGETS] = {"0", "1", "2", "3", "4"};
+static const char *const address_lists[SIM_TARGETS] = {"0", "0,1", "0,1,2", "0,1,2,3", "0,1,2,3,4"};
 
 static unsigned short random_state[3];
 
@@ -90,11 +90,8 @@ static bool is_stale(const struct rb_link *link)
 
 static int link_open(struct rb_link *link, bool is_server)
 {
-	struct world *world = world_of(link);
-
-	if (!is_server)
-		world_hang_up(world);
-	(is_server ? &world->target : &world->initiator)->link = link;
+	if (is_server)
+		world_of(link)->target.link = link;
 	link->native_flush = sim.config.native_flush && link->endpoint->native_flush;
 	link->max_work = sim.config.max_work ? sim.config.max_work : RING;
 	link->has_fence = !sim.config.drops_fences;
@@ -115,9 +112,9 @@ static void link_hang_up(struct rb_link *link)
 
 static int link_attach(struct rb_link *link, enum rb_area area, void *base, size_t bytes)
 {
-	(void)bytes;
-	if (!is_stale(link))
-		end_of(link)->areas[area] = base;
+	if (area == RB_AREA_DATA && !is_stale(link))
+		world_require(!world_uses_data(end_of(link)), "memory was detached under the NIC");
+	((struct sim_link *)link)->areas[area] = (struct rb_buffers){base, bytes};
 	return 0;
 }
 
@@ -161,11 +158,14 @@ static int link_connect(struct rb_link *link, struct rb_queue_sizes sizes,
 {
 	struct world *world = world_of(link);
 
-	if (is_stale(link) || world->host->is_dead || world->host->is_stalled) {
+	if (world->host->is_dead || world->host->is_stalled) {
 		sim_step();
 		return 0;
 	}
 	running = world;
+	world_hang_up(world);
+	world->initiator.link = link;
+	world->host->was_dialled = true;
 	if (world->has_had_a_client) {
 		world_settle(world);
 		rb_server_drop_client(world->host->server);
@@ -175,7 +175,11 @@ static int link_connect(struct rb_link *link, struct rb_queue_sizes sizes,
 	world->hello = *hello;
 	world->host->server_failed = rb_server_accept(world->host->server);
 	*welcome = world->welcome;
-	return 1;
+	if (!world->host->misses_a_dial)
+		return 1;
+	world->host->misses_a_dial = false;
+	world_hang_up(world);
+	return 0;
 }
 
 static int link_use_region(struct rb_link *link, const struct rb_welcome *welcome)
@@ -191,6 +195,7 @@ static int link_post(struct rb_link *link, const struct rb_work *work, unsigned 
 
 	link->chained_requests += count;
 	link->chains++;
+	((struct sim_link *)link)->owes_a_failure = sim.config.fails_work && is_stale(link);
 	for (unsigned i = 0; i < count && !is_stale(link); i++) {
 		uint64_t bytes = RB_MAX(work[i].bytes, work[i].op == RB_OP_FLUSH ? 8U : 0U);
 
@@ -204,6 +209,8 @@ static int link_post(struct rb_link *link, const struct rb_work *work, unsigned 
 			world_issue(world, (struct instruction){.kind = DOORBELL});
 		else
 			end->released++;
+		sim.writes += work[i].op == RB_OP_WRITE || work[i].op == RB_OP_WRITE_IMMEDIATE ||
+			      work[i].op == RB_OP_WORD || work[i].op == RB_OP_FENCED_WORD;
 	}
 	return 0;
 }
@@ -239,6 +246,10 @@ static int link_poll(struct rb_link *link, struct rb_completion *completions)
 
 	for (unsigned steps = end == &world_of(link)->initiator ? sim_random(4) : 0; steps; steps--)
 		sim_step();
+	if (((struct sim_link *)link)->owes_a_failure) {
+		*completions = (struct rb_completion){.failure = ECONNRESET};
+		return 1;
+	}
 	if (is_stale(link))
 		return 0;
 	for (; count < RB_POLL_BATCH && end->completions_polled != end->completions_made; count++) {
@@ -249,6 +260,11 @@ static int link_poll(struct rb_link *link, struct rb_completion *completions)
 			end->retired = end->retires[at];
 	}
 	return count;
+}
+
+static int link_fail(struct rb_link *link, uint32_t failure)
+{
+	return RB_FAIL(link->error, (int)failure, "the connection has ended");
 }
 
 static int link_read_alone(struct rb_link *link, uint64_t local, uint64_t remote, uint64_t bytes)
@@ -268,14 +284,15 @@ static int link_wait(struct rb_link *link, int timeout_ms)
 {
 	const struct sim_target *host = world_of(link)->host;
 
-	(void)timeout_ms;
+	if (timeout_ms && sim.config.before_sleep)
+		sim.config.before_sleep((unsigned)(host - sim.targets));
 	link->closed = host->server_failed || host->is_dead || is_stale(link);
 	return 0;
 }
 
 static const struct rb_transport transport = {
 	.name = "simulated",
-	.link_bytes = sizeof(struct rb_link),
+	.link_bytes = sizeof(struct sim_link),
 	.never_blocks = true,
 	.open = link_open,
 	.close = link_close,
@@ -293,6 +310,7 @@ static const struct rb_transport transport = {
 	.post_flushed_write = link_post_flushed_write,
 	.post_receive = link_post_receive,
 	.poll = link_poll,
+	.fail = link_fail,
 	.wait = link_wait,
 };
 
@@ -413,4 +431,36 @@ const uint8_t *sim_durable_image(unsigned target)
 	for (size_t at = 0; at < sim.config.region_bytes; at++)
 		image[at] = (uint8_t)sim.targets[target].durable[at];
 	return image;
+}
+
+const uint8_t *sim_visible_image(unsigned target)
+{
+	static uint8_t image[SIM_MAX_REGION_BYTES];
+
+	for (size_t at = 0; at < sim.config.region_bytes; at++)
+		image[at] = (uint8_t)world_visible_tag(&worlds[target], at);
+	return image;
+}
+
+void sim_fill(unsigned target, const uint8_t *image)
+{
+	for (size_t at = 0; at < sim.config.region_bytes; at++)
+		sim.targets[target].durable[at] = image[at];
+	sim.targets[target].has_changed = true;
+}
+
+bool sim_is_connected(unsigned target)
+{
+	return worlds[target].is_connected;
+}
+
+void sim_require_unused(const void *memory)
+{
+	for (unsigned i = 0; i < sim.config.targets; i++) {
+		const struct end *end = &worlds[i].initiator;
+		const struct sim_link *link = (const struct sim_link *)end->link;
+
+		if (link && link->areas[RB_AREA_DATA].base == memory)
+			world_require(!world_uses_data(end), "memory was freed under the NIC");
+	}
 }

@@ -17,6 +17,9 @@
  * When a connection ends, work that had not reached the target is dropped. What had is placed at
  * the latest when the next client connects. The cache stays as it is, until the power is cut.
  *
+ * A new connection ends the one before, as a server drops a client that has fallen silent. The NIC
+ * reaches only memory that is attached, and that must stay so while work may use it.
+ *
  * A byte is a 32-bit tag here, so that every write can leave a value of its own.
  */
 #ifndef SIM_H
@@ -25,7 +28,7 @@
 #include "client/client.h"
 #include "server/server.h"
 
-#define SIM_TARGETS 3
+#define SIM_TARGETS 5
 #define SIM_REGION_BYTES 512 /* unless the configuration names a size */
 #define SIM_MAX_REGION_BYTES 8448
 #define SIM_BUFFER_BYTES ((size_t)RB_MAX_DEPTH * 128)
@@ -44,7 +47,9 @@ struct sim_config {
 	unsigned old_slots;
 	unsigned max_work; /* the device's limit for a queue; 0 is none */
 	bool no_direct_write;
+	bool fails_work; /* work on a connection that has ended completes with a failure */
 	void (*after_step)(void);
+	void (*before_sleep)(unsigned target); /* the client waits for this target alone */
 };
 
 struct sim_target {
@@ -52,9 +57,12 @@ struct sim_target {
 	uint32_t durable[SIM_MAX_REGION_BYTES]; /* what a power cut would leave now */
 	bool has_changed;			/* set with each change of that */
 	bool server_failed;
+	bool was_dialled; /* set with each new connection */
 	/* A test may set these. Nothing happens on a stalled or dead target, and a dead one hangs
 	 * up. */
 	bool is_stalled, is_dead;
+	bool is_stopped;    /* its server does not run, but its NIC does */
+	bool misses_a_dial; /* the server takes the next request, which its client has given up */
 };
 
 struct sim {
@@ -64,6 +72,7 @@ struct sim {
 	char buffers[SIM_BUFFER_BYTES];
 	uint32_t buffer_tags[SIM_BUFFER_BYTES];
 	unsigned cpu_flushes;
+	uint64_t writes; /* that clients have posted */
 };
 
 extern struct sim sim;
@@ -85,6 +94,17 @@ void sim_cut_power(unsigned target);
 
 /* After a cut: the target's memory was DRAM, or is another. */
 void sim_erase(unsigned target);
+
+/* The same, and it holds these bytes. */
+void sim_fill(unsigned target, const uint8_t *image);
+
+bool sim_is_connected(unsigned target);
+
+/* Ends the test if a NIC may still use this memory. */
+void sim_require_unused(const void *memory);
+
+/* With real_bytes: what a read would give now. Valid until the next call. */
+const uint8_t *sim_visible_image(unsigned target);
 
 /* With real_bytes: what a power cut would leave of a target now. Valid until the next call. */
 const uint8_t *sim_durable_image(unsigned target);

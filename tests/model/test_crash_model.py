@@ -128,35 +128,105 @@ LOG_BUGS = {
     ),
 }
 
-OPEN = "log/open.c"
+OPEN, SURVEY, DIAL = "log/open.c", "log/survey.c", "group/dial.c"
+LOSS = "reported durable|had been replaced|the wrong number|caught up lacks"
+PERSIST = "rb_channel_persist_range(channel, (struct rb_range){0, survey->region_bytes})"
+ERASE = "|| erase_stale(survey, channel, position))"
+NO_CONFIRMING = (DIAL, "heard >= group->quorum", "true")
 
-# name: ledger, file, the right code, the wrong code
+# name: ledger, what the model says, and each change as (file, the right code, the wrong code)
 FAILOVER_BUGS = {
-    "no epoch": ("log", OPEN, "one->end.epoch != other->end.epoch", "false"),
+    "no epoch": ("log", LOSS, (SURVEY, "one.epoch != other.epoch", "false")),
     "records past a torn one are not erased": (
         "log",
-        OPEN,
-        "opening->config->commit != RB_COMMIT_CHECKSUM",
-        "opening",
+        LOSS,
+        (OPEN, "if (rb_has_tail(survey->opening->config->commit))", "if (survey)"),
     ),
-    "an opening trusts too few replicas": ("log", OPEN, "opening->quorum + 1;", "opening->quorum;"),
-    "an opening leaves what it read in the cache": (
+    "an opening trusts too few replicas": ("log", LOSS, (SURVEY, "- quorum + 1;", "- quorum;")),
+    "an opening asks for too many replicas": (
         "log",
-        OPEN,
-        "rb_channel_persist_range(channel, (struct rb_range){0, work->region_bytes})",
-        "0",
+        "refused although",
+        (SURVEY, "whole >= needed", "whole > needed"),
+    ),
+    "an opening leaves what it read in the cache": ("log", LOSS, (OPEN, PERSIST, "0")),
+    "an opening erases before it persists": (
+        "log",
+        LOSS,
+        (OPEN, PERSIST, "0"),
+        (OPEN, ERASE, f"{ERASE[:-1]} || {PERSIST})"),
+    ),
+    "an old log or a spare's wins a tie": (
+        "log",
+        LOSS,
+        (SURVEY, "== most ||", "+ opening->targets - opening->present >= opening->quorum ||"),
+        (SURVEY, "most < witnesses_needed(survey)", "false"),
+    ),
+    "a log is opened on some of its targets": (
+        "log",
+        f"{LOSS}|refused although",
+        (SURVEY, "shape.targets != opening->targets", "false"),
+    ),
+    "a log is opened with another quorum": (
+        "log",
+        LOSS,
+        (SURVEY, "shape.quorum != opening->quorum", "false"),
+        (SURVEY, "RB_MIN(quorum, trailer->shape.quorum)", "quorum"),
+    ),
+    "a replica that trails is replaced": (
+        "log",
+        LOSS,
+        (OPEN, "replica->end.number + 1 >= best->first", "replica->end.number == best->end.number"),
+    ),
+    "a client wakes after another has opened its log": (
+        "log",
+        f"{LOSS}|another took its log",
+        NO_CONFIRMING,
+        (DIAL, "found->epoch > group->log.epoch", "false"),
+    ),
+    "a client that wakes looks only at the epoch": (
+        "log",
+        f"{LOSS}|another took its log",
+        NO_CONFIRMING,
+    ),
+    "a return reads into the caller's buffer": (
+        "plain",
+        f"caller's buffer|{LOSS}|nobody wrote",
+        ("group/members.c", ".base != sources.base", ".base == NULL"),
+    ),
+    "an opening frees what a read may still fill": (
+        "log",
+        "freed under the NIC",
+        (OPEN, "rb_channel_close(channel);", ""),
+    ),
+    "a write has more parts than a connection holds": (
+        "plain",
+        "quorum does not need",
+        ("group/group.c", "bytes > group->longest_write_bytes", "false"),
+    ),
+    "a write is given to a full send queue": (
+        "plain",
+        "quorum does not need",
+        ("group/group.c", "!rb_channel_expects_news(", "rb_channel_is_idle("),
+    ),
+    "catching up never dials": (
+        "plain",
+        "the client is stuck",
+        (
+            "group/group.c",
+            "(rb_group_submit(group) || poll_members(group, FROM_ALL) < 0)\n\t\treturn -1;\n"
+            "\twhile (retire(group) < group->queued",
+            "(rb_group_submit(group)) return -1; while (retire(group) < group->queued",
+        ),
     ),
     "a returning target is counted too early": (
         "log",
-        "group/group.c",
-        "if (member->state == RB_TARGET_LIVE)",
-        "",
+        LOSS,
+        ("group/group.c", "if (member->state == RB_TARGET_LIVE)", ""),
     ),
     "a copy lands on a newer write": (
         "plain",
-        "group/rejoin.c",
-        "joiner->limit = RB_MAX(source->given, joiner->given);",
-        "",
+        LOSS,
+        ("group/rejoin.c", "joiner->limit = RB_MAX(source->given, joiner->given);", ""),
     ),
 }
 
@@ -164,12 +234,10 @@ MODEL = ROOT / "tests/model"
 PROGRAMS = {
     "crash": ["crash", "clock"],
     "crash_logs": ["appends", "crash_logs", "plain_writes", "clock"],
-    "crash_failover": ["crash_failover", "log_ledger", "word_ledger"],
+    "crash_failover": ["crash_failover", "clients", "faults", "log_ledger", "word_ledger"],
 }
 # What reaches the host's memory or an RDMA library; the model stands in for it.
 UNNEEDED = [
-    "base/region.c",
-    "base/signature.c",
     "load/*",
     "region/*",
     "transport/librpma.c",
@@ -188,20 +256,22 @@ def tree(tmp_path_factory):
     sources = [file.relative_to(folder) for file in folder.glob("*/*.c")]
     objects = [file.with_suffix(".o") for file in sources if not any(map(file.match, UNNEEDED))]
     rules = ["CFLAGS = -O1 -MMD -D_GNU_SOURCE -I.", "-include */*.d"]
+    rules.append("crash_failover: LDFLAGS = -Wl,--wrap=free")
     for program in PROGRAMS:
         others = {part for parts in PROGRAMS.values() for part in parts} - set(PROGRAMS[program])
         own = " ".join(str(file) for file in objects if file.stem not in others)
-        rules.append(f"{program}: {own}\n\t$(CC) $^ -o $@")
+        rules.append(f"{program}: {own}\n\t$(CC) $(LDFLAGS) $^ -o $@")
     (folder / "Makefile").write_text("\n".join(rules) + "\n")
     run("make", "-j2", *PROGRAMS, cwd=folder, timeout=300)
     return folder
 
 
-def with_a_bug(tree, folder, program, name, right, wrong):
+def with_a_bug(tree, folder, program, *changes):
     shutil.copytree(tree, folder, dirs_exist_ok=True)
-    text = (folder / name).read_text()
-    assert text.count(right) == 1
-    (folder / name).write_text(text.replace(right, wrong))
+    for name, right, wrong in changes:
+        text = (folder / name).read_text()
+        assert text.count(right) == 1
+        (folder / name).write_text(text.replace(right, wrong))
     run("make", program, cwd=folder)
     return folder / program
 
@@ -224,7 +294,7 @@ def test_apm_with_ddio_on_is_caught():
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(tree, tmp_path, bug):
     method, *change = BUGS[bug]
-    crash = with_a_bug(tree, tmp_path, "crash", *change)
+    crash = with_a_bug(tree, tmp_path, "crash", change)
     assert LOST in run(crash, 1_000_000, 1, method, status=1).stdout
 
 
@@ -232,13 +302,17 @@ def test_a_planted_bug_is_caught(tree, tmp_path, bug):
 @pytest.mark.parametrize("bug", LOG_BUGS)
 def test_a_bug_planted_in_logs_or_quorums_is_caught(tree, tmp_path, bug):
     mode, said, *change = LOG_BUGS[bug]
-    crash = with_a_bug(tree, tmp_path, "crash_logs", *change)
+    crash = with_a_bug(tree, tmp_path, "crash_logs", change)
     assert said in run(crash, 100_000, 1, mode, status=1).stdout
+
+
+def test_a_share_of_failovers_loses_nothing():
+    assert "no loss" in run(TEST_PROGRAMS / "crash_failover", 10_000, 1001).stdout
 
 
 @pytest.mark.slow
 def test_nothing_is_lost_as_targets_return_and_logs_are_opened():
-    points = 1_000_000 if FULL else 50_000
+    points = 2_000_000 if FULL else 80_000
     said = run(TEST_PROGRAMS / "crash_failover", points, timeout=3000).stdout
     assert "no loss" in said
     assert not re.search(r"\b0 \w", said), "some kind of event never happened"
@@ -246,14 +320,17 @@ def test_nothing_is_lost_as_targets_return_and_logs_are_opened():
 
 @pytest.mark.slow
 @pytest.mark.default_cases(
-    "no epoch", "an opening trusts too few replicas", "a returning target is counted too early"
+    "an opening asks for too many replicas",
+    "a replica that trails is replaced",
+    "a client wakes after another has opened its log",
+    "a returning target is counted too early",
 )
 @pytest.mark.parametrize("bug", FAILOVER_BUGS)
 def test_a_bug_planted_in_failover_is_caught(tree, tmp_path, bug):
-    ledger, *change = FAILOVER_BUGS[bug]
-    crash = with_a_bug(tree, tmp_path, "crash_failover", *change)
-    said = run(crash, 1_000_000, 1, ledger, status=1, timeout=600).stdout
-    assert re.search("reported durable|had been replaced|the wrong number|caught up lacks", said)
+    ledger, said, *changes = FAILOVER_BUGS[bug]
+    crash = with_a_bug(tree, tmp_path, "crash_failover", *changes)
+    done = run(crash, 10_000_000, 1, ledger, status=1, timeout=600)
+    assert re.search(said, done.stdout + done.stderr)
 
 
 @pytest.mark.slow
@@ -262,5 +339,5 @@ def test_a_target_is_not_whole_before_it_has_the_records_that_its_copied_tail_na
     workload = [1, 907, "log"]
     assert "no loss" in run(TEST_PROGRAMS / "crash_failover", *workload).stdout
     guard = "joiner->answered < joiner->absence.must_answer"
-    crash = with_a_bug(tree, tmp_path, "crash_failover", "group/rejoin.c", guard, "false")
+    crash = with_a_bug(tree, tmp_path, "crash_failover", ("group/rejoin.c", guard, "false"))
     assert TORN in run(crash, *workload, status=1).stdout

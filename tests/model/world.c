@@ -67,15 +67,22 @@ static void place(struct world *world, struct rb_range range, unsigned before)
 	}
 }
 
-/* The first word after a random place that holds anything, so that a lone word is often drawn. */
+/*
+ * The first word after a random place that holds anything, so that a lone word is often drawn. That
+ * alone would take a long write in order, so half of the time some more are passed over.
+ */
 static struct rb_range draw_word(const struct world *world, const struct layer *layer)
 {
 	size_t bytes = world->region.size_bytes, at = sim_random((unsigned)bytes);
 
 	if (!layer->held)
 		return (struct rb_range){0, 0};
-	while (!layer->tags[at])
+	unsigned to_pass = sim_random(2) ? sim_random(layer->held) : 0;
+
+	while (!layer->tags[at] || to_pass) {
+		to_pass -= layer->tags[at] != 0;
 		at = at + 1 < bytes ? at + 1 : 0;
+	}
 	return (struct rb_range){at / WORD_BYTES * WORD_BYTES, WORD_BYTES};
 }
 
@@ -88,6 +95,25 @@ static void complete(struct end *end, struct rb_completion completion, unsigned 
 	end->completions[end->completions_made++ % RING] = completion;
 }
 
+static uint8_t *reach(const struct end *end, enum rb_area area, uint64_t local, uint64_t bytes)
+{
+	struct rb_buffers attached = ((const struct sim_link *)end->link)->areas[area];
+
+	world_require(local + bytes <= attached.bytes, "work reached outside the attached memory");
+	return (uint8_t *)attached.base + local;
+}
+
+bool world_uses_data(const struct end *end)
+{
+	for (unsigned number = end->served; number != end->posted; number++) {
+		enum rb_op op = end->work[number % RING].op;
+
+		if (op == RB_OP_READ || op == RB_OP_WRITE || op == RB_OP_WRITE_IMMEDIATE)
+			return true;
+	}
+	return false;
+}
+
 bool world_receive(struct end *end, const uint8_t *bytes, size_t size)
 {
 	if (end->receives_used == end->receives_posted)
@@ -95,7 +121,7 @@ bool world_receive(struct end *end, const uint8_t *bytes, size_t size)
 	struct rb_range slot = end->receives[end->receives_used++ % RING];
 
 	world_require(size <= slot.bytes, "a message was longer than its slot");
-	memcpy(end->areas[RB_AREA_MESSAGES] + slot.offset, bytes, size);
+	memcpy(reach(end, RB_AREA_MESSAGES, slot.offset, size), bytes, size);
 	complete(end,
 		 (struct rb_completion){
 			 .id = slot.offset, .bytes = (uint32_t)size, .kind = RB_RECEIVED},
@@ -108,14 +134,15 @@ static void take_write(struct world *world, const struct rb_work *work)
 {
 	const struct end *from = &world->initiator;
 	bool is_word = work->op == RB_OP_WORD || work->op == RB_OP_FENCED_WORD;
-	const uint8_t *source = from->areas[is_word ? RB_AREA_MESSAGES : RB_AREA_DATA];
+	const uint8_t *source =
+		reach(from, is_word ? RB_AREA_MESSAGES : RB_AREA_DATA, work->local, work->bytes);
 
 	/* A read that was overtaken still owes the bytes that this write replaces. */
 	if (from->served != from->delivered)
 		place(world, (struct rb_range){work->remote, work->bytes}, ALL_WORK);
 	for (size_t i = 0; i < work->bytes; i++) {
 		put(&world->nic, work->remote + i,
-		    sim.config.real_bytes ? REAL_BYTE | source[work->local + i]
+		    sim.config.real_bytes ? REAL_BYTE | source[i]
 					  : sim.buffer_tags[work->local + i]);
 		world->brought_by[work->remote + i] = from->delivered;
 	}
@@ -169,7 +196,8 @@ static bool arrive(struct world *world, struct end *from, const struct rb_work *
 			place(world, everything(world), ALL_WORK);
 		else if (!world->is_connected)
 			return true;
-		return world_receive(to, from->areas[RB_AREA_MESSAGES] + work->local, work->bytes);
+		return world_receive(to, reach(from, RB_AREA_MESSAGES, work->local, work->bytes),
+				     work->bytes);
 	}
 	if (work->op == RB_OP_FENCED_WORD && !sim.config.drops_fences &&
 	    a_read_is_outstanding(from))
@@ -197,15 +225,22 @@ static void deliver(struct world *world, struct end *from)
 	skip_to_a_read_or_flush(from);
 }
 
+uint32_t world_visible_tag(const struct world *world, size_t at)
+{
+	if (world->cache.tags[at])
+		return world->cache.tags[at];
+	return world->flushed.tags[at] ? world->flushed.tags[at] : world->host->durable[at];
+}
+
 static void read_region(const struct world *world, const struct rb_work *work)
 {
-	for (size_t i = 0, at = work->remote; i < work->bytes; i++, at++) {
-		uint32_t older = world->flushed.tags[at] ? world->flushed.tags[at]
-							 : world->host->durable[at];
-		uint32_t tag = world->cache.tags[at] ? world->cache.tags[at] : older;
+	uint8_t *buffer = reach(&world->initiator, RB_AREA_DATA, work->local, work->bytes);
+
+	for (size_t i = 0; i < work->bytes; i++) {
+		uint32_t tag = world_visible_tag(world, work->remote + i);
 
 		if (sim.config.real_bytes)
-			world->initiator.areas[RB_AREA_DATA][work->local + i] = (uint8_t)tag;
+			buffer[i] = (uint8_t)tag;
 		else
 			sim.buffer_tags[work->local + i] = tag;
 	}
@@ -362,7 +397,8 @@ void world_step(struct world *world)
 		acknowledge(&world->initiator);
 		break;
 	case RUN_THE_CPU:
-		run_cpu(world);
+		if (!world->host->is_stopped)
+			run_cpu(world);
 		break;
 	case DELIVER_AN_ANSWER:
 		deliver(world, &world->target);

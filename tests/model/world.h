@@ -8,10 +8,15 @@
 #define RING 8192U
 #define WORD_BYTES 8
 
+struct sim_link {
+	struct rb_link link;
+	struct rb_buffers areas[RB_AREAS];
+	bool owes_a_failure;
+};
+
 /* Work passes these counters from left to right. */
 struct end {
 	struct rb_link *link;
-	uint8_t *areas[RB_AREAS];
 	struct rb_queue_sizes sizes;
 	struct rb_work work[RING];
 	unsigned posted, released, delivered, served, completed, retired;
@@ -57,6 +62,12 @@ void world_require(bool condition, const char *rule);
 
 /* Returns false if no receive is posted. */
 bool world_receive(struct end *end, const uint8_t *bytes, size_t size);
+
+/* Whether work that is not done yet reads or writes the data area. */
+bool world_uses_data(const struct end *end);
+
+/* What a read finds at this place of the region. */
+uint32_t world_visible_tag(const struct world *world, size_t at);
 
 /* Adds to the CPU's program, after the stores that the server has made since the last call. */
 void world_issue(struct world *world, struct instruction instruction);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Another writer was at work while a target was away. The crash model has only one writer. */
+/* Another writer was at work while a target was away. */
 #include "../model/sim.h"
 #include "unit.h"
 

@@ -75,8 +75,7 @@ static void load(enum rb_commit commit)
 	assert_non_null(file);
 	assert_int_equal(fread(image, 1, sizeof(image), file), REGION_BYTES);
 	fclose(file);
-	for (size_t at = 0; at < REGION_BYTES; at++)
-		sim.targets->durable[at] = image[at];
+	sim_fill(0, image);
 }
 
 static void open_and_append(enum rb_method method, enum rb_commit commit)
