@@ -3,14 +3,23 @@
 
 import time
 
-from guests import TARGET
+import pytest
+from guests import TARGET, finish
 
 from product import ROOT
 
 EXAMPLE = ROOT / "build/examples/durable_log"
-# The log has no benchmark's mark, so it lies where no other test's range ends. It never wraps.
+# The log has no benchmark's mark, so the test wipes it for later jobs. It never wraps.
 RANGE = {"offset": "301m", "size": "3076k", "bs": 512}
 NEW = " (new)"
+
+
+@pytest.fixture(autouse=True)
+def wiped_afterwards(lab):
+    yield
+    lab.end_processes()
+    server = lab.server("gpspm", **RANGE)
+    finish(lab.client("gpspm", rw="write", bs="4k", iodepth=16, overwrite=1), server)
 
 
 def test_the_example_goes_on_after_it_is_killed(lab):
