@@ -58,8 +58,9 @@ static int examine_plain(struct rb_member *member, const struct rb_client_config
 {
 	uint64_t visit = member->absence.visit;
 
-	member->absence.has_kept_its_data = visit && member->channel->server.visit == visit + 1 &&
-					    config->flush != RB_FLUSH_FSYNC;
+	member->absence.has_kept_its_data =
+		visit && rb_channel_server(member->channel)->visit == visit + 1 &&
+		config->flush != RB_FLUSH_FSYNC;
 	return rb_method_require(member->channel, config, RB_WRITE);
 }
 
@@ -74,7 +75,7 @@ static int try_to_return(struct rb_member *member, const struct rb_client_config
 	uint64_t size_bytes = rb_channel_size_bytes(channel);
 
 	if (size_bytes < group->size_bytes || (is_log && size_bytes != group->size_bytes))
-		return RB_FAIL(&channel->error, EINVAL,
+		return RB_FAIL(rb_channel_error(channel), EINVAL,
 			       "its range has %" PRIu64 " bytes; start its server with %" PRIu64,
 			       size_bytes, group->size_bytes);
 	rb_channel_heed_stop(channel, true);
@@ -117,7 +118,7 @@ static void check_not_superseded(struct rb_member *member)
 static bool end_errand(struct rb_member *member)
 {
 	const struct rb_client_config *config = &member->group->config;
-	const struct rb_error *failure = &member->channel->error;
+	const struct rb_error *failure = rb_channel_error(member->channel);
 	struct rb_absence *absence = &member->absence;
 	enum rb_member_errand done = absence->doing;
 

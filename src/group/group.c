@@ -47,7 +47,8 @@ static inline int give_newest(struct rb_group *group, struct rb_member *member,
 		return give(group, member);
 	int posted = rb_channel_write_now(member->channel, io->local, io->offset, io->bytes);
 
-	member->given += posted > 0;
+	if (posted > 0)
+		member->given++;
 	return posted < 0 ? -1 : 0;
 }
 
@@ -116,9 +117,10 @@ static inline int poll_members(struct rb_group *group, uint64_t wanted)
 		heard |= rb_channel_poll(member->channel);
 		count_answers(group, member);
 		heard |= member->answered != answered; /* a sync may need no completion */
-		if (RB_UNLIKELY(member->given != group->submitted) && !member->channel->error.code)
+		if (RB_UNLIKELY(member->given != group->submitted) &&
+		    !rb_channel_error(member->channel)->code)
 			give(group, member);
-		failed |= member->channel->error.code;
+		failed |= rb_channel_error(member->channel)->code;
 	}
 	if (RB_UNLIKELY(failed))
 		return rb_group_lose_failed(group) ? -1 : 1;
@@ -152,7 +154,7 @@ static int give_up_joiners_if_stopped(struct rb_group *group)
 {
 	struct rb_member *joiner = rb_group_joiner(group);
 
-	if (!joiner || !rb_check_stop(&group->config.endpoint, &joiner->channel->error))
+	if (!joiner || !rb_check_stop(&group->config.endpoint, rb_channel_error(joiner->channel)))
 		return 0;
 	return rb_group_lose_failed(group);
 }
@@ -301,8 +303,10 @@ int rb_group_await(struct rb_group *group, uint64_t timeout_ns)
 
 		if (heard || !rb_group_in_flight(group))
 			group->waiting_since_us = 0;
-		if (heard < 0 || ready)
-			return heard < 0 ? -1 : ready;
+		if (heard < 0)
+			return -1;
+		if (ready)
+			return ready;
 		int sleep_ms = rb_timed_wait_next(&wait, rb_group_in_flight(group),
 						  &group->waiting_since_us);
 

@@ -35,7 +35,7 @@ bool rb_group_start_fetch(struct rb_member *member, uint64_t local, struct rb_ra
 	if (!rb_channel_can_fetch(channel, range.bytes))
 		return false;
 	/* The caller may have read this target into buffers of its own, by rb_client_target(). */
-	if (channel->buffers.base != sources.base && rb_channel_attach(channel, sources))
+	if (rb_channel_buffers(channel).base != sources.base && rb_channel_attach(channel, sources))
 		return false;
 	return rb_channel_start_fetch(channel, local, range.offset, range.bytes) == 0;
 }
@@ -60,7 +60,8 @@ static void recall(struct rb_member *member)
 	member->absence.doing = RB_NO_ERRAND;
 	/* A goodbye would end a server that the group still wants back. */
 	if (member->group->takes_back)
-		rb_set_error(&member->channel->error, ECANCELED, "its return was called off");
+		rb_set_error(rb_channel_error(member->channel), ECANCELED,
+			     "its return was called off");
 	rb_channel_close(member->channel);
 }
 
@@ -86,7 +87,8 @@ void rb_group_hang_up_on_all(struct rb_group *group)
 		struct rb_channel *channel = group->members[i].channel;
 
 		if (group->error.code && (group->away || rb_channel_expects_news(channel)))
-			rb_set_error(&channel->error, group->error.code, "%s", group->error.text);
+			rb_set_error(rb_channel_error(channel), group->error.code, "%s",
+				     group->error.text);
 		rb_channel_close(channel);
 	}
 	*group->connected = NULL;
@@ -155,7 +157,7 @@ void rb_group_stop_taking_back(struct rb_group *group)
 static void lose(struct rb_member *member)
 {
 	struct rb_group *group = member->group;
-	const struct rb_error *cause = &member->channel->error;
+	const struct rb_error *cause = rb_channel_error(member->channel);
 
 	rb_add_counters(&member->earlier, rb_channel_counters(member->channel));
 	leave_transfer(member);
@@ -179,7 +181,7 @@ RB_OUT_OF_LINE int rb_group_lose_failed(struct rb_group *group)
 {
 	for (struct rb_member *each = group->members; each < group->members + group->count; each++)
 		if (!group->error.code && each->state != RB_TARGET_LOST &&
-		    each->channel->error.code)
+		    rb_channel_error(each->channel)->code)
 			lose(each);
 	if (!group->error.code)
 		return 0;
@@ -198,7 +200,7 @@ int rb_group_set_aside(struct rb_group *group, uint64_t number)
 		return 0;
 	for (struct rb_member **member = group->connected; *member; member++)
 		if ((*member)->answered < number)
-			rb_set_error(&(*member)->channel->error, ETIMEDOUT,
+			rb_set_error(rb_channel_error((*member)->channel), ETIMEDOUT,
 				     "the server on %s port %u fell %" PRIu64
 				     " I/Os behind, and is set aside",
 				     (*member)->address, group->config.endpoint.port,

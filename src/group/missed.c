@@ -36,9 +36,9 @@ void rb_missed_add(struct rb_missed *missed, uint64_t offset, uint64_t bytes)
 	missed->first_word = RB_MIN(missed->first_word, piece / WORD_BITS);
 	while (piece < end) {
 		uint64_t count = RB_MIN(end - piece, WORD_BITS - piece % WORD_BITS);
+		uint64_t bits = UINT64_MAX >> (WORD_BITS - count);
 
-		missed->words[piece / WORD_BITS] |= UINT64_MAX >> (WORD_BITS - count)
-									  << piece % WORD_BITS;
+		missed->words[piece / WORD_BITS] |= bits << piece % WORD_BITS;
 		piece += count;
 	}
 }

@@ -51,9 +51,10 @@ void rb_group_begin_join(struct rb_member *member)
 	const struct rb_member *source = leader(group);
 	bool is_log = group->config.commit != RB_NO_LOG;
 
-	member->answered = member->given = absence->must_answer = source->given;
+	member->answered = member->given = source->given;
+	absence->must_answer = source->given;
 	member->limit = RB_NO_LIMIT;
-	absence->visit = member->channel->server.visit;
+	absence->visit = rb_channel_server(member->channel)->visit;
 	absence->labels_left = is_log ? LABEL_STORES : 0;
 	if (is_log)
 		rb_log_resume(&member->log, member->channel, &group->config,
@@ -146,7 +147,7 @@ static bool end_fetch(struct rb_transfer *transfer)
 	if (!rb_channel_has_fetched(transfer->source->channel))
 		return false;
 	transfer->step = transfer->joiner ? RB_FETCHED : RB_IDLE;
-	/* Later writes may have overtaken the read, in part. The joiner mends that as it gets them.
+	/* Later writes may have partly overtaken the read. The joiner mends that as it gets them.
 	 */
 	if (transfer->joiner)
 		transfer->joiner->absence.must_answer =

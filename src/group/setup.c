@@ -69,7 +69,7 @@ static int connect_member(struct rb_group *group, struct rb_member *member)
 {
 	struct rb_client_config own = group->config;
 	struct rb_channel *channel = member->channel;
-	const struct rb_error *failure = &channel->error;
+	const struct rb_error *failure = rb_channel_error(channel);
 
 	own.endpoint.address = member->address;
 	/* A server waits for the return of a client that has a quorum. */
@@ -82,7 +82,7 @@ static int connect_member(struct rb_group *group, struct rb_member *member)
 			group->size_bytes ? RB_MIN(group->size_bytes, size_bytes) : size_bytes;
 		group->longest_write_bytes =
 			RB_MIN(group->longest_write_bytes, longest_write(channel, own.split_bytes));
-		member->absence.visit = channel->server.visit;
+		member->absence.visit = rb_channel_server(channel)->visit;
 		return 0;
 	}
 	if (!own.tolerates_missing || !means_missing(failure->code) ||
@@ -149,10 +149,10 @@ void rb_group_close(struct rb_group *group)
 }
 
 /* A target that cannot do what the job asks is the job's mistake, and no loss to go on after. */
-static int fail_as(struct rb_group *group, const struct rb_channel *channel)
+static int fail_as(struct rb_group *group, struct rb_channel *channel)
 {
-	return RB_FAIL(&group->error, channel->error.code, "target %s: %s",
-		       channel->endpoint.address, channel->error.text);
+	return RB_FAIL(&group->error, rb_channel_error(channel)->code, "target %s: %s",
+		       rb_channel_endpoint(channel)->address, rb_channel_error(channel)->text);
 }
 
 int rb_group_require_writes(struct rb_group *group)

@@ -21,19 +21,17 @@ static int sleep_on_links(struct rb_group *group, int timeout_ms)
 	nfds_t count = 0;
 
 	for (struct rb_member **member = group->connected; *member; member++) {
-		struct rb_link *link = (*member)->channel->link;
+		struct rb_wakers wakers;
 
-		if (!link->transport->wakers)
+		if (!rb_channel_wakers((*member)->channel, &wakers))
 			continue;
-		struct rb_wakers wakers = link->transport->wakers(link);
-
 		fds[count++] = (struct pollfd){.fd = wakers.completions_fd, .events = POLLIN};
 		fds[count++] = (struct pollfd){.fd = wakers.connection_fd, .events = POLLIN};
 	}
 	if (count && poll(fds, count, timeout_ms) <= 0)
 		return 0;
 	for (struct rb_member **member = group->connected; *member; member++)
-		rb_link_sleep((*member)->channel->link, 0);
+		rb_channel_sleep((*member)->channel, 0);
 	return rb_group_lose_failed(group);
 }
 

@@ -15,7 +15,7 @@ static struct rb_tail next_tail(const struct rb_log *log)
 
 static int commit(struct rb_channel *channel)
 {
-	const struct rb_log *log = channel->persist_context;
+	const struct rb_log *log = rb_channel_persist_context(channel);
 	struct rb_tail tail = next_tail(log);
 
 	return RB_UNLIKELY(!tail.value) ? log->method->persist(channel)

@@ -58,7 +58,7 @@ static int commit_extension(struct extension *extension)
 	uint64_t lap_bytes = RB_LOG_SEGMENTS * rb_log_segment_bytes(survey->region_bytes);
 	struct rb_range records = {extension->start % lap_bytes, extension->end - extension->start};
 
-	if (channel->error.code || store(survey, channel, survey->image, records))
+	if (rb_channel_error(channel)->code || store(survey, channel, survey->image, records))
 		return -1;
 	if (!rb_has_tail(survey->opening->config->commit))
 		return 0;
@@ -208,13 +208,13 @@ int rb_log_open(const struct rb_opening *opening, struct rb_cursor *end)
 	for (unsigned i = 0; i < opening->present; i++) {
 		survey.replicas[i] =
 			(struct rb_replica){.channel = opening->channels[i], .index = i};
-		callers[i] = opening->channels[i]->buffers;
+		callers[i] = rb_channel_buffers(opening->channels[i]);
 	}
 	int result = open_replicas(&survey, end);
 
 	for (unsigned i = 0; i < opening->present; i++) {
 		struct rb_channel *channel = opening->channels[i];
-		const struct rb_error *failure = &channel->error;
+		const struct rb_error *failure = rb_channel_error(channel);
 
 		if (!failure->code && rb_channel_attach(channel, callers[i]) == 0)
 			continue;

@@ -128,8 +128,7 @@ static uint64_t scan(const struct reader *reader, rb_record_visitor *visit, void
 		position += RB_RECORD_HEADER_BYTES + record.bytes;
 		uint64_t next_segment = rb_round_up(position, reader->segment_bytes);
 
-		/* There first: the unused end of a segment holds old data, which could be anything.
-		 */
+		/* There first: the unused end of a segment holds old data of any kind. */
 		found = read_numbered(reader, next_segment, sequence, &record);
 		if (found)
 			position = next_segment;
@@ -185,15 +184,14 @@ int rb_log_read(const void *region, uint64_t region_bytes, rb_record_visitor *vi
 		return 0;
 	}
 	bound_by_tail(&reader);
-	uint64_t reached = end->position = scan(&reader, visit, context, &end->number);
-
-	if (reached != reader.end)
+	end->position = scan(&reader, visit, context, &end->number);
+	if (end->position != reader.end)
 		return RB_FAIL(
 			error, EBADMSG,
 			"the log is damaged: its records end at byte %" PRIu64
 			", and its tail is at %" PRIu64
 			"; check that the target makes writes durable, with rpmabench verify",
-			reached, reader.end);
+			end->position, reader.end);
 	return 0;
 }
 

@@ -16,7 +16,7 @@ static int read_trailer(const struct rb_survey *survey, struct rb_replica *repli
 			opening->error, EINVAL,
 			"a log can be opened only on ranges of one size; give the server on %s "
 			"the same size as the others",
-			channel->endpoint.address);
+			rb_channel_endpoint(channel)->address);
 	if (rb_trailer_prepare(channel, opening->config) ||
 	    rb_method_require(channel, opening->config, RB_READ) ||
 	    rb_channel_attach(channel, survey->piece) ||
@@ -106,12 +106,13 @@ static int check_terms(const struct rb_opening *opening, const struct rb_replica
 			opening->error, EINVAL,
 			"the log on %s was written to %u targets, and serverip names %u; name "
 			"them all, or set force_open=1 to go on from what these hold",
-			replica->channel->endpoint.address, shape.targets, opening->targets);
+			rb_channel_endpoint(replica->channel)->address, shape.targets,
+			opening->targets);
 	if (shape.quorum != opening->quorum && opening->present < opening->targets)
 		return RB_FAIL(opening->error, EINVAL,
 			       "the log on %s was written with a quorum of %u; open it with that, "
 			       "or bring all targets up to change it",
-			       replica->channel->endpoint.address, shape.quorum);
+			       rb_channel_endpoint(replica->channel)->address, shape.quorum);
 	return 0;
 }
 
@@ -224,7 +225,7 @@ static int check_witnesses(const struct rb_survey *survey)
 				"the log on %s is damaged or half copied, and may have had records "
 				"after %" PRIu64 " that no other has; set force_open=1 to go on "
 				"without them",
-				each->channel->endpoint.address, best->end.number);
+				rb_channel_endpoint(each->channel)->address, best->end.number);
 	return 0;
 }
 

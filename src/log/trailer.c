@@ -28,20 +28,20 @@ static uint64_t start_of(const struct rb_channel *channel)
 
 int rb_trailer_prepare(struct rb_channel *channel, const struct rb_client_config *config)
 {
-	if (channel->server.region.address % RB_WORD_BYTES ||
+	if (rb_channel_server(channel)->region.address % RB_WORD_BYTES ||
 	    !rb_log_segment_bytes(rb_channel_size_bytes(channel)))
 		return RB_FAIL(
-			&channel->error, EINVAL,
+			rb_channel_error(channel), EINVAL,
 			"the range on %s port %u cannot hold a log; give the server an offset "
 			"that is a multiple of 8, and a size of 6 KiB or more",
-			channel->endpoint.address, channel->endpoint.port);
+			rb_channel_endpoint(channel)->address, rb_channel_endpoint(channel)->port);
 	rb_channel_persist_by(channel, rb_method_of(config->endpoint.method)->persist, NULL);
 	return rb_method_require(channel, config, RB_WRITE) ? -1 : rb_channel_settle(channel);
 }
 
 int rb_trailer_read(struct rb_channel *channel, uint64_t local, struct rb_trailer *trailer)
 {
-	const uint8_t *head = (const uint8_t *)channel->buffers.base + local;
+	const uint8_t *head = (const uint8_t *)rb_channel_buffers(channel).base + local;
 
 	if (rb_channel_start_fetch(channel, local, start_of(channel), RB_TRAILER_HEAD_BYTES) ||
 	    rb_channel_settle(channel))
