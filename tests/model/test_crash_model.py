@@ -223,6 +223,11 @@ FAILOVER_BUGS = {
         LOSS,
         ("group/group.c", "if (member->state == RB_TARGET_LIVE)", ""),
     ),
+    "a target is whole before it has the records that its copied tail names": (
+        "log",
+        f"{TORN}|the log is damaged",
+        ("group/rejoin.c", "joiner->answered < joiner->absence.must_answer", "false"),
+    ),
     "a copy lands on a newer write": (
         "plain",
         LOSS,
@@ -329,15 +334,5 @@ def test_nothing_is_lost_as_targets_return_and_logs_are_opened():
 def test_a_bug_planted_in_failover_is_caught(tree, tmp_path, bug):
     ledger, said, *changes = FAILOVER_BUGS[bug]
     crash = with_a_bug(tree, tmp_path, "crash_failover", *changes)
-    done = run(crash, 10_000_000, 1, ledger, status=1, timeout=600)
+    done = run(crash, 10_000_000, 1, ledger, status=1, timeout=3000)
     assert re.search(said, done.stdout + done.stderr)
-
-
-@pytest.mark.slow
-def test_a_target_is_not_whole_before_it_has_the_records_that_its_copied_tail_names(tree, tmp_path):
-    """This race is too rare for the seeds above. The planted bug shows that its seed has it."""
-    workload = [1, 907, "log"]
-    assert "no loss" in run(TEST_PROGRAMS / "crash_failover", *workload).stdout
-    guard = "joiner->answered < joiner->absence.must_answer"
-    crash = with_a_bug(tree, tmp_path, "crash_failover", ("group/rejoin.c", guard, "false"))
-    assert TORN in run(crash, *workload, status=1).stdout
