@@ -74,6 +74,11 @@ static RB_FLAT int execute(struct rb_client *client, enum rb_io io, void *buffer
 	return rb_group_reap(group, &context, 1, 1) < 0 ? -1 : 0;
 }
 
+int rb_client_drain(struct rb_client *client)
+{
+	return client->group ? rb_group_drain(client->group) : rb_client_catch_up(client);
+}
+
 const struct rb_client_kind rb_group_client = {
 	.require = require,
 	.attach = attach,
