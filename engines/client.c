@@ -463,7 +463,7 @@ static void cleanup(struct thread_data *td)
 	rb_sampler_report(&job->sampler);
 	if (job->client) {
 		/* The I/Os are done, so a target that fails only now is a loss, and no error. */
-		rb_client_catch_up(job->client);
+		rb_client_drain(job->client);
 		rb_targets_report(td, &job->targets, rb_client_targets(job->client));
 	}
 	if (job->client && options->counters) {

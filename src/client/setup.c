@@ -90,7 +90,7 @@ void rb_client_delete(struct rb_client *client)
 	if (!client)
 		return;
 	if (client->group) {
-		rb_group_catch_up(client->group);
+		rb_group_drain(client->group);
 		rb_group_close(client->group);
 	}
 	rb_channel_close(&client->channel);
