@@ -4,7 +4,7 @@
 import numpy as np
 
 from rpmabench.trace.records import Edges, Flags, Ints, Rows
-from rpmabench.trace.timeline import Timeline
+from rpmabench.trace.timeline import StepDepths
 
 # Edges that wait for their other halves. Beyond this, the oldest are taken as lost.
 MAX_WAITING = 1 << 17
@@ -41,7 +41,7 @@ class Matcher:
         self.completing_devices: set[int] = set()
         self.matched = self.lost = 0
 
-    def add(self, new: list[Rows], timeline: Timeline) -> None:
+    def add(self, new: list[Rows], timeline: StepDepths) -> None:
         """An end belongs to the latest open start of its key, as brackets do. So requests that
         overlap on one sector all count, and a start whose end was lost is never taken again."""
         edges = np.concatenate([self.waiting, *new])
@@ -70,11 +70,11 @@ class Matcher:
         self.give_up(left[:-MAX_WAITING], timeline)
         self.waiting = left[-MAX_WAITING:]
 
-    def give_up(self, edges: Rows, timeline: Timeline) -> None:
+    def give_up(self, edges: Rows, timeline: StepDepths) -> None:
         """A device that logs no completions at all adds nothing to the depth."""
         lost = edges[edges["is_start"] & np.isin(edges["device"], list(self.completing_devices))]
         timeline.add_untimed(lost["time_s"], lost["next_s"])
         self.lost += len(lost)
 
-    def finish(self, timeline: Timeline) -> None:
+    def finish(self, timeline: StepDepths) -> None:
         self.give_up(self.waiting, timeline)

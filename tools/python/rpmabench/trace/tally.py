@@ -12,7 +12,7 @@ from rpmabench.trace import formats, matching
 from rpmabench.trace.records import Batch, Flags, Names, Rows
 from rpmabench.trace.request import Request, note
 from rpmabench.trace.sequence import Sequences
-from rpmabench.trace.timeline import Timeline
+from rpmabench.trace.timeline import StepDepths
 from rpmabench.util.inputs import InputError
 
 # I/Os and edges are gathered until there are this many, and then put in time order.
@@ -54,7 +54,7 @@ class Tally:
         self.counts: dict[int, Counter[Stream]] = defaultdict(Counter)
         self.processes, self.devices = Names(), Names()
         self.sequences, self.matcher = Sequences(), matching.Matcher()
-        self.timeline: Timeline | None = None
+        self.timeline: StepDepths | None = None
         self.ios: list[Rows] = [np.empty(0, IO)]
         self.edges: list[Rows] = []
         self.gathered = 0
@@ -106,7 +106,7 @@ class Tally:
             if not len(times_s) and self.edges:
                 times_s = self.edges[0]["time_s"]
             if len(times_s):
-                self.timeline = Timeline(self.request.step_s, float(times_s.min()))
+                self.timeline = StepDepths(self.request.step_s, float(times_s.min()))
         ready = max(len(ios) - held_back, 0)
         counted = ios["is_wanted"][:ready] & ~self.repeats(ios[:ready])
         if counted.any():

@@ -14,7 +14,7 @@ MAX_DEPTH = 65536
 SLOTS = 2 * MAX_STEPS + 2
 
 
-class Timeline:
+class StepDepths:
     def __init__(self, step_s: float, origin_s: float) -> None:
         self.step_s, self.origin_s = step_s, origin_s
         # A time on a step's edge must not fall short of it by a float's rounding.
