@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from product import ROOT, rpmabench
+from product import FULL, ROOT, rpmabench
 from rpmabench.results import any_folder, plain_fio
 from stand_in import StandInPair
 
@@ -27,6 +27,8 @@ def published(nights, out, *more):
         ["export", *both],
         ["export", *both, "--format", "github-smaller"],
     ]
+    if FULL:
+        commands.append(["history", nights, "--out", out / "history"])
     ended = [rpmabench(*command, *more, status=None) for command in commands]
     assert all(done.returncode in (0, 1) for done in ended), [done.stderr for done in ended]
     files = [path.read_text(errors="replace") for path in out.rglob("*") if path.is_file()]
@@ -94,3 +96,14 @@ def test_an_id_lets_no_one_check_a_guess_at_a_command(tmp_path):
     assert id_on("ours", command) == id_on("ours", command) != id_on("theirs", command)
     host = save_plain(tmp_path / "host", {"serverip": "192.0.2.1"})
     assert id_on("ours", host) == id_on("theirs", host)
+
+
+@pytest.mark.slow
+def test_a_trial_of_two_commands_names_neither(tmp_path):
+    pair = StandInPair(tmp_path)
+    sides = ["--a", "exec_prerun=hunter1  x", "--b", "exec_prerun=hunter2", "--max-time", "1"]
+    forms = ["--junit", tmp_path / "ab.xml", "--markdown", tmp_path / "ab.md"]
+    done = rpmabench("ab", *sides, *forms, "--pair", pair.file, "--out", pair.out, status=None)
+    shown = done.stdout + (tmp_path / "ab.xml").read_text() + (tmp_path / "ab.md").read_text()
+    assert "B (exec_prerun=<hidden>)" in done.stdout
+    assert "hunter" not in shown
