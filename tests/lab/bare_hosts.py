@@ -96,10 +96,10 @@ class BareHosts:
         return rpmabench(command, *arguments, **options)
 
     @staticmethod
-    def late_cut(guest):
+    def late_cut(guest, just_before="true"):
         """A power_cycle command that, like a BMC, returns before the power goes."""
         lab = f"{RPMABENCH} lab"
-        return f"(sleep 5; {lab} cut {guest}; {lab} up) >/dev/null 2>&1 &"
+        return f"(sleep 5; {just_before}; {lab} cut {guest}; {lab} up) >/dev/null 2>&1 &"
 
 
 @contextlib.contextmanager

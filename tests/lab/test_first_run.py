@@ -8,7 +8,7 @@ import shlex
 import pytest
 from bare_hosts import bare_hosts
 
-from product import ROOT
+from product import ROOT, RPMABENCH
 from rpmabench.model.measurement import Happening, State
 from rpmabench.results.folder import read_run
 
@@ -51,14 +51,14 @@ def run_a_fault(hosts):
 
 
 def verify_with_a_late_cut(hosts):
-    command = f'[target]\npower_cycle = "{hosts.late_cut("target")}"'
+    count_writers = f"{RPMABENCH} lab exec initiator -- pgrep -c rpmabench-verif >writers"
+    command = f'[target]\npower_cycle = "{hosts.late_cut("target", count_writers)}"'
     (hosts.folder / "cut.toml").write_text(PAIR.replace("[target]", command))
     done = hosts.rpmabench("verify", "--pair=cut.toml", "--method=gpspm", "--json")
     print(done.stdout)
     (case,) = json.loads(done.stdout)["cases"]
     assert (case["lost"], case["torn"], case["proves"]) == (0, 0, "arrival")
-    # A writer that is stopped when the command returns has been at work for under a second.
-    assert case["acknowledged"] > 1000
+    assert (hosts.folder / "writers").read_text() == "1\n"
 
 
 def test_the_page_and_a_late_cut_on_this_system(tmp_path):
