@@ -7,13 +7,14 @@ the jobs are modelled, each with a warm-up, noise and rare stalls.
 
 import ctypes
 import itertools
+import re
 
 import numpy as np
 import pytest
 from scipy.special import ndtr
 
 from modelled_clock import START_UP_S, ModelledSitting
-from product import FORMAT_1, ROOT, run
+from product import FORMAT_1, ROOT, rpmabench, run
 from rpmabench.drivers.fio import shortening
 from rpmabench.model.measurement import About, Caveat, Measurement, State
 from rpmabench.model.point import Point
@@ -206,3 +207,10 @@ def test_rungs_and_rounds_keep_their_order():
 
 def test_an_axis_is_filled_in_by_halving():
     assert [fitted.depths(count) for count in (1, 2, 6)] == [[0], [0, 0], [0, 2, 1, 2, 3, 0]]
+
+
+def test_a_dry_run_shows_the_fitted_plan():
+    words = ["run", "report", "--pair", FORMAT_1 / "pair.toml", "--dry-run", "--max-time"]
+    summary = rpmabench(*words, "40min").stdout.splitlines()[-1]
+    assert re.search(r"325 points, 1 of each: about 0:(39:5.|40:00) on [^.]*$", summary)
+    assert "--max-time is too short" in rpmabench(*words, "5min").stdout

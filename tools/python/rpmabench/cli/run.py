@@ -10,9 +10,9 @@ from functools import partial
 
 from rpmabench import drivers
 from rpmabench.cli import parsing, suite_options
-from rpmabench.model.pair import Pair
 from rpmabench.model.suite import Suite
 from rpmabench.plan import progress
+from rpmabench.plan.budget import LEAST_S, Budget, Deadline, Task, deadline_of
 from rpmabench.results import run_file
 from rpmabench.util import inputs
 from rpmabench.util.inputs import InputError
@@ -63,23 +63,25 @@ def until_pct(text: str | None) -> float | None:
     return float(number[1])
 
 
-def show_plan(suite: Suite, pair: Pair, repeats: int, as_json: bool) -> None:
+def show_plan(suite: Suite, deadline: Deadline, repeats: int, as_json: bool) -> None:
     left_out = drivers.impossible(suite.points)
     points = [point for name, point in suite.points.items() if name not in left_out]
-    times_s = [progress.expected_s(point, pair) for point in points]
-    total_s = repeats * sum(times_s)
+    times_s = deadline.plan([Task(point) for point in points] * repeats)
+    total_s = round(sum(times_s))
     if as_json:
         plan = {"suite": suite.to_json(), "left_out": left_out, "repeats": repeats}
         print(json.dumps(plan | {"duration_s": total_s}))
         return
-    for time_s, point in zip(times_s, points, strict=True):
-        print(f"{time_s:5} s  {progress.label_of(point)}")
+    for time_s, point in zip(times_s, points, strict=False):
+        print(f"{round(time_s, 1):5g} s  {progress.label_of(point)}")
     for cause, count in Counter(left_out.values()).items():
         print(f"Left out {count}: {cause}")
     summary = f"{len(suite.figures)} figures, {len(points)} points, {repeats} of each: "
-    summary += f"about {timedelta(seconds=total_s)} on {pair.label}"
+    summary += f"about {timedelta(seconds=total_s)} on {deadline.pair.label}"
     if any(point.round for point in points):
         summary += ", more if steady state is late"
+    if isinstance(deadline, Budget) and deadline.spare_s(LEAST_S) < 0:
+        summary += ". --max-time is too short for all, so the run will stop before its end"
     print(summary)
 
 
@@ -93,7 +95,7 @@ def main(arguments: list[str]) -> int:
     if not pair.has_pmem:
         suite = suite_options.without_pmem(options, suite)
     if options.dry_run:
-        show_plan(suite, pair, repeats, options.json)
+        show_plan(suite, deadline_of(limit_s, wanted_pct is not None, pair), repeats, options.json)
         return 0
     # Loading all that a real run needs would take most of a dry run's time.
     from rpmabench.plan import resume, running
