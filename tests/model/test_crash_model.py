@@ -9,7 +9,8 @@ import pytest
 from product import FULL, ROOT, TEST_PROGRAMS, run
 
 LOST = "reported durable is lost"
-APM, GPSPM, CHANNEL = "method/apm.c", "method/gpspm.c", "channel/channel.c"
+APM, CHANNEL, ALONE = "method/apm.c", "channel/channel.c", "channel/alone.h"
+RESPONDER = "channel/responder.c"
 
 # name: method, file, the right code, the wrong code
 BUGS = {
@@ -19,38 +20,38 @@ BUGS = {
         "if (rb_channel_stage(channel, RB_OP_FLUSH",
         "if (0 && rb_channel_stage(channel, RB_OP_FLUSH",
     ),
-    "GPSPM drops a flush": ("gpspm", GPSPM, "i = 0; i < request", "i = 1; i < request"),
+    "GPSPM drops a flush": ("gpspm", RESPONDER, "i = 0; i < request", "i = 1; i < request"),
     "APM flushes one byte short": ("apm", APM, "bytes - offset)", "bytes - offset - 1)"),
-    "GPSPM flushes one byte short": ("gpspm", GPSPM, "[i].bytes)", "[i].bytes - 1)"),
+    "GPSPM flushes one byte short": ("gpspm", RESPONDER, "[i].bytes)", "[i].bytes - 1)"),
     "a lone write's flush starts a byte late": (
         "apm",
-        "channel/alone.h",
+        ALONE,
         "rb_channel_flush_start(channel, offset)",
         "rb_channel_flush_start(channel, offset + 1)",
     ),
     "a lone write completes when it is posted": (
         "apm",
-        "channel/alone.h",
+        ALONE,
         "return rb_channel_finish_alone(channel, count);",
         "return 0;",
     ),
-    "the short way into a batch marks nothing dirty": (
+    "only the first write of a batch is marked dirty": (
         "gpspm",
         CHANNEL,
-        "!note_dirty(channel, offset, bytes)))",
-        "!channel->dirty_count))",
+        "channel->plan.flush != RB_FLUSH_NONE &&",
+        "!channel->dirty_count &&",
     ),
     "an immediate stands for a longer range": (
         "gpspm",
-        GPSPM,
+        CHANNEL,
         "last->bytes != channel->dirty->bytes",
         "0",
     ),
     "the answer comes before the persist": (
         "gpspm",
-        GPSPM,
-        "responder->region->drain();",
-        "rb_responder_answer(responder); responder->region->drain();",
+        RESPONDER,
+        "drain(responder) || answer(responder)",
+        "answer(responder) || drain(responder)",
     ),
     "a batch is flushed as if contiguous": (
         "gpspm",
@@ -95,16 +96,28 @@ LOG_BUGS = {
         "records.bytes, RB_OP_FLUSH",
         "0, RB_OP_PROBE",
     ),
-    "the CPU stores the tail before its data": ("sw", TORN, GPSPM, "\tregion->drain();", ""),
+    "the CPU stores the tail before its data": (
+        "sw",
+        TORN,
+        RESPONDER,
+        "if (drain(responder))",
+        "if (0)",
+    ),
     "no second flush by the NIC": ("hw", LOST, APM, "RB_WORD_BYTES, RB_OP_FLUSH", "0, RB_OP_PROBE"),
     "a lone append completes when it is posted": (
         "hw",
         LOST,
-        APM,
-        "return rb_channel_finish_alone(",
-        "return 0 && rb_channel_finish_alone(",
+        ALONE,
+        "return rb_channel_finish_alone(channel, polled);",
+        "return 0;",
     ),
-    "no second flush by the CPU": ("sw", LOST, GPSPM, "region->flush(word, sizeof(*word));", ""),
+    "no second flush by the CPU": (
+        "sw",
+        LOST,
+        RESPONDER,
+        "return flush(responder, tail",
+        "return 0 && flush(responder, tail",
+    ),
     "a quorum counted one short": (
         "sw",
         LOST,
