@@ -114,6 +114,9 @@ static struct io *draw_io(unsigned sequential_in_ten, unsigned longest)
 	io->bytes = 1 + sim_random(longest);
 	io->offset =
 		sim_random(10) < sequential_in_ten ? run.next_offset : sim_random(SIM_REGION_BYTES);
+	/* Else a write would seldom begin just where the last one did. */
+	if (!sim_random(10))
+		io->offset = run.writes[run.versions].offset;
 	io->bytes = RB_MIN(io->bytes, SIM_REGION_BYTES - io->offset);
 	io->version = io->kind == RB_WRITE ? ++run.versions : run.versions;
 	io->in_flight = true;
