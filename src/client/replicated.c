@@ -39,7 +39,8 @@ static inline int check_and_queue(struct rb_client *client, enum rb_io io, void 
 	uint64_t local = rb_local_of(group->buffers, buffer);
 
 	if (RB_UNLIKELY(io >= RB_SYNC)) {
-		io = RB_SYNC;
+		if (io != RB_SYNC)
+			return rb_client_fail_io(client, io);
 		local = offset = bytes = 0;
 	} else if (client->config.commit != RB_NO_LOG && io == RB_WRITE) {
 		if (rb_client_stamp(client, group->buffers, buffer, bytes))

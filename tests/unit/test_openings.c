@@ -174,7 +174,7 @@ static void the_end_waits_for_no_return_and_counts_none_as_a_loss(void **state)
 	sim.targets[C].is_dead = false;
 	while (rb_client_target_state(sim.client, C) != RB_TARGET_JOINING)
 		assert_int_equal(rb_client_await(sim.client, 0), 0);
-	assert_int_equal(rb_client_drain(sim.client), 0);
+	sim_delete_client();
 	assert_true(rb_label_of(sim_durable_image(C), REGION_BYTES).is_copying);
 	assert_int_equal(losses, 1);
 	for (int steps = 0; steps < 10000; steps++)
