@@ -8,9 +8,12 @@ import pytest
 import modelled
 from pages import open_page
 from product import ROOT
+from rpmabench.model.measurement import Caveat
 from rpmabench.model.sizing import Question
 from rpmabench.report import page
 from rpmabench.report.data import reading
+from rpmabench.report.data.figure import SHORT_CAVEATS
+from rpmabench.report.drawing.main_plot import CAVEAT_MARKERS
 from rpmabench.report.words import findings, promises, sizing, tables
 from rpmabench.results import any_folder
 from rpmabench.results.folder import read_run
@@ -49,6 +52,10 @@ def test_the_headline_of_a_job_with_fdatasync_is_what_a_write_waited():
     said = dict(findings.answers(run, figures))["How fast is it?"]
     assert "A write and its sync take 3.57 ms on average, of which the sync takes 3.56 ms" in said
     assert tables.of_figures(figures[:1])[0][0].rows[0].cells[0].text == "3.57"
+
+
+def test_every_caveat_has_its_words_and_its_marker():
+    assert set(Caveat) == set(SHORT_CAVEATS) == set(CAVEAT_MARKERS)
 
 
 def test_a_sweep_of_methods_has_plain_names(tmp_path):

@@ -44,6 +44,8 @@ SHORT_CAVEATS = {
     Caveat.STREAM_RULES: "too small for STREAM's rules",
     Caveat.CUT_SHORT: "cut short",
     Caveat.LOST_TARGET: "lost a target",
+    Caveat.KERNEL_WARNED: "the kernel warned",
+    Caveat.UNSETTLED: "had not settled",
 }
 # The source of a line that was published, and not measured.
 PUBLISHED = -1

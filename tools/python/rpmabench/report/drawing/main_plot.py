@@ -25,6 +25,8 @@ CAVEAT_MARKERS = {
     Caveat.STREAM_RULES: "s",
     Caveat.CUT_SHORT: "D",
     Caveat.LOST_TARGET: "v",
+    Caveat.KERNEL_WARNED: "^",
+    Caveat.UNSETTLED: ">",
 }
 # How many characters of labels fit along an axis.
 AXIS_CHARACTERS = 56
