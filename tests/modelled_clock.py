@@ -32,6 +32,9 @@ class ModelledSitting:
     def end(self): ...
     def count(self, points, repeat): ...
 
+    def adopt(self, about):
+        self.about = about
+
     def stored(self, name, repeat):
         return self.kept.get((name, repeat))
 

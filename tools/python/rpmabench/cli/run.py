@@ -11,7 +11,7 @@ from functools import partial
 from rpmabench import drivers
 from rpmabench.cli import parsing, suite_options
 from rpmabench.model.suite import Suite
-from rpmabench.plan import progress
+from rpmabench.plan import bisection, progress
 from rpmabench.plan.budget import LEAST_S, Budget, Deadline, Task, deadline_of
 from rpmabench.results import run_file
 from rpmabench.util import inputs
@@ -66,7 +66,8 @@ def until_pct(text: str | None) -> float | None:
 def show_plan(suite: Suite, deadline: Deadline, repeats: int, as_json: bool) -> None:
     left_out = drivers.impossible(suite.points)
     points = [point for name, point in suite.points.items() if name not in left_out]
-    times_s = deadline.plan([Task(point) for point in points] * repeats)
+    rungs = bisection.likely_rungs(suite) * bisection.USUAL_STEPS
+    times_s = deadline.plan([Task(point) for point in [*points, *rungs]] * repeats)
     total_s = round(sum(times_s))
     if as_json:
         plan = {"suite": suite.to_json(), "left_out": left_out, "repeats": repeats}

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A suite once it is expanded: its points, and the figures that draw them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from rpmabench.model.metrics import METRICS
@@ -62,6 +62,13 @@ class Figure:
         """Each of its series climbs through offered rates."""
         return self.axis == Point.offered_iops.name
 
+    def only(self, kept: Container[str]) -> "Figure":
+        lines = (
+            replace(line, points={x: name for x, name in line.points.items() if name in kept})
+            for line in self.series
+        )
+        return replace(self, series=tuple(line for line in lines if line.points))
+
     def to_json(self) -> dict[str, object]:
         series = [line.to_json() for line in self.series]
         return vars(self) | {"metrics": list(self.metrics), "series": series}
@@ -91,10 +98,35 @@ class Suite:
     figures: tuple[Figure, ...]
     points: Mapping[str, Point]
     question: Question = field(default_factory=Question)
+    # A run adds rungs to each ladder, until it knows the capacity. A result does not keep this.
+    bisects: bool = False
+    # The points that a run has added by what it measured. Another run will have other ones.
+    added: frozenset[str] = frozenset()
 
     @property
     def has_ladder(self) -> bool:
         return any(figure.is_ladder for figure in self.figures)
+
+    def with_point(self, figure: Figure, line: Series, x: X, point: Point) -> "Suite":
+        """Adds it to the figure and the line of these names, either of which may be new."""
+        name = point.make_id()
+        figures = {own.id: own for own in self.figures}
+        figure = figures.get(figure.id, figure)
+        lines = {(own.family, own.variant): own for own in figure.series}
+        line = lines.get((line.family, line.variant), line)
+        places = dict(sorted({**line.points, x: name}.items()))
+        lines[line.family, line.variant] = replace(line, points=places)
+        figures[figure.id] = replace(figure, series=tuple(lines.values()))
+        added = self.added if name in self.points else self.added | {name}
+        points = {**self.points, name: point}
+        return replace(self, figures=tuple(figures.values()), points=points, added=added)
+
+    def as_planned(self) -> "Suite":
+        if not self.added:
+            return self
+        points = {name: point for name, point in self.points.items() if name not in self.added}
+        figures = [own for figure in self.figures if (own := figure.only(points)).series]
+        return replace(self, figures=tuple(figures), points=points, added=frozenset())
 
     def to_json(self) -> dict[str, object]:
         stored: dict[str, object] = {
@@ -106,6 +138,8 @@ class Suite:
         }
         if self.question.is_asked:
             stored["question"] = self.question.to_json()
+        if self.added:
+            stored["added"] = sorted(self.added)
         return stored
 
     @staticmethod
@@ -117,6 +151,7 @@ class Suite:
             figures=tuple(map(Figure.from_json, stored["figures"].elements())),
             points={name: Point.from_json(item) for name, item in stored["points"].items()},
             question=Question.from_json(stored.get("question", {})),
+            added=frozenset(item.text() for item in stored.get("added", []).elements()),
         )
         for series in (series for figure in suite.figures for series in figure.series):
             if lacking := set(series.points.values()) - suite.points.keys():

@@ -7,12 +7,16 @@ a fixed number of each point, and `Fitted` the same within a time. Those of `run
 """
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench.model.measurement import About, Histogram, Measurement
+from rpmabench.model.measurement import About, Histogram, Measurement, Run
 from rpmabench.model.point import Point
+from rpmabench.model.suite import Suite
+from rpmabench.plan import bisection
 from rpmabench.plan.budget import Task
 from rpmabench.plan.needless import Needless, Progress
 from rpmabench.results import run_file
@@ -83,11 +87,44 @@ class Agenda(ABC):
 class Repeats(Agenda):
     """All points once, and then all again, so that a drift hits each of them alike."""
 
-    def stages(self) -> Iterator[Sequence[Batch]]:
+    def __init__(self, about: About) -> None:
+        super().__init__([about])
+        # Of each point with an offered load, by the repeat.
+        self.rungs: dict[str, dict[int, Measurement]] = defaultdict(dict)
+
+    @property
+    def suite(self) -> Suite:
+        return self.sides[0].suite
+
+    def grow(self, suite: Suite) -> None:
+        self.sides = [replace(self.sides[0], suite=suite)]
+
+    def note(self, turn: Turn, measurement: Measurement) -> None:
+        super().note(turn, measurement)
+        if self.point(turn).offered_iops:
+            self.rungs[turn.point][turn.repeat] = figures_only(measurement)
+
+    def rungs_so_far(self) -> Run:
+        measured = {name: list(own.values()) for name, own in self.rungs.items()}
+        return Run(Path(), self.sides[0], measured)
+
+    def repeats_of(self, points: Sequence[str]) -> list[Batch]:
         (about,) = self.sides
-        yield [
+        return [
             [Turn(point, repeat)]
             for repeat in range(1, about.repeats + 1)
-            for point in about.suite.points
+            for point in points
             if repeat <= about.repeats_of(point)
         ]
+
+    def closing_in(self) -> Iterator[Sequence[Batch]]:
+        while self.suite.bisects:
+            suite, added = bisection.next_rungs(self.rungs_so_far())
+            if not added:
+                return
+            self.grow(suite)
+            yield self.repeats_of(added)
+
+    def stages(self) -> Iterator[Sequence[Batch]]:
+        yield self.repeats_of(list(self.suite.points))
+        yield from self.closing_in()

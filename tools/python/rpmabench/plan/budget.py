@@ -91,6 +91,8 @@ class Budget(Deadline):
     ) -> None:
         super().__init__(limit_s - CLEAR_UP_S, pair, clock)
         self.waiting: Counter[Range] = Counter()
+        # What will come after the next plan, and needs its share too.
+        self.reserved: Sequence[Task] = ()
         self.share_s = math.inf
         # What each point took beside its tool's own time. The first is a guess.
         self.start_ups, self.start_ups_s = 1, float(progress.start_up_s(pair))
@@ -123,7 +125,7 @@ class Budget(Deadline):
 
     def plan(self, tasks: Sequence[Task]) -> list[float]:
         ranges = [Range.of(task.point) for task in tasks]
-        self.waiting = Counter(ranges)
+        self.waiting = Counter([*ranges, *(Range.of(task.point) for task in self.reserved)])
         self.share_s = self.fair_share_s()
         return [self.cost_s(own, self.share_s) for own in ranges]
 

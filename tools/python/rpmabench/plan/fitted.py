@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The agenda of `run --max-time`: the most telling points first, and then the neediest again."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +10,8 @@ from rpmabench.model.allowance import ENDLESS_IOS
 from rpmabench.model.measurement import About, Caveat, Measurement, State
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.suite import Suite
-from rpmabench.plan.agenda import Agenda, Batch, Turn, family_of
+from rpmabench.plan import bisection
+from rpmabench.plan.agenda import Batch, Repeats, Turn, family_of
 from rpmabench.plan.budget import Budget, Range, Task
 
 # A point is measured again in the place of its first try, which must be worth that loss. The
@@ -67,11 +69,15 @@ class Shortened(NamedTuple):
     turn: Turn
 
 
-class Fitted(Agenda):
+class Fitted(Repeats):
     def __init__(self, about: About, budget: Budget) -> None:
-        super().__init__([about])
+        super().__init__(about)
         self.budget, self.least_ios = budget, least_ios(about.suite)
         self.shortened: dict[tuple[str, int], Shortened] = {}
+
+    def grow(self, suite: Suite) -> None:
+        super().grow(suite)
+        self.least_ios = least_ios(suite)
 
     def task(self, turn: Turn) -> Task:
         return Task(self.point(turn), ENDLESS_IOS if turn.again else self.least_ios[turn.point])
@@ -102,13 +108,15 @@ class Fitted(Agenda):
         return chosen
 
     def stages(self) -> Iterator[Sequence[Batch]]:
-        (about,) = self.sides
-        order = most_telling_first(about.suite)
-        yield [
-            [Turn(name, repeat)]
-            for repeat in range(1, about.repeats + 1)
-            for name in order
-            if repeat <= about.repeats_of(name)
-        ]
+        step = [Task(point) for point in bisection.likely_rungs(self.suite)] * self.sides[0].repeats
+        steps_left = bisection.USUAL_STEPS
+        planned = self.repeats_of(most_telling_first(self.suite))
+        for batches in itertools.chain([planned], self.closing_in()):
+            self.budget.reserved = step * max(0, steps_left)
+            steps_left -= 1
+            yield batches
+            if not self.budget.allows(step):
+                break
+        self.budget.reserved = []
         for growth in WORTHWHILE_GROWTHS:
             yield [[turn] for turn in self.worth_another_try(growth)]

@@ -102,6 +102,8 @@ class Following:
         for sitting in self.sittings:
             sitting.begin()
         for batches in self.agenda.stages():
+            for sitting, about in zip(self.sittings, self.agenda.sides, strict=True):
+                sitting.adopt(about)
             self.run_stage(batches)
             if self.left_undone:
                 break

@@ -96,7 +96,7 @@ def stored_run(out: Path) -> About | None:
 
 def other_work(earlier: About, suite: Suite, pair: Pair) -> str | None:
     """What the earlier run had another of, if anything."""
-    if work_of(earlier.suite) != work_of(suite):
+    if work_of(earlier.suite.as_planned()) != work_of(suite):
         return "suite"
     return None if is_same_pair(earlier.pair, pair) else "pair"
 
@@ -146,6 +146,13 @@ def check_tags(out: Path, earlier: About, fresh: About) -> None:
             )
 
 
+def with_added_points(fresh: Suite, earlier: Suite) -> Suite:
+    if not earlier.added:
+        return fresh
+    points = {**earlier.points, **fresh.points}
+    return replace(fresh, figures=earlier.figures, points=points, added=earlier.added)
+
+
 def resumed(out: Path, earlier: About, fresh: About) -> About:
     """The earlier run, with what this command adds. One that measured nothing starts afresh."""
     if not holds_a_measurement(out, earlier):
@@ -162,7 +169,7 @@ def resumed(out: Path, earlier: About, fresh: About) -> About:
     return replace(
         earlier,
         label=fresh.label,
-        suite=fresh.suite,
+        suite=with_added_points(fresh.suite, earlier.suite),
         end="",
         repeats=repeats,
         fewer_repeats={point: count for point, count in counts.items() if count < repeats},

@@ -134,7 +134,7 @@ def agenda_of(about: About, terms: Terms, deadline: Deadline) -> Agenda:
     if isinstance(deadline, Budget):
         return Fitted(about, deadline)
     if terms.until_pct is None:
-        return Repeats([about])
+        return Repeats(about)
     return UntilNarrow(about, terms.until_pct, agenda.most_repeats(terms.limit_s))
 
 

@@ -4,6 +4,7 @@
 import shutil
 import time
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from rpmabench.hosts.steps import Planner, Prepared
 from rpmabench.model.allowance import Allowance
 from rpmabench.model.measurement import About, Measurement, Skip, State
 from rpmabench.model.media import Place
+from rpmabench.model.point import Point
 from rpmabench.plan import resume
 from rpmabench.plan.needless import Needless
 from rpmabench.plan.station import Station
@@ -68,7 +70,10 @@ class Sitting:
         self.prepared: dict[str, Prepared] = {}
         self.unavailable: dict[str, Unavailable] = {}
         self.planner = Planner(rig, station.folder, grace_s, bool(about.suite.reference))
-        for point_id, point in about.suite.points.items():
+        self.prepare(about.suite.points)
+
+    def prepare(self, points: Mapping[str, Point]) -> None:
+        for point_id, point in points.items():
             try:
                 self.prepared[point_id] = self.planner.prepare(point_id, point)
             except Unavailable as cause:
@@ -89,6 +94,17 @@ class Sitting:
         check_space(self.out)
         run_file.write(self.out, self.about)
         shutil.rmtree(self.out / REPLACED, ignore_errors=True)
+
+    def adopt(self, wanted: About) -> None:
+        """Takes in the points that an agenda has added."""
+        points = wanted.suite.points
+        if not (new := {name: points[name] for name in points.keys() - self.about.suite.points}):
+            return
+        fewer = dict.fromkeys(new, wanted.repeats) if wanted.repeats < self.about.repeats else {}
+        fewer |= self.about.fewer_repeats
+        self.about = replace(self.about, suite=wanted.suite, fewer_repeats=fewer)
+        self.prepare(new)
+        run_file.write(self.out, self.about)
 
     def end(self) -> None:
         run_file.write(self.out, replace(self.about, end=resume.now()))

@@ -84,15 +84,16 @@ class Group:
 
 
 def groups_of(run: Run) -> dict[str, Group]:
+    """Of the planned points. Those that a run has added have no match in another."""
     groups: dict[str, Group] = {}
-    by_point = {}
-    for point_id, point in run.points.items():
+    by_point, suite = {}, run.about.suite.as_planned()
+    for point_id, point in suite.points.items():
         whole = point.without(Point.round)
         group = by_point[point_id] = groups.setdefault(
             point.group(), Group(whole, whole.describe())
         )
         group.measurements += run.measurements.get(point_id, [])
-    for figure in run.about.suite.figures:
+    for figure in suite.figures:
         for point_id in (name for series in figure.series for name in series.points.values()):
             by_point[point_id].metrics |= dict.fromkeys(figure.metrics)
             by_point[point_id].is_rung |= figure.is_ladder

@@ -126,7 +126,8 @@ class PrivatePoints:
             points[self.id_of(stored)] = shown
         if not self.ids:
             return suite
-        return replace(suite, points=points, figures=tuple(map(self.figure, suite.figures)))
+        figures, added = tuple(map(self.figure, suite.figures)), map(self.id_of, suite.added)
+        return replace(suite, points=points, figures=figures, added=frozenset(added))
 
     def text(self, text: str) -> str:
         for stored, shown in self.ids.items():

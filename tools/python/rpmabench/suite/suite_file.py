@@ -26,7 +26,7 @@ from rpmabench.util.inputs import InputError
 
 MAX_POINTS = 100_000
 QUICK_STEPS = 4
-SUITE_KEYS = ["title", "reference", "dram_without_pmem"]
+SUITE_KEYS = ["title", "reference", "dram_without_pmem", "bisect"]
 SUITE_KEYS += ["defaults", "quick", "axes", "series", "figure"]
 FIGURE_KEYS = ["id", "title", "note", "kind", "metrics", "axis", "by", "series", "set", "quick"]
 BUILT_IN_AXES = ["round", "step", "stream"]
@@ -115,11 +115,14 @@ class Expansion:
         for key, wanted in (narrowed | self.swept).items():
             self.axes = {name: axis.only_at(key, wanted) for name, axis in self.axes.items()}
 
+    def flag(self, key: str) -> bool:
+        if not isinstance(value := self.document.get(key, False), bool):
+            raise InputError(f"{self.source}: {key}: write true or false")
+        return value
+
     def falls_back_on_dram(self) -> bool:
         """Never in the place of a memory that someone has named."""
-        allowed = self.document.get("dram_without_pmem", False)
-        if not isinstance(allowed, bool):
-            raise InputError(f"{self.source}: dram_without_pmem: write true or false")
+        allowed = self.flag("dram_without_pmem")
         swept = (canonical_key(name, "--sweep") for name in self.choices.sweeps)
         is_named = Point.memory.name in [*self.defaults, *self.overrides, *swept]
         return allowed and not self.choices.has_pmem and not is_named
@@ -286,6 +289,7 @@ def suite_of(expansion: Expansion) -> Suite:
         figures=figures,
         points=expansion.points,
         question=expansion.question(),
+        bisects=expansion.flag("bisect") and not choices.quick,
     )
     if Question.read(choices.settings, "--set: ").is_asked and not suite.has_ladder:
         raise InputError(
