@@ -203,7 +203,7 @@ int rb_log_open(const struct rb_opening *opening, struct rb_cursor *end)
 	struct rb_survey survey = {.opening = opening,
 				   .count = opening->present,
 				   .region_bytes = rb_channel_size_bytes(*opening->channels)};
-	struct rb_buffers callers[RB_MAX_TARGETS];
+	struct rb_buffers callers[RB_MAX_TARGETS] = {{0}};
 
 	for (unsigned i = 0; i < opening->present; i++) {
 		survey.replicas[i] =

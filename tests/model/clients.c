@@ -8,6 +8,7 @@
 #define IOS_OF_A_LONG_LIFE 512
 #define IOS_OF_A_LAP 192 /* enough to wrap most logs */
 #define IOS_OF_A_BRIEF_LIFE 6
+#define LONG_WAIT_NS 4000000
 #define UNTOUCHED 0x5a
 
 void target_changed(void *context, unsigned index, enum rb_target_state state)
@@ -162,10 +163,13 @@ static bool bring_all_back(void)
 		run.is_finishing = true;
 		works = works && write_some(1) && reap_all();
 		run.is_finishing = false;
-		while (works && rb_client_targets_lost(sim.client)) {
+		for (unsigned waits = 1; works && rb_client_targets_lost(sim.client); waits++) {
+			/* Only a wait that is long enough to sleep notices a disconnect. */
+			uint64_t timeout_ns = waits % 10000 ? 0 : LONG_WAIT_NS;
+
 			sim_step();
 			works = only_catches_up ? rb_client_catch_up(sim.client) == 0
-						: rb_client_await(sim.client, 0) >= 0;
+						: rb_client_await(sim.client, timeout_ns) >= 0;
 		}
 		if (!works || rb_client_catch_up(sim.client))
 			return false;
