@@ -33,13 +33,13 @@ def with_rung(suite: Suite, figure: Figure, ladder: Ladder, rate: int) -> tuple[
 
 def next_rungs(run: Run) -> tuple[Suite, list[str]]:
     """The suite with one more rung on each ladder that is still open, and their ids."""
-    suite, added = run.about.suite, {}
+    suite, added = run.about.suite, []
     for figure in suite.figures:
         for ladder in capacity.ladders_of(run, figure, suite.question):
             if rate := rate_between(ladder):
                 suite, name = with_rung(suite, figure, ladder, rate)
-                added[name] = None
-    return suite, list(added)
+                added.append(name)
+    return suite, list(dict.fromkeys(added))
 
 
 def likely_rungs(suite: Suite) -> list[Point]:
