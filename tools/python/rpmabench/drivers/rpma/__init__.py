@@ -183,12 +183,13 @@ def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
         options["continue_log"] = 1
     template = point.template_text or jobfile.shipped("client")
     are_several = len(rig.pair.initiators) > 1
+    connections = own_job.connections(client_text(point))
     sides = []
     for index, host in enumerate(rig.pair.initiators):
-        own = options | own_seed(options, index) if are_several else options
-        text = jobfile.render_client(template, variables, own)
+        first_port = BASE_PORT + index * connections
+        own = {"port": first_port, **own_seed(options, index)} if are_several else {}
+        text = jobfile.render_client(template, variables, options | own)
         if are_several or not point.server_template:
-            first_port = BASE_PORT + index * own_job.connections(text)
             text = own_job.with_ports(text, first_port, BASE_PORT)
         file = f"client-{host.name}.fio" if are_several else "client.fio"
         given = fio.client_arguments(point, text) | fio.token(point, rig)
