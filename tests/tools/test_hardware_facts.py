@@ -211,4 +211,4 @@ def test_a_host_is_asked_for_what_the_drivers_need(host):
     found = host.facts(programs="ib_send_lat,absent", fio_engines="libaio,absent")
     software = HostFacts.of(found).software
     assert (software.has("ib_send_lat"), software.has("absent")) == (True, False)
-    assert (software.has_engine("libaio"), software.missing_engines) == (True, ["absent"])
+    assert software.missing_engines == ["absent"]

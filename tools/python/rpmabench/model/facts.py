@@ -87,6 +87,11 @@ class Lines:
     def flag(self, key: str, true: str = "yes", false: str = "no") -> bool | None:
         return {true: True, false: False}.get(self.text(key))
 
+    def names_with(self, value: str) -> list[str]:
+        """Of the keys with the prefix, what follows it in those that have this value."""
+        keys = (key for key in self.found if key.startswith(self.prefix))
+        return [key.removeprefix(self.prefix) for key in keys if self.found[key] == value]
+
     def numbers(self, key: str) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"\d+", self.text(key))))
 
@@ -266,8 +271,9 @@ class SoftwareFacts:
     ipv6_flag: str
     tos_flag: str
     package_manager: PackageManager | None
-    # Of the programs and fio's engines that the drivers need, as it was asked for them.
-    asked_for: Lines = field(repr=False)
+    # Of those that the drivers need, as it was asked for them.
+    programs: frozenset[str]
+    missing_engines: list[str]
 
     @staticmethod
     def of(lines: Lines) -> "SoftwareFacts":
@@ -288,22 +294,12 @@ class SoftwareFacts:
             ipv6_flag=lines.text("perftest.ipv6_flag"),
             tos_flag=lines.text("perftest.tos_flag"),
             package_manager=lines.member("package_manager", PackageManager),
-            asked_for=Lines(
-                {key: value for key, value in lines.found.items() if key.startswith("has.")}, "has."
-            ),
+            programs=frozenset(Lines(lines.found, "has.").names_with("yes")),
+            missing_engines=Lines(lines.found, "has.engine.").names_with("no"),
         )
 
     def has(self, program: str) -> bool:
-        return bool(self.asked_for.flag(program))
-
-    @property
-    def missing_engines(self) -> list[str]:
-        names = (key.partition("has.engine.")[2] for key in self.asked_for.found)
-        return [name for name in names if self.has_engine(name) is False]
-
-    def has_engine(self, name: str) -> bool | None:
-        """None if the host was not asked."""
-        return self.asked_for.flag(f"engine.{name}")
+        return program in self.programs
 
 
 def to_record(found: Mapping[str, str]) -> dict[str, str]:
