@@ -106,3 +106,18 @@ def test_mem_puts_its_pages_on_the_node_that_was_asked_for():
             result = json.loads(lab.sh("target", f"taskset -c 0,1 {command}"))
             assert (result["numa_node"], result["cpu_node"]) == (node, 0)
             assert result["page_share_by_node"] == {str(node): 1}
+
+
+@pytest.mark.full
+def test_a_real_kernels_modules_and_warnings(lab):
+    facts = facts_of(lab, "target")
+    assert (facts["hypervisor"], facts["virtual_machine"]) == ("qemu", "yes")
+    assert (facts["memlock_kib"], facts["kernel_log_readable"]) == ("unlimited", "yes")
+    assert len(facts["module.rdma_rxe.build"]) == 16
+    assert int(facts["max_qp_init_rd_atom"]) > 0
+    # Level 4 is a warning, and 6 only a notice of what happened.
+    say = "echo '<4>{0} a warning' >/dev/kmsg; echo '<6>{0} a notice' >/dev/kmsg"
+    lab.sh("target", say.format("before"))
+    job = f'{RPMABENCH} host job side=client -- sh -c "{say.format("during")}"'
+    said = lab.sh("target", f"(echo @end; yes '') | {job} 2>&1 | grep '^@sample kernel'")
+    assert [line.partition("] ")[2] for line in said.splitlines()] == ["during a warning"]
