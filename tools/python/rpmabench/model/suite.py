@@ -20,6 +20,8 @@ class FigureKind(StrEnum):
     STEADY = "steady"
     TIMELINE = "timeline"
     CONTENTION = "contention"
+    ALTERNATIVES = "alternatives"
+    METHODS = "methods"
 
 
 @dataclass(frozen=True)
