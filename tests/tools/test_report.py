@@ -538,11 +538,12 @@ def test_a_failover_opens_with_its_cost_and_has_a_timeline(tmp_path):
     assert shortest == "The shortest pause of 6 faults was 400 µs."
     assert catching_up.endswith("within 1.50 s.")
     assert "checksum: 1.21 ms at size 1M and 1.84 ms at size 4M." in opening
-    strip, latency, _ = timelines.draw(loss)["timeline-1"].axes
+    strip, latency, *_ = timelines.draw(loss)["timeline-1"].axes
     names = [text.get_text() for text in strip.get_yticklabels()]
     assert (names[0], names[-1]) == ("target3: the fault begins", "target3: counts again")
     assert [line.get_xdata()[0] for line in latency.lines] == [6, 6.02, 9, 9.3, 10.8]
-    assert latency.patches[-1].get_data().values.argmax() == 6
+    highest = [column.nonzero()[0].max() for column in latency.collections[0].get_array().T]
+    assert highest.index(max(highest)) == 6
 
 
 def test_a_loss_that_was_not_planned_is_named(tmp_path):

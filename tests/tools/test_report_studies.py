@@ -10,7 +10,7 @@ from modelled import Load
 from product import ROOT, rpmabench
 from rpmabench.report import page
 from rpmabench.report.data import reading
-from rpmabench.report.drawing import memory_plots, paths, plots, replays
+from rpmabench.report.drawing import extra_plots, memory_plots, paths, plots, replays
 from rpmabench.report.words import published
 from rpmabench.results.folder import read_run
 from rpmabench.util.inputs import InputError
@@ -87,7 +87,7 @@ def test_contention_has_the_timelines_and_the_values_of_its_study(tmp_path):
 @pytest.mark.slow
 def test_loaded_latency_is_drawn_against_the_bandwidth(tmp_path):
     figures = figures_of(tmp_path, "memory", "--quick", "--only=loaded-latency")
-    reads, *_ = memory_plots.loaded_latency(figures[0], plots.Styles(figures)).axes[0].lines
+    reads, *_ = extra_plots.loaded_latency(figures[0], plots.Styles(figures)).axes[0].lines
     assert reads.get_xydata().ravel().tolist() == pytest.approx([0, 90, 60, 300])
 
 

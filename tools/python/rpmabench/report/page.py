@@ -18,15 +18,7 @@ from rpmabench.report.data import reading
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.drawing import plots
 from rpmabench.report.section import Section
-from rpmabench.report.words import (
-    changes,
-    findings,
-    published,
-    seconds,
-    set_up,
-    sizing,
-    wire,
-)
+from rpmabench.report.words import changes, findings, published, set_up, sizing, wire
 from rpmabench.report.words.tables import Listing, Opening
 from rpmabench.results import differences
 from rpmabench.util import pages
@@ -121,12 +113,8 @@ def sections_of(
         replace(figure, lines=[*figure.lines, *own.lines]) if own else figure
         for figure, own in zip(figures, found, strict=True)
     ]
-    shared = section.Shared(
-        plots.Styles([figure.best for figure in figures]),
-        reading.ceilings(runs),
-        seconds.Courses(),
-        judges_of(runs),
-    )
+    styles = plots.Styles([figure.best for figure in figures])
+    shared = section.Shared(styles, reading.ceilings(runs), judges_of(runs))
     sections = [section.of_figure(f, shared, own) for f, own in zip(figures, found, strict=True)]
     drawn = workers.results_of([partial(section.draw, own, shared) for own in sections])
     return list(zip(sections, drawn, strict=True))
@@ -141,6 +129,7 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
     named = list(zip(runs, reading.labels(runs), strict=True))
     overviews = [overview(run, label, base, figures, question) for run, label in named]
     done = [m for run in runs for point in run.points for m in run.done(point)]
+    has_engines = any(m.ran.known(Point.method) in ENGINE_METHODS for m in done)
     html = pages.render(
         "report/page.html",
         mark=MARK,
@@ -151,10 +140,7 @@ def write(runs: list[Run], folder: Path, with_reference: bool, question: Questio
         changes=changes,
         sections=sections,
         has_ios=any("lat_mean_us" in m.values for m in done),
-        methods=WRITE_METHODS
-        if any(m.ran.known(Point.method) in ENGINE_METHODS for m in done)
-        else (),
+        methods=WRITE_METHODS if has_engines else (),
     )
-    return save(
-        folder, html, {name: own for _, part in sections for name, own in part.files.items()}
-    )
+    files = {name: own for _, drawn in sections for name, own in drawn.files.items()}
+    return save(folder, html, files)

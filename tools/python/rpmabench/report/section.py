@@ -3,7 +3,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rpmabench.limits import Judge
@@ -31,9 +31,10 @@ class Shared:
 
     styles: plots.Styles
     ceilings: dict[Memory, float]
-    courses: seconds.Courses
     # For each run.
     judges: list[Judge]
+    # The points whose seconds an earlier figure has shown.
+    seen: set[tuple[int, str]] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,6 @@ class Section:
     # Above the drawings.
     leading: list[Listing]
     tables: list[ValueTable]
-    # With many configurations, the tables above have the best few, and these have all.
-    all_tables: list[ValueTable]
     warnings: list[str]
     listings: list[Listing]
     # Those that open on a click.
@@ -104,11 +103,9 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
     anchor, sentence = anchor_of(figure), description.sentence(figure)
     limited = limit_findings.of_figure(figure, shared.judges)
     limit_findings.put_in_cells(limited)
-    best, timed = figure.best, shared.courses.of_figure(figure)
+    best, timed = figure.best, seconds.of_figure(figure, shared.seen)
     summaries = [summary] if (summary := replays.by_scale(figure)) else []
-    all_tables, warnings = tables.of_figures([figure, *summaries])
-    shown = len(best.lines)
-    is_all = shown == len(figure.lines)
+    values, warnings = tables.of_figures([figure, *summaries])
     listings = [*wire.beside_fio(best), *tables.initiators(best)]
     return Section(
         figure=figure,
@@ -116,16 +113,10 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
         sentence=sentence,
         notes=list(filter(None, [description.memory_note(figure), figure.spec.note])),
         promises=promises.of_figure(figure),
-        verdicts=[
-            *findings.verdicts(figure),
-            *seconds.sentences(figure, timed),
-        ],
+        verdicts=[*findings.verdicts(figure), *seconds.sentences(figure, timed)],
         timed=timed,
         leading=[*tables.configurations(figure), *limit_findings.summary(figure, limited)],
-        tables=all_tables
-        if is_all
-        else [replace(own, rows=own.rows[:shown]) for own in all_tables],
-        all_tables=[] if is_all else all_tables,
+        tables=values,
         warnings=warnings,
         listings=[*listings, *(published.tables if published else ())],
         folded=list(limit_findings.listing(figure, limited)),

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
 from rpmabench.model.measurement import Measurement
+from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
 from rpmabench.report import units
@@ -98,19 +99,32 @@ def label_loads(
             label.remove()
 
 
+def draw_against(axes: Axes, figure: Figure, styles: Styles, rate: str, latency: str) -> None:
+    means = ((item, item.mean(rate), item.mean(latency)) for item in figure.measured())
+    points = [(item, x, y) for item, x, y in means if x is not None and y]
+    for line in figure.lines:
+        if own := [(x, y) for item, x, y in points if item.line is line]:
+            axes.plot(*np.transpose(own), label=line.name, gid=NAMED, **styles.of(figure, line))
+    main_plot.draw_caveats(axes, ((x, y, caveats_of(item.repeats)) for item, x, y in points))
+    plots.scale(axes.xaxis, axes.set_xscale, [x for _, x, _ in points])
+    plots.scale_y(axes, METRICS[latency].title, METRICS[latency].unit, [y for _, _, y in points])
+    axes.set_xlabel(", ".join(filter(None, [METRICS[rate].title, METRICS[rate].unit])))
+
+
+def loaded_latency(figure: Figure, styles: Styles) -> canvas.Figure | None:
+    """Of memory, against the bandwidth that other threads drew meanwhile."""
+    if not {"traffic_gb_s", "latency_ns"} <= set(figure.spec.metrics) or len(figure.measured()) < 2:
+        return None
+    drawing, (axes,) = sheet(1)
+    draw_against(axes, figure, styles, "traffic_gb_s", "latency_ns")
+    return finish(drawing, "Latency against the bandwidth drawn", figure.emulated)
+
+
 def latency_against_throughput(figure: Figure, styles: Styles) -> canvas.Figure | None:
     if len(loads := loads_of(figure)) < 2:
         return None
     drawing, (axes,) = sheet(1)
-    for line in figure.lines:
-        if own := [(load.iops, load.latency_us) for load in loads if load.item.line is line]:
-            axes.plot(*np.transpose(own), label=line.name, gid=NAMED, **styles.of(figure, line))
-    main_plot.draw_caveats(
-        axes, ((x.iops, x.latency_us, caveats_of(x.item.repeats)) for x in loads)
-    )
-    plots.scale(axes.xaxis, axes.set_xscale, [load.iops for load in loads])
-    plots.scale_y(axes, "mean latency", MICROSECONDS, [load.latency_us for load in loads])
-    axes.set_xlabel("IOPS")
+    draw_against(axes, figure, styles, "iops", "lat_mean_us")
     if figure.spec.kind is not FigureKind.DEMAND:
         return finish(drawing, "Latency against throughput", figure.emulated)
     plots.grow(drawing, 1)
@@ -241,7 +255,7 @@ def draw(figure: Figure, styles: Styles) -> tuple[dict[str, canvas.Figure], list
         found["load"] = latency_against_throughput(figure, styles)
     elif kind is FigureKind.LINES and "lat_mean_us" in metrics:
         found["distribution"] = distribution(figure, styles)
-    found["loaded"] = memory_plots.loaded_latency(figure, styles)
+    found["loaded"] = loaded_latency(figure, styles)
     found["paths"] = paths.draw(figure, styles)
     found["streams"] = replays.draw_streams(figure)
     found["scales"] = replays.draw_summary(figure, styles)

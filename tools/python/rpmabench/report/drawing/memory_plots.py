@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The drawings of a host's own memory: its threads over time, and its latency under load."""
+"""The threads of a test of contention in memory, over time."""
 
 import textwrap
 
@@ -11,12 +11,11 @@ from rpmabench.model.measurement import Timeline
 from rpmabench.model.metrics import METRICS
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.drawing import plots
-from rpmabench.report.drawing.plots import COLOURS, NAMED, Styles
+from rpmabench.report.drawing.plots import COLOURS, NAMED
 
 NVM_COLOUR, DRAM_COLOUR = COLOURS[3], COLOURS[4]
 # The study of contention shows these numbers of threads on NVM.
 SHOWN_THREADS = (1, 6, 16)
-LATENCY, TRAFFIC = "latency_ns", "traffic_gb_s"
 
 
 def draw_timeline(axes: Axes, timeline: Timeline) -> None:
@@ -53,20 +52,3 @@ def thread_timelines(figure: Figure) -> canvas.Figure | None:
     for axes in panels[-len(counts) :]:
         axes.set_xlabel(textwrap.fill("time while all threads run, s", 60 // len(counts)))
     return plots.finish(drawing, "Each thread's bandwidth over time", figure.emulated)
-
-
-def loaded_latency(figure: Figure, styles: Styles) -> canvas.Figure | None:
-    """Latency against the bandwidth that other threads drew meanwhile."""
-    if not {LATENCY, TRAFFIC} <= set(figure.spec.metrics) or len(figure.measured()) < 2:
-        return None
-    drawing, (axes,) = plots.sheet(1)
-    latencies_ns = []
-    for line in figure.lines:
-        pairs = [(line.cells[TRAFFIC][x].mean, line.cells[LATENCY][x].mean) for x in line.points]
-        if known := [(gb_s, ns) for gb_s, ns in pairs if gb_s is not None and ns]:
-            axes.plot(*np.transpose(known), label=line.name, gid=NAMED, **styles.of(figure, line))
-            latencies_ns += [ns for _, ns in known]
-    plots.scale_y(axes, METRICS[LATENCY].title, METRICS[LATENCY].unit, latencies_ns)
-    axes.set_xlabel(f"{METRICS[TRAFFIC].title}, {METRICS[TRAFFIC].unit}")
-    axes.set_xlim(left=0)
-    return plots.finish(drawing, "Latency against the bandwidth drawn", figure.emulated)

@@ -1,21 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A point in which a target was lost: its rate and latency over time, with the events marked."""
 
-import numpy as np
 from matplotlib import figure as canvas
 from matplotlib.axes import Axes
 
 from rpmabench.model.measurement import Happening, Measurement
 from rpmabench.model.terms import Fault
-from rpmabench.report import units
 from rpmabench.report.data import course
 from rpmabench.report.data.figure import Figure, Measured, marked
-from rpmabench.report.drawing import plots
-from rpmabench.report.drawing.plots import CAVEAT_COLOUR, COLOURS, NAMED, ON_TOP
+from rpmabench.report.drawing import heat_map, plots
+from rpmabench.report.drawing.plots import CAVEAT_COLOUR, COLOURS, ON_TOP
 from rpmabench.report.words import failover
 
 MOST_TIMELINES = 4
-LATENCIES = {"p50": (50, COLOURS[5]), "p99": (99, COLOURS[0]), "slowest": (100, COLOURS[7])}
+
 # The client's reaction follows its cause at once, and is dashed so that both show.
 EVENT_LOOKS = {
     Happening.FAULT: (CAVEAT_COLOUR, "-"),
@@ -43,12 +41,8 @@ def draw_events(strip: Axes, panels: list[Axes], m: Measurement) -> None:
 def draw_point(figure: Figure, item: Measured, m: Measurement) -> canvas.Figure:
     kinds = len({(event.target, event.kind) for event in m.events})
     drawing, (strip, latency, rate) = plots.stacked_sheet([0.15 * kinds + 0.1, 1.5, 1.1])
-    edges_s, values_us = course.edges_s(m.seconds), []
-    for name, (percent, colour) in LATENCIES.items():
-        own_us = course.percentiles_us(m.seconds, percent)
-        latency.stairs(own_us, edges_s, baseline=None, color=colour, lw=1.4, label=name, gid=NAMED)
-        values_us += own_us[np.isfinite(own_us)].tolist()
-    plots.scale_y(latency, "latency", units.MICROSECONDS.name, values_us)
+    edges_s = course.edges_s(m.seconds)
+    heat_map.draw_latency(latency, "", m.seconds, "I/Os")
     rates = [sum(s.histogram.counts) / s.length_s if s.length_s else 0 for s in m.seconds]
     rate.stairs(rates, edges_s, fill=True, color=plots.paler(COLOURS[0], 0.6))
     plots.label_axis(rate.yaxis, "IOPS", "", rates)
@@ -64,7 +58,8 @@ def draw_point(figure: Figure, item: Measured, m: Measurement) -> canvas.Figure:
 def draw(figure: Figure) -> dict[str, canvas.Figure]:
     """The longest pause for each run and kind of fault, by the end of its file's name."""
     worst: dict[tuple[int, Fault | None], failover.Loss] = {}
-    for loss in (loss for loss in failover.losses([figure]) if loss.repeat.seconds):
-        worst.setdefault((loss.item.line.source, loss.repeat.ran.fault), loss)
+    for loss in failover.losses([figure]):
+        if any(second.histogram.counts for second in loss.repeat.seconds):
+            worst.setdefault((loss.item.line.source, loss.repeat.ran.fault), loss)
     shown = list(worst.values())[:MOST_TIMELINES]
     return {f"timeline-{number}": draw_point(*loss) for number, loss in enumerate(shown, 1)}

@@ -226,8 +226,5 @@ def fabric_verdicts(figure: Figure) -> Iterator[str]:
 def verdicts(figure: Figure) -> list[str]:
     by_kind = {FigureKind.STEADY: steady_verdicts, FigureKind.CONTENTION: contention_verdicts}
     own = by_kind.get(figure.spec.kind, fabric_verdicts)
-    return [
-        *failover.unplanned_losses(figure),
-        *own(figure.best),
-        *log_findings.verdicts(figure.best),
-    ]
+    best = figure.best
+    return [*failover.unplanned_losses(figure), *own(best), *log_findings.verdicts(best)]

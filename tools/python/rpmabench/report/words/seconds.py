@@ -20,25 +20,18 @@ class Timed(NamedTuple):
     course: Course
 
 
-class Courses:
-    """Works out each point's course once, and gives it to the first figure that has the point."""
-
-    def __init__(self) -> None:
-        self.seen: set[tuple[int, str]] = set()
-
-    def of_figure(self, figure: Figure) -> list[Timed]:
-        """The most notable first, each point with its most notable repeat."""
-        found = []
-        for item in figure.measured():
-            if (item.line.source, item.point) in self.seen:
-                continue
-            self.seen.add((item.line.source, item.point))
-            # Where a target was lost, that explains the course, and the timeline shows it.
-            calm = [m for m in item.repeats if not m.events]
-            own = [Timed(item, m, c) for m in calm if (c := course.of_seconds(m.seconds))]
-            if own:
-                found.append(max(own, key=lambda timed: timed.course.rank))
-        return sorted(found, key=lambda timed: timed.course.rank, reverse=True)
+def of_figure(figure: Figure, seen: set[tuple[int, str]]) -> list[Timed]:
+    """The most notable first, each with its most notable repeat. Adds its points to those seen."""
+    found = []
+    for item in figure.measured():
+        if (item.line.source, item.point) in seen:
+            continue
+        seen.add((item.line.source, item.point))
+        # Where a target was lost, that explains the course, and the timeline shows it.
+        calm = [m for m in item.repeats if not m.events]
+        if own := [Timed(item, m, c) for m in calm if (c := course.of_seconds(m.seconds))]:
+            found.append(max(own, key=lambda timed: timed.course.rank))
+    return sorted(found, key=lambda timed: timed.course.rank, reverse=True)
 
 
 def name_of(figure: Figure, timed: Timed) -> str:

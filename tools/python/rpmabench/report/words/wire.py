@@ -3,7 +3,6 @@
 
 import statistics
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Run
@@ -17,17 +16,6 @@ from rpmabench.report.words.tables import NOTHING, Listing
 
 STATISTICS = ("mean", "p50", "p99")
 WIRE, TOTAL = "wire_lat_mean_us", "lat_mean_us"
-
-
-class Split(NamedTuple):
-    """The parts of one way's mean latency. They add up to what fio measured."""
-
-    way: Way
-    round_trip_us: float
-    flush_us: float
-    # None where no thread sleeps.
-    wake_up_us: float | None
-    tool_us: float
 
 
 def row_of(item: Measured) -> list[str]:
@@ -55,8 +43,8 @@ def beside_fio(figure: Figure) -> Iterator[Listing]:
         )
 
 
-def split_at(run: Run, size_bytes: int) -> list[Split]:
-    """From the points that do one I/O of this size at a time."""
+def split_at(run: Run, size_bytes: int) -> Iterator[list[str]]:
+    """A row of parts for each way, from the points that do one I/O of this size at a time."""
     points = {
         name: run.ran(name)
         for name in run.points
@@ -80,31 +68,25 @@ def split_at(run: Run, size_bytes: int) -> list[Split]:
                 writes.setdefault(way, name)
     reads_us = [mean_us(name) for name in points if only(name, "read")]
     if not reads_us:
-        return []
-    round_trip_us, found = min(reads_us), []
+        return
+    round_trip_us = min(reads_us)
     for way, name in writes.items():
         sleeps = way.polling is Polling.SLEEP
         # A sleeping thread's flush is known only from a thread that spins.
         if awake := writes.get(way._replace(polling=Polling.SPIN)) if sleeps else name:
-            wake_up_us = mean_us(name) - mean_us(awake) if sleeps else None
-            tool_us = mean_us(name, TOTAL) - mean_us(name)
-            flush_us = mean_us(awake) - round_trip_us
-            found.append(Split(way, round_trip_us, flush_us, wake_up_us, tool_us))
-    return found
+            wake_up = units.latency(mean_us(name) - mean_us(awake)) if sleeps else NOTHING
+            flush_us, total_us = mean_us(awake) - round_trip_us, mean_us(name, TOTAL)
+            before = map(units.latency, (round_trip_us, flush_us))
+            after = map(units.latency, (total_us - mean_us(name), total_us))
+            yield [str(way), *before, wake_up, *after]
 
 
 def durable_write(run: Run) -> Iterator[Listing]:
     """At 4 KiB, or else at the smallest size for which the run has the points."""
     sizes = {size for name in run.points if (size := run.ran(name).known(Point.block_size_bytes))}
     for size_bytes in sorted(sizes, key=lambda size: (size != USUAL_SIZE_BYTES, size)):
-        if not (splits := split_at(run, size_bytes)):
+        if not (rows := list(split_at(run, size_bytes))):
             continue
-        rows = []
-        for way, *parts_us in splits:
-            values_us = [*parts_us, sum(us for us in parts_us if isinstance(us, float))]
-            rows.append(
-                [str(way), *(NOTHING if us is None else units.latency(us) for us in values_us)]
-            )
         yield Listing(
             f"Where the time of a durable write of {units.size(size_bytes)} goes",
             ["", "round trip", "flush", "target's wake-up", "tool", "in all"],
