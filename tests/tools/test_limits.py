@@ -12,14 +12,14 @@ import pytest
 
 from product import FORMAT_1, ROOT
 from rpmabench.limits import Judge, Limit, changed, judges_of
-from rpmabench.model.durability import DdioState
+from rpmabench.model.durability import DdioState, Promise, Verdict
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About, Caveat, Conditions, Measurement, Run, State
 from rpmabench.model.media import Memory
 from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
-from rpmabench.model.terms import Flush, Polling
+from rpmabench.model.terms import Commit, Flush, Polling
 from rpmabench.report.data import reading
 from rpmabench.report.words import findings
 from rpmabench.results import folder
@@ -165,7 +165,7 @@ def planted_run(draw, limit):
 
 
 def test_planted_limits_are_named():
-    unmodelled = (Limit.UNKNOWN, Limit.READS, Limit.OVERLOAD)
+    unmodelled = (Limit.UNKNOWN, Limit.READS, Limit.OVERLOAD, Limit.DISK)
     outcomes, limits = Counter(), [limit for limit in Limit if limit not in unmodelled]
     for seed in range(200):
         planted = limits[seed % len(limits)]
@@ -298,6 +298,40 @@ def test_a_card_on_the_chipsets_own_bus_is_at_its_link():
     assert (found.limited_by, found.is_suspect) == ("link", False)
 
 
+def on_a_disk(points):
+    """By itself, the disk takes 100 µs for a sync, and writes 8 Gb/s."""
+    direct = {"method": Method.DIRECT, "memory": Memory.BLOCK}
+    own = {"sync": (point_of(4096, 1, **direct), rates(10_000, 4096))}
+    own["large"] = point_of(1 << 20, 8, **direct), rates(8e9 / 8 / 2**20, 1 << 20)
+    run = run_of(points | own, ROCE_100)
+    for name, (m,) in run.measurements.items():
+        verdict = Verdict(Promise.DEVICE if name in own else Promise.BATCH, None)
+        conditions = Conditions(DdioState(), Memory.BLOCK)
+        run.measurements[name][0] = replace(m, verdict=verdict, conditions=conditions)
+    return Judge(run)
+
+
+def test_the_disks_own_rate_and_its_time_for_a_sync_are_ceilings():
+    served, log = {"method": Method.GPSPM}, {"method": Method.AOF, "commit": Commit.TAIL}
+    judge = on_a_disk(
+        {
+            "full": (point_of(65536, 32, **served), rates(7.6e9 / 8 / 65536, 65536)),
+            "lone": (point_of(4096, 1, **served), rates(9000, 4096)),
+            "batch": (point_of(256, 16, **served), rates(16 * 8500, 256)),
+            "tail": (point_of(256, 1, **log), rates(4500, 256)),
+            "slow": (point_of(512, 16, **served), rates(20_000, 512)),
+        }
+    )
+    found = {name: judge.of_point(name) for name in judge.run.points}
+    at_the_disk = {name: own for name, own in found.items() if own.limited_by == "disk"}
+    assert {name: (round(own.share, 2), own.advice) for name, own in at_the_disk.items()} == {
+        "full": (0.95, "use a faster disk"),
+        "lone": (0.9, ""),
+        "batch": (0.85, "raise iodepth"),
+        "tail": (0.9, "commit by a checksum, which takes one sync"),
+    }
+
+
 def advised(run, name, advice):
     """The rates of the measured points to which the advice for a point leads."""
     own = run.points[name]
@@ -358,7 +392,7 @@ def test_intels_bandwidths_get_a_limit_sound_advice_and_a_true_summary():
     print(limits)
     assert limits["unknown"] <= 0.2 * limits.total()
     said = dict(findings.answers(run, reading.figures([run])))["Where does bandwidth saturate?"]
-    assert re.search(r"GPSPM-RT peaks at .*, and is 3\d% lower at", said)
+    assert re.search(r"GPSPM-RT to PMem peaks at .*, and is 3\d% lower at", said)
 
 
 def test_runs_are_given_the_memory_of_their_own_machine():

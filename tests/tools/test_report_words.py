@@ -2,6 +2,7 @@
 """What a page says of quorums, of syncs and of many configurations."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -9,12 +10,13 @@ import modelled
 from pages import open_page
 from product import ROOT
 from rpmabench.model.measurement import Caveat
+from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.report import page
 from rpmabench.report.data import reading
 from rpmabench.report.data.figure import SHORT_CAVEATS
 from rpmabench.report.drawing.main_plot import CAVEAT_MARKERS
-from rpmabench.report.words import findings, promises, sizing, tables
+from rpmabench.report.words import description, findings, promises, sizing, tables
 from rpmabench.results import any_folder
 from rpmabench.results.folder import read_run
 
@@ -77,3 +79,25 @@ def test_many_configurations_show_the_best_few_and_fold_the_rest(browser, tmp_pa
     hidden = """return [...document.querySelectorAll('table.values')].filter(
         table => table.parentNode.scrollWidth > table.parentNode.clientWidth).length"""
     assert browser.execute_script(hidden) == 0
+
+
+def test_shortened_points_say_their_times_and_are_still_compared(tmp_path):
+    run = read_run(modelled.result(tmp_path / "run", "log", "--only=hw-size", "--set=runtime=60"))
+    for number, repeats in enumerate(run.measurements.values()):
+        (m,) = repeats
+        ran = m.ran.given(Point.runtime_s, 2 + number / 1000 + (number == 0) * 6)
+        repeats[0] = replace(m, ran=ran, conditions=replace(m.conditions, allowed_s=5))
+    (figure,) = reading.figures([run])
+    assert description.notes(figure)[-1] == (
+        "To fit --max-time, each point was measured for 2 s to 8 s, in place of 60 s."
+    )
+    assert "What does order cost?" in dict(findings.answers(run, [figure]))
+    assert not [note for note in tables.of_figures([figure])[1] if "ran as" in note]
+
+
+def test_the_rates_that_a_run_added_to_a_ladder_get_no_columns(tmp_path):
+    run = read_run(modelled.result(tmp_path / "run", "--sweep=offered_iops=10k,14142,20k"))
+    suite = replace(run.about.suite, added=frozenset(list(run.points)[1:2]))
+    (figure,) = reading.figures([replace(run, about=replace(run.about, suite=suite))])
+    assert tables.of_figures([figure])[0][0].columns == ["10k", "20k"]
+    assert len(figure.measured()) == 3

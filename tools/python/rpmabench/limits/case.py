@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """All that is known of one measurement when its ceilings are worked out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rpmabench.limits.judgement import Ceiling, Limit
+from rpmabench.limits.local import OwnRates
 from rpmabench.model.facts import HostFacts
+from rpmabench.model.media import Keeping
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import AnySetting, Point
 
@@ -46,10 +48,14 @@ class Case:
     in_flight: int | None
     # The job set its own rate, and got it.
     is_paced: bool
-    # What the run's other points, and a result of the suite memory, have shown.
+    # What the run's other points, and other runs on its target, have shown.
     unloaded_us: float | None = None
     best_iops: float = 0
-    memory_gbit_s: float | None = None
+    own: OwnRates = field(default_factory=OwnRates)
+
+    @property
+    def is_on_a_disk(self) -> bool:
+        return self.point.memory.record.keeping is Keeping.DRIVE
 
     @property
     def gbit_s(self) -> float:

@@ -12,7 +12,7 @@ from rpmabench.model.methods import WRITE_METHODS, Flusher
 from rpmabench.model.metrics import number
 from rpmabench.model.pcie import PACKET_OVERHEAD_BYTES
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Flush, Polling
+from rpmabench.model.terms import Commit, Flush, Polling
 
 # A CPU's ceiling is void if the same threads reached more than this many times it elsewhere.
 MOST_SAVED_BY_DEPTH = 1.5
@@ -54,12 +54,31 @@ def pcie(case: Case) -> Iterator[Ceiling]:
 
 
 def memory(case: Case) -> Iterator[Ceiling]:
-    if case.memory_gbit_s and case.write_share:
+    if case.own.memory_gbit_s and case.write_share:
         # A local load writes to the same memory.
         written = case.gbit_s * case.write_share + 8 * case.values.get("store_gb_s", 0)
         basis = "the target's memory, by its best local writes,"
         advice = "interleave more modules, or write larger blocks in sequence"
-        yield case.ceiling(Limit.MEMORY, written / case.memory_gbit_s, basis, advice=advice)
+        yield case.ceiling(Limit.MEMORY, written / case.own.memory_gbit_s, basis, advice=advice)
+
+
+def disk(case: Case) -> Iterator[Ceiling]:
+    """A point on the target itself is what shows these rates, and would be at them by itself."""
+    if not case.ports or not case.write_share:
+        return
+    if gbit_s := case.own.disk_gbit_s:
+        share = case.gbit_s * case.write_share / gbit_s
+        basis = "the target's disk, by its best local writes,"
+        yield case.ceiling(Limit.DISK, share, basis, advice="use a faster disk")
+    if (sync_us := case.own.sync_us) and case.in_flight:
+        point = case.point
+        has_tail = point.method.record.appends and point.commit is not Commit.CHECKSUM
+        syncs, advice = (2, "commit by a checksum, which takes one sync") if has_tail else (1, "")
+        # At best, all that is in flight shares each sync.
+        share = case.iops * case.write_share * syncs * sync_us / 1e6 / case.in_flight
+        basis = f"the target's disk, at {number(sync_us)} µs for each sync,"
+        settings = (Point.iodepth,) if case.in_flight > 1 else ()
+        yield case.ceiling(Limit.DISK, share, basis, *settings, advice=advice)
 
 
 def cpu_ceiling_holds(case: Case, busy: float) -> bool:
@@ -134,12 +153,13 @@ class Rule:
     is_hardware: bool = False
 
 
-CEILINGS = (link, pcie, memory, target_cpu, initiator_cpu, in_flight)
+CEILINGS = (link, pcie, memory, disk, target_cpu, initiator_cpu, in_flight)
 RULES = {
     Limit.LINK: Rule(near=0.9, beyond=1.03, is_hardware=True),
     # Descriptors, completions and flow control take their part, and the payload may be assumed.
     Limit.PCIE: Rule(near=0.85, beyond=1.06, is_hardware=True),
     Limit.MEMORY: Rule(near=0.85, beyond=1.15),
+    Limit.DISK: Rule(near=0.75, beyond=1.15),
     Limit.TARGET_CPU: Rule(near=0.9, beyond=1),
     Limit.INITIATOR_CPU: Rule(near=0.9, beyond=1),
     # I/Os in flight together get in each other's way a little, or share a doorbell and a flush.

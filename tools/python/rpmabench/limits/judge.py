@@ -2,16 +2,17 @@
 """Turns a run's measurements into cases, and names the limit of each."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from rpmabench.limits.case import Case, Port
 from rpmabench.limits.ceilings import CEILINGS, RULES
 from rpmabench.limits.judgement import Ceiling, Judgement, Limit
-from rpmabench.limits.neighbours import LEAST_GAIN, LOAD, Neighbour, Neighbours, advisable, load_of
+from rpmabench.limits.local import OwnRates, machine_of, own_rates
+from rpmabench.limits.neighbours import LOAD, Neighbour, Neighbours, advisable, load_of
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import About, Caveat, Measurement, Run, State
-from rpmabench.model.media import DAX, Memory
+from rpmabench.model.media import Memory
 from rpmabench.model.point import Point
 
 # From this many each second on, they hold a point back. A pause lasts at most 0.34 ms at 100 Gb/s.
@@ -75,31 +76,6 @@ def case_of(about: About, measurement: Measurement) -> Case | None:
     )
 
 
-def machine_of(run: Run) -> Hashable:
-    """A folder's size is its free space, which changes."""
-    target = run.about.hosts.get("target", UNKNOWN_HOST)
-    sizes = (target.memory(kind).size_bytes for kind in DAX if not kind.record.is_folder)
-    return target.hostname, *sizes
-
-
-def plateau(by_threads: Mapping[int, float]) -> float | None:
-    """While more threads still write more, it is the CPUs that are measured and not the memory."""
-    best = max(by_threads.values())
-    fewer = [rate for threads, rate in by_threads.items() if threads < max(by_threads)]
-    return best if LEAST_GAIN * max(fewer, default=0) >= best else None
-
-
-def best_local_writes(runs: Iterable[Run]) -> dict[Memory | None, float | None]:
-    """In Gb/s, by the kind of memory. A load that ran beside remote I/O does not show the best."""
-    best: dict[Memory | None, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    for measurement in (m for run in runs for point in run.points for m in run.done(point)):
-        values, threads = measurement.values, measurement.ran.threads
-        if "store_gb_s" in values and "iops" not in values and measurement.conditions:
-            by_threads = best[measurement.conditions.memory_kind]
-            by_threads[threads] = max(by_threads[threads], 8 * values["store_gb_s"])
-    return {kind: plateau(by_threads) for kind, by_threads in best.items()}
-
-
 def network_trouble(case: Case) -> str:
     """The counters are read before the ramp, and after the end."""
     seconds = case.values.get("ios", 0) / case.iops + (case.point.known(Point.ramp_time_s) or 0)
@@ -138,7 +114,10 @@ def what_would_tell(case: Case, neighbours: Neighbours) -> str:
         return gave(case, other)
     if case.in_flight and not neighbours.other_loads(case):
         return "sweep iodepth from 1, to find the limit"
-    if case.write_share and not case.memory_gbit_s:
+    if case.write_share and case.is_on_a_disk:
+        is_known = case.own.disk_gbit_s or not case.ports
+        return "" if is_known else "measure the disk by itself, with method=direct"
+    if case.write_share and not case.own.memory_gbit_s:
         return "give the report a result of the suite memory, to find the limit"
     return ""
 
@@ -162,8 +141,8 @@ def judge(case: Case, neighbours: Neighbours) -> Judgement:
     if case.is_paced:
         # Nothing held it back.
         return Judgement(Limit.UNKNOWN, ceilings, nearest, "", "")
-    # A full link makes threads look busy, and slow memory makes the target's threads busy.
-    for limits in ((Limit.LINK, Limit.PCIE), (Limit.MEMORY,)):
+    # A full link makes threads look busy, and a slow medium makes the target's threads busy.
+    for limits in ((Limit.LINK, Limit.PCIE), (Limit.MEMORY, Limit.DISK)):
         if ceiling := at(*limits):
             return named(ceiling)
     if ceiling := at(Limit.TARGET_CPU, Limit.INITIATOR_CPU):
@@ -189,16 +168,15 @@ def judge(case: Case, neighbours: Neighbours) -> Judgement:
 
 
 class Judge:
-    """For the measurements of one run. The others may hold a result of its target's memory."""
+    """For the measurements of one run. Its target's own rates may come from other runs too."""
 
-    def __init__(self, run: Run, others: Iterable[Run] = ()) -> None:
+    def __init__(self, run: Run, rates: Mapping[Memory | None, OwnRates] | None = None) -> None:
         self.run = run
         self.neighbours = Neighbours(
             [case for m in run.done(point) if (case := case_of(run.about, m))]
             for point in run.points
         )
-        alike = [other for other in others if machine_of(other) == machine_of(run)]
-        self.memory_gbit_s = best_local_writes([run, *alike])
+        self.rates = own_rates([run]) if rates is None else rates
 
     def of(self, measurement: Measurement) -> Judgement | None:
         """None if it has no rate of I/O, or is plain fio's, which says nothing of its hosts."""
@@ -209,7 +187,7 @@ class Judge:
             case,
             unloaded_us=self.neighbours.unloaded_us(case),
             best_iops=self.neighbours.best_iops(case),
-            memory_gbit_s=self.memory_gbit_s.get(kind),
+            own=self.rates.get(kind, OwnRates()),
         )
         return judge(case, self.neighbours)
 
@@ -220,12 +198,9 @@ class Judge:
 
 
 def judges_of(runs: Sequence[Run]) -> list[Judge]:
-    """For each run. Any of them may hold a result of another's memory."""
+    """For each run. Any of them may hold a result of another's memory or disk."""
     by_machine = defaultdict(list)
     for run in runs:
         by_machine[machine_of(run)].append(run)
-    memory = {machine: best_local_writes(own) for machine, own in by_machine.items()}
-    judges = list(map(Judge, runs))
-    for each in judges:
-        each.memory_gbit_s = memory[machine_of(each.run)]
-    return judges
+    rates = {machine: own_rates(own) for machine, own in by_machine.items()}
+    return [Judge(run, rates[machine_of(run)]) for run in runs]

@@ -18,6 +18,7 @@ class Limit(StrEnum):
     INITIATOR_CPU = "initiator_cpu"
     TARGET_CPU = "target_cpu"
     MEMORY = "memory"
+    DISK = "disk"
     NETWORK = "network"
     UNKNOWN = "unknown"
 
@@ -35,6 +36,7 @@ TITLES = {
     Limit.INITIATOR_CPU: "the initiator's CPU",
     Limit.TARGET_CPU: "the target's CPU",
     Limit.MEMORY: "the target's memory",
+    Limit.DISK: "the target's disk",
     Limit.NETWORK: "pauses or losses in the network",
     Limit.UNKNOWN: "unknown",
 }

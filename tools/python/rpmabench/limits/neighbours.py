@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from rpmabench.limits.case import Case
+from rpmabench.limits.local import LEAST_GAIN
 from rpmabench.model.point import AnySetting, Point
 
 # Points that differ only in these do the same kind of I/O.
@@ -23,8 +24,6 @@ HOW_MUCH = (
     Point.latency_log_s,
 )
 HOW_MUCH_NAMES = {setting.name for setting in HOW_MUCH} | {"sync"}
-# More in flight, or more threads, have helped only if they give this many times the rate.
-LEAST_GAIN = 1.1
 # Of points this near to the fastest, the one with the least in flight is advised.
 AS_FAST = 0.95
 

@@ -111,7 +111,7 @@ def of_figure(figure: Figure, shared: Shared, published: Published | None) -> Se
         figure=figure,
         anchor=anchor,
         sentence=sentence,
-        notes=list(filter(None, [description.memory_note(figure), figure.spec.note])),
+        notes=description.notes(figure),
         promises=promises.of_figure(figure),
         verdicts=[*findings.verdicts(figure), *seconds.sentences(figure, timed)],
         timed=timed,

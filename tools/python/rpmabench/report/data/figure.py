@@ -163,6 +163,19 @@ class Figure:
         found = dict.fromkeys([*self.order, *(x for x, _ in cells)])
         return list(found) if any(isinstance(x, str) for x in found) else sorted(found)
 
+    @cached_property
+    def planned_xs(self) -> list[X]:
+        """Without the rates that a run added to a ladder, of which each line has its own."""
+        if not self.spec.is_ladder:
+            return self.xs
+        planned = {
+            x
+            for line in self.lines
+            for x, point in line.points.items()
+            if line.run and point not in line.run.about.suite.added
+        }
+        return [x for x in self.xs if x in planned] or self.xs
+
     @property
     def emulated(self) -> bool:
         return any(line.run and line.run.emulated for line in self.lines)

@@ -39,9 +39,9 @@ class Threshold(NamedTuple):
 
 
 def x_axis(axes: Axes, figure: Figure) -> dict[X, float]:
-    xs = figure.xs
+    xs = figure.planned_xs
     are_names = any(isinstance(x, str) for x in xs)
-    places = {x: float(n if are_names else x) for n, x in enumerate(xs)}
+    places = {x: float(n if are_names else x) for n, x in enumerate(figure.xs)}
     values = list(places.values())
     evenly = figure.spec.kind in (FigureKind.STEADY, FigureKind.TIMELINE, FigureKind.CONTENTION)
     if not evenly and values and min(values) > 0 and max(values) >= 8 * min(values):

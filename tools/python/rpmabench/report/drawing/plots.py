@@ -53,6 +53,7 @@ CEILING_COLOURS = {
     Limit.READS: "#2166ac",
     Limit.INITIATOR_CPU: "#8c510a",
     Limit.TARGET_CPU: "#c51b7d",
+    Limit.DISK: "#b35806",
     Limit.MEMORY: "#01665e",
 }
 # A ceiling is drawn up to this many times the highest value.

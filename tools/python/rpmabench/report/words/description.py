@@ -204,3 +204,29 @@ def memory_note(figure: Figure) -> str:
         return ""
     parts = [f"{names} on {memory}" for memory, names in users.items()]
     return f"The lines used different memory: {'; '.join(parts)}."
+
+
+def time_note(figure: Figure) -> str:
+    """Empty unless --max-time shortened a point."""
+    items = figure.measured()
+    short = [
+        (item, m) for item in items for m in item.repeats if m.conditions and m.conditions.allowed_s
+    ]
+    if not short:
+        return ""
+    times_s = sorted(m.ran.runtime_s for _, m in short)
+    ran = " to ".join(distinct(f"{units.rounded(s, 2):g} s" for s in (times_s[0], times_s[-1])))
+    asked = listed(
+        distinct(f"{item.run.points[item.point].runtime_s:g} s" for item, _ in short), "or"
+    )
+    count = len({(item.line.name, item.x) for item, _ in short})
+    who = (
+        "each point was"
+        if count == len(items)
+        else f"{count} of the {len(items)} points {'was' if count == 1 else 'were'}"
+    )
+    return f"To fit --max-time, {who} measured for {ran}, in place of {asked}."
+
+
+def notes(figure: Figure) -> list[str]:
+    return list(filter(None, [memory_note(figure), figure.spec.note, time_note(figure)]))

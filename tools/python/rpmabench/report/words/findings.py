@@ -7,12 +7,13 @@ from functools import partial
 
 from rpmabench.drivers import driver_of
 from rpmabench.model.measurement import Measurement, Run
+from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.suite import FigureKind
 from rpmabench.model.terms import Direction, Flush
 from rpmabench.report import units
-from rpmabench.report.data.figure import SYNCED, USUAL_SIZE_BYTES, Figure, marked, mean
+from rpmabench.report.data.figure import SYNCED, USUAL_SIZE_BYTES, Figure, marked, mean, medium_of
 from rpmabench.report.data.ways import WAYS, Way, way_of
 from rpmabench.report.words import failover, log_findings
 from rpmabench.report.words.description import memory_name
@@ -61,10 +62,10 @@ def look_up(run: Run, metric: str, fits: Callable[[Point], bool]) -> float | Non
     return next(filter(None, (mean(run, name, own) for name in points for own in metrics)), None)
 
 
-def random_writes(run: Run, metric: str, to_ram: bool = False) -> dict[Way, float]:
+def random_writes(run: Run, metric: str, medium: Memory) -> dict[Way, float]:
     def fits(way: Way, point: Point) -> bool:
         is_wanted = point.known(Point.readwrite) == "randwrite" and way_of(point) == way
-        return is_wanted and point.memory.record.is_ram == to_ram
+        return is_wanted and medium_of(point) is medium
 
     return {way: value for way in WAYS if (value := look_up(run, metric, partial(fits, way)))}
 
@@ -110,20 +111,21 @@ def shape_of(figure: Figure, gbit_s: dict[float, float]) -> str:
 
 
 def saturation(figures: list[Figure], run: Run) -> Iterator[str]:
-    """For each way to write to PMem, the line that peaks highest."""
-    best: dict[Way, tuple[float, str]] = {}
+    """For each way to write durably, the line that peaks highest."""
+    best: dict[str, tuple[float, str]] = {}
     for figure in (figure for figure in figures if figure.spec.axis in SWEPT_AXES):
         for line in (line for line in figure.lines if line.run is run):
             cells = line.cells.get("bw_gbit_s", {})
             values = {x: c.mean for x, c in cells.items() if c.mean and not isinstance(x, str)}
             point = line.first_point
             writes = any(run.samples(name, "write_ios") for name in line.points.values())
-            way = way_of(point) if point and not point.memory.record.is_ram else None
             is_free = all(is_flat_out(run, name) for name in line.points.values())
-            if not way or not writes or not is_free or len(values) < 2:
+            if not point or not way_of(point) or point.memory.record.is_ram:
                 continue
-            peak = max(values.values())
-            best[way] = max(best.get(way, (0, "")), (peak, f"{way} {shape_of(figure, values)}."))
+            if writes and is_free and len(values) > 1:
+                name = f"{way_of(point)} to {medium_of(point).record.title}"
+                found = max(values.values()), f"{name} {shape_of(figure, values)}."
+                best[name] = max(best.get(name, found), found)
     return (text for _, text in best.values())
 
 
@@ -147,27 +149,35 @@ def lone_point(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def write_costs(run: Run) -> Iterator[tuple[str, str]]:
-    pmem, dram = (random_writes(run, "lat_mean_us", to_ram) for to_ram in (False, True))
-    if way := next((way for way in pmem if way in dram), None):
-        text = (
-            f"A 4 KiB {way} write to PMem takes {against(pmem[way], dram[way], 'to DRAM')} as long."
-        )
-        yield "What does durability cost?", text
-    if len(methods := list(dict.fromkeys(way.method.record.title for way in pmem))) > 1:
-        (first, first_us), *others = pmem.items()
+    """The ways are compared on the first medium that has several, and RAM comes last."""
+    media = sorted(Memory, key=lambda medium: medium.record.is_ram)
+    times_us = {own: us for own in media if (us := random_writes(run, "lat_mean_us", own))}
+    ram_us = next((us for medium, us in times_us.items() if medium.record.is_ram), {})
+    costs = [
+        f"A 4 KiB {way} write to {medium.record.title} takes "
+        f"{against(us[way], ram_us[way], 'to DRAM')} as long."
+        for medium, us in times_us.items()
+        if us is not ram_us and (way := next((way for way in us if way in ram_us), None))
+    ]
+    if costs:
+        yield "What does durability cost?", "\n".join(costs)
+    if not (medium := max(times_us, key=lambda own: len(times_us[own]) > 1, default=None)):
+        return
+    write = f"4 KiB write to {medium.record.title}"
+    if len(methods := list(dict.fromkeys(way.method.record.title for way in times_us[medium]))) > 1:
+        (first, first_us), *others = times_us[medium].items()
         parts = [f"{way} {units.latency(us)} ({us / first_us:.2f} times)" for way, us in others]
-        text = f"For a 4 KiB write, {first} takes {units.latency(first_us)}, {', '.join(parts)}."
+        text = f"For a {write}, {first} takes {units.latency(first_us)}, {', '.join(parts)}."
         yield f"{units.listed(methods, 'or')}?", text
+    if cpu := random_writes(run, "target_cpu_pct", medium):
+        parts = [f"{value:.0f}% of a core by {way}" for way, value in cpu.items()]
+        yield "How busy is the target's CPU?", f"One {write} at a time takes {units.listed(parts)}."
 
 
 def answers(run: Run, figures: list[Figure]) -> list[tuple[str, str]]:
     found = [*lone_point(run), *write_costs(run), *overhead(run)]
     if knees := list(saturation(figures, run)):
         found.append(("Where does bandwidth saturate?", "\n".join(knees)))
-    if cpu := random_writes(run, "target_cpu_pct"):
-        parts = [f"{value:.0f}% of a core by {way}" for way, value in cpu.items()]
-        text = f"One 4 KiB write at a time takes {units.listed(parts)}."
-        found.append(("How busy is the target's CPU?", text))
     of_logs = log_findings.answers(run, [figure.best for figure in figures])
     return [*failover.answers(run, figures), *found, *of_logs]
 

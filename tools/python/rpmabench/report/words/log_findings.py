@@ -21,7 +21,8 @@ REPLICA_QUESTIONS = {
 def apart_from(item: Measured, *settings: AnySetting) -> tuple[int, str]:
     """Equal for points of one run that differ in these settings alone."""
     point = item.first.ran
-    for setting in settings:
+    # --max-time gives each point its own times.
+    for setting in (*settings, Point.runtime_s, Point.ramp_time_s):
         point = point.without(setting)
     return id(item.run), point.digest()
 

@@ -103,7 +103,7 @@ def row_of(name: str, cells: list[TableCell]) -> ValueRow:
 
 def table(figure: Figure, metric: str, notes: dict[str, int]) -> ValueTable:
     """Beside published values, ours have the unit and the digits that those were printed with."""
-    own, xs = METRICS[metric].unit, figure.xs
+    own, xs = METRICS[metric].unit, figure.planned_xs
     lines = [line for line in figure.lines_in_pairs if metric in line.cells]
     as_published = any(line.source == PUBLISHED for line in lines)
     means = [cell.mean for line in lines for cell in line.cells[metric].values() if cell.mean]
