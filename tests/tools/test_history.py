@@ -114,7 +114,7 @@ def test_an_event_says_what_its_points_share(tmp_path):
     first, second, summary, _ = (line for line in text.splitlines() if line[0] != " ")
     assert first.startswith("Step on 2026-03-05: all GPSPM-RT random writes: 1")
     assert second.startswith("Step on 2026-03-09: all points of 256K: ")
-    assert summary.endswith("2 events in 15 metrics, 1 for the worse.")
+    assert summary.endswith("2 events in 16 metrics, 1 for the worse.")
     assert text.count("target kernel: 6.1 -> 6.12") == 1
 
 
@@ -185,13 +185,13 @@ def test_damage_is_named_and_a_run_counts_once(outcome):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("width", [1200, 375])
-def test_the_page_lists_the_changes_first_and_keeps_text_as_text(browser, outcome, width):
+def test_the_page_opens_with_the_summary_and_keeps_text_as_text(browser, outcome, width):
     size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
     try:
         text = open_page(browser, outcome["page"])
         first = browser.find_element("css selector", ".events li")
-        assert first.location["y"] < 500
+        assert browser.find_element("id", "morning").location["y"] < 150
         assert "Step after 2026-03-09, by 2026-03-11" in first.text
         assert "target kernel: 6.1.0 → 6.12.9" in first.text
         assert '<script>alert(1)</script> "$x^$" {{7*7}}' in first.text
@@ -355,6 +355,6 @@ def test_a_year_of_the_ci_suite_fits_in_memory(tmp_path):
         _, _, usage = os.wait4(process.pid, 0)
     shutil.rmtree(tmp_path / "nights")
     print(f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss >> 10} MiB")
-    assert [change["date"] for change in found] == ["2026-09-17"] * 15
+    assert [change["date"] for change in found] == ["2026-09-17"] * 16
     # Of the largest process. There are at most five.
     assert usage.ru_maxrss << 10 < (1 << 30) / 5

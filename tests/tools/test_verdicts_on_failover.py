@@ -72,7 +72,7 @@ def test_an_unplanned_loss_is_a_caveat_wherever_the_point_appears(run_of, monkey
         return nights.read_night(run.folder, [], show_hosts=False)
 
     history = changes.history_of(nights.Nights([night_of(whole)] * 5 + [night_of(lost)] * 4, []), 2)
-    page.write(history, tmp_path / "history.html", 2)
+    page.write(history, tmp_path / "history.html", {})
     for text in (forms.as_text(history, tmp_path), (tmp_path / "history.html").read_text()):
         assert "On 4 nights from " in text
         assert f"For 1 point of the last night, {LOST.value}." in text

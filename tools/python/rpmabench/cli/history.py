@@ -48,8 +48,9 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--fail-within",
         metavar="NIGHTS",
-        help="exit 1 if a metric got worse within the last NIGHTS runs, and has not recovered",
+        help="exit 1 if a point got worse, failed or vanished in the last NIGHTS runs, for good",
     )
+    add("--markdown", type=Path, metavar="FILE", help="also write the morning's summary there")
     add("--json", action="store_true", help="print JSON in place of the list")
     folder_options.add_to(made)
     return made
@@ -69,14 +70,20 @@ def main(arguments: list[str]) -> int:
         recent = inputs.whole(options.fail_within, "--fail-within", FEWEST_RECENT, MOST_RECENT)
     packages.require("jinja2", "matplotlib", "numpy", "scipy")
     found = nights.read(options.folders, folder_options.ignored(options), options.show_hosts)
-    from rpmabench.history import changes, forms, page
+    from rpmabench.history import changes, forms, morning, page
 
     history = changes.history_of(found, threshold_pct)
-    page.write(history, path, threshold_pct)
+    news = morning.sections(history)
+    page.write(history, path, news)
+    if options.markdown:
+        text = morning.as_markdown(history, news)
+        options.markdown.write_text(text, encoding="utf-8", errors="replace")
     for problem in forms.problems(history):
         print(f"rpmabench: left out: {forms.one_line(problem)}", file=sys.stderr)
     print(forms.as_json(history, path) if options.json else forms.as_text(history, path))
-    if failing := history.worse_within(recent):
-        names = map(forms.headline, failing)
+    first = len(history.nights) - recent
+    setbacks = (own for own in history.standing_setbacks if own.spell.first >= first)
+    names = [forms.setback_words(history, own) for own in setbacks]
+    if names := [*names, *map(forms.headline, history.worse_within(recent))]:
         raise CheckFailed("\n  ".join([f"worse within the last {recent} nights:", *names]))
     return 0

@@ -2,16 +2,19 @@
 """A history: each metric of each point over the nights, and its changes."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 
 from rpmabench.compare import odd_repeats
+from rpmabench.compare.lapses import Lapse
 from rpmabench.history import common, events, tracked
 from rpmabench.history.change import Change, LimitChange
 from rpmabench.history.events import Event
 from rpmabench.history.nights import Night, Nights
+from rpmabench.history.setbacks import Setback, setbacks_of
 from rpmabench.history.tracked import Subject
 from rpmabench.limits import Limit
 from rpmabench.nights import fit
@@ -24,6 +27,8 @@ from rpmabench.util.inputs import InputError
 
 # A point near two limits is named for one or the other by luck, so a limit must hold this long.
 LIMIT_NIGHTS = 3
+# After so many nights, a point or a metric that has ended is no news.
+NIGHTS_MISSED = 7
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,12 @@ class History:
     left_out: list[str]
     series: list[Course]
     limit_changes: list[LimitChange]
+    setbacks: list[Setback]
+    threshold_pct: float
+
+    @property
+    def title(self) -> str:
+        return Counter(night.title for night in self.nights).most_common(1)[0][0]
 
     @property
     def emulated(self) -> bool:
@@ -92,6 +103,21 @@ class History:
         """What stands out in the last night alone."""
         return events.events_of(self.unconfirmed)
 
+    @cached_property
+    def standing_setbacks(self) -> list[Setback]:
+        """Those that the last night still shows."""
+        last, recent = self.nights[-1], len(self.nights) - NIGHTS_MISSED
+        return [
+            own
+            for own in self.setbacks
+            if own.spell.mended is None
+            and (
+                own.spell.first >= recent
+                if own.lapse is Lapse.MISSING
+                else any(last.lapses.get(point, {}).get(own.lapse) for point in own.points)
+            )
+        ]
+
     def in_common(self, event: Event, changes: Sequence[Change]) -> str:
         """What their points share, among those that were measured on both sides of the event."""
         traits = {
@@ -100,8 +126,14 @@ class History:
             if own.measured[0] <= event.from_night < own.measured[-1]
             or any(change.subject == own.subject for change in changes)
         }
-        names = list(dict.fromkeys(change.name for change in changes))
-        return names[0] if len(names) == 1 else common.described(names, traits)
+        return common.described({change.name for change in changes}, traits)
+
+    def points_of(self, setback: Setback) -> str:
+        """What they share, among the points of their last good night."""
+        good = self.nights[setback.spell.last_good]
+        names = {own.subject.point_id: own.name for own in self.series}
+        traits = {names[point]: good.traits[point] for point in good.lapses if point in names}
+        return common.described(set(setback.points.values()), traits)
 
     def worse_within(self, last_nights: int) -> list[Change]:
         first = len(self.nights) - last_nights
@@ -183,4 +215,5 @@ def history_of(found: Nights, threshold_pct: float) -> History:
         courses.append(Course(subject, names[subject], samples, findings, changes))
     points = {subject.point_id: name for subject, name in names.items()}
     limits = [own for point in points.items() for own in limit_changes_of(*point, nights)]
-    return History(nights, found.left_out, courses, limits)
+    setbacks = setbacks_of(nights, points)
+    return History(nights, found.left_out, courses, limits, setbacks, threshold_pct)

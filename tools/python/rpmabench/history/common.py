@@ -41,10 +41,11 @@ def phrase(traits: Traits) -> str:
 
 
 def described(some: Collection[str], points: Mapping[str, Traits]) -> str:
-    """some are two or more of the points."""
+    if len(some) == 1:
+        return min(some)
     if len(some) == len(points):
         return f"all {len(points)} points"
-    first, *others = (points[name] for name in some)
+    first, *others = (points[name] for name in sorted(some))
     shared = {key: text for key, text in first.items() if all(o.get(key) == text for o in others)}
     alike = having(shared, points)
     # A trait stays only if other points would match without it. The work is the phrase's noun.

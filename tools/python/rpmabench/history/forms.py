@@ -7,20 +7,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rpmabench import limits
+from rpmabench.compare import lapses
 from rpmabench.history.change import Change, LimitChange
-from rpmabench.history.changes import History
+from rpmabench.history.changes import NIGHTS_MISSED, History
 from rpmabench.history.events import Event
+from rpmabench.history.setbacks import Setback
 from rpmabench.nights import fit
 from rpmabench.nights.fit import Kind
 from rpmabench.report import units
+from rpmabench.results.differences import Difference
 from rpmabench.util import inputs
 
 MOST_DIFFERENCES = 4
 MOST_POINTS = 6
 MOST_NAMED_NIGHTS = 3
 MOST_CHARACTERS = 200
-# After so many nights, a metric that has ended is no news.
-NIGHTS_MISSED = 7
 
 
 def one_line(text: str) -> str:
@@ -109,6 +110,16 @@ def headline(change: Change) -> str:
     return one_line(f"{size(change)}: {change.metric.title} of {change.name}")
 
 
+def setback_words(history: History, setback: Setback) -> str:
+    _, first, mended = setback.spell
+    since = history.night_names[first]
+    if mended is None:
+        nights = f"since {since}"
+    else:
+        nights = f"from {since}, mended on {history.night_names[mended]}"
+    return one_line(f"{history.points_of(setback)}: {lapses.WORDS[setback.lapse]} {nights}")
+
+
 def summary(history: History) -> str:
     names, events = history.night_names, history.events
     span = units.counted(len(names), "night")
@@ -117,15 +128,16 @@ def summary(history: History) -> str:
     if history.emulated:
         span += " (emulated)"
     judged = units.counted(len(history.series) - len(history.too_short), "metric")
-    if len(history.too_short) == len(history.series):
+    if len(history.too_short) == len(history.series) and not history.setbacks:
         return (
             f"{span}: too few to find a change, which takes {fit.FEWEST_NIGHTS}. "
             "For two runs, use rpmabench compare."
         )
-    if not events:
+    if not (count := len(events) + len(history.setbacks)):
         return f"{span}: no step or drift in {judged}."
     worse = sum(any(change.is_worse for change in event.changes) for event in events)
-    return f"{span}: {units.counted(len(events), 'event')} in {judged}, {worse} for the worse."
+    worse += len(history.setbacks)
+    return f"{span}: {units.counted(count, 'event')} in {judged}, {worse} for the worse."
 
 
 def cautions(history: History) -> list[str]:
@@ -153,6 +165,13 @@ def problems(history: History) -> list[str]:
     return [*history.left_out, *damage]
 
 
+def entry(heading: str, details: Sequence[str], differences: Sequence[Difference]) -> list[str]:
+    lines = [*details, *(f"Set-up: {shortened(str(d))}" for d in differences[:MOST_DIFFERENCES])]
+    if more := differences[MOST_DIFFERENCES:]:
+        lines.append(f"and {len(more)} more in the set-up")
+    return [one_line(heading), *(f"    {one_line(line)}" for line in lines)]
+
+
 def lines_of(history: History, event: Event) -> list[str]:
     """Each point with the metric that moved most."""
     points = [own for is_worse in (True, False) for own in event.by_point(is_worse).values()]
@@ -163,18 +182,15 @@ def lines_of(history: History, event: Event) -> list[str]:
     if points[MOST_POINTS:]:
         lines.append(f"and {units.counted(len(points[MOST_POINTS:]), 'more point')}")
     lines += map(limit_words, event.limits)
-    differences = event.differences
-    lines += [f"Set-up: {shortened(str(item))}" for item in differences[:MOST_DIFFERENCES]]
-    if more := differences[MOST_DIFFERENCES:]:
-        lines.append(f"and {len(more)} more in the set-up")
-    heading = one_line(f"{title(history, event)}: {what_moved(history, event)}")
-    return [heading, *(f"    {one_line(line)}" for line in lines)]
+    return entry(f"{title(history, event)}: {what_moved(history, event)}", lines, event.differences)
 
 
 def as_text(history: History, page: Path) -> str:
-    lines = [
-        line for event in history.events + history.last_night for line in lines_of(history, event)
-    ]
+    lines = []
+    for own in history.setbacks:
+        lines += entry(setback_words(history, own), [shortened(own.cause)], own.differences)
+    for event in history.events + history.last_night:
+        lines += lines_of(history, event)
     lines += map(one_line, [summary(history), *cautions(history), f"Page: {page}"])
     return "\n".join(lines)
 
@@ -230,6 +246,20 @@ def event_json(history: History, event: Event) -> dict[str, object]:
     }
 
 
+def setback_json(history: History, setback: Setback) -> dict[str, object]:
+    last_good, first, mended = setback.spell
+    return {
+        "kind": setback.lapse,
+        "from": night_json(history, last_good),
+        "to": night_json(history, first),
+        "mended": None if mended is None else night_json(history, mended),
+        "summary": setback_words(history, setback),
+        "points": list(setback.points),
+        "cause": setback.cause,
+        "differences": list(map(str, setback.differences)),
+    }
+
+
 def as_json(history: History, page: Path) -> str:
     stored = {
         "format": inputs.FORMAT,
@@ -238,6 +268,7 @@ def as_json(history: History, page: Path) -> str:
         "changes": [change_json(history, change) for change in history.changes],
         "unconfirmed": [change_json(history, change) for change in history.unconfirmed],
         "events": [event_json(history, event) for event in history.events],
+        "setbacks": [setback_json(history, setback) for setback in history.setbacks],
         "metrics_judged": len(history.series) - len(history.too_short),
         "nights": [
             night_json(history, number) | {"lacking": night.lacking}

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rpmabench.compare import match
+from rpmabench.compare.lapses import Lapse
 from rpmabench.history import common, tracked, workers
 from rpmabench.history.common import Traits
 from rpmabench.history.tracked import Subject
@@ -45,6 +46,7 @@ class Night:
     traits: Mapping[str, Traits] = field(default_factory=dict)
     limits: Mapping[str, Limit] = field(default_factory=dict)
     caveats: Mapping[str, Sequence[Caveat]] = field(default_factory=dict)
+    lapses: Mapping[str, Mapping[Lapse, str]] = field(default_factory=dict)
 
     def set_up_of(self, point_id: str) -> dict[str, str]:
         return {**self.set_up, **self.circumstances.get(point_id, {})}
@@ -121,6 +123,7 @@ def read_night(folder: Path, ignored_options: Sequence[str], show_hosts: bool) -
         traits=traits_of(run),
         limits=limits_of(run),
         caveats=tracked.caveats_of(run),
+        lapses=tracked.lapses_of(run),
     )
 
 

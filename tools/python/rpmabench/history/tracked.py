@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from rpmabench.compare import capacities, match
+from rpmabench.compare import capacities, lapses, match
+from rpmabench.compare.lapses import Lapse
 from rpmabench.model.measurement import Caveat, Run, State
 from rpmabench.model.metrics import CAPACITY
 from rpmabench.model.point import Point
@@ -40,6 +41,12 @@ def caveats_of(run: Run) -> dict[str, list[Caveat]]:
         ids[key]: [c for c in group.caveats if not (group.is_rung and c is Caveat.MISSED_RATE)]
         for key, group in match.groups_of(run).items()
     }
+
+
+def lapses_of(run: Run) -> dict[str, dict[Lapse, str]]:
+    """By the point's id."""
+    ids = ids_of_groups(run)
+    return {ids[key]: lapses.causes_in(group) for key, group in match.groups_of(run).items()}
 
 
 def of_ladders(run: Run) -> Iterator[tuple[Subject, list[float]]]:
