@@ -167,7 +167,7 @@ def test_the_package_works_from_anywhere(lab, folder):
     run("dpkg", "-x", next(folder.glob("*.deb")), folder / "root")
     prefix = folder / "root/usr"
     assert run(prefix / "bin/rpmabench", "--version", cwd="/").stdout.startswith("rpmabench 0.")
-    assert "9 points" in run(prefix / "bin/rpmabench", "run", "ci", "--dry-run", cwd="/").stdout
+    assert "10 points" in run(prefix / "bin/rpmabench", "run", "ci", "--dry-run", cwd="/").stdout
     environment = os.environ | {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
     flags = run("pkg-config", "--cflags", "--libs", "rpmabench", env=environment).stdout.split()
     run("cc", prefix / "share/rpmabench/examples/durable_write.c", *flags, "-o", folder / "example")

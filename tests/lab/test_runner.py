@@ -211,7 +211,7 @@ def test_doctor_and_a_run_on_a_crowded_vlan_with_a_tos(lab, tmp_path):
 def test_the_ci_suite_on_iwarp(tmp_path):
     with other_lab("--iwarp"):
         rpmabench("run", "ci", "--quick", "--out", tmp_path / "out")
-    assert [row["ios"] > 0 for row in rows(tmp_path / "out")] == [True] * 6
+    assert [row["ios"] > 0 for row in rows(tmp_path / "out")] == [True] * 7
     assert json.loads((tmp_path / "out/run.json").read_text())["hosts"]["target"]["driver"] == "siw"
 
 

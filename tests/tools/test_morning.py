@@ -48,11 +48,11 @@ def morning_of(folder):
 @pytest.mark.slow
 def test_a_slowdown_is_new_then_still_wrong_then_mended(morning_of):
     assert morning_of(0) == ("2026-03-01: too few nights to find a change.", {})
-    assert morning_of(5) == ("2026-03-06: nothing is wrong.", {})
+    assert morning_of(5) == ("2026-03-06: no problem.", {})
     assert morning_of(6)[1]["New"].endswith("so far in the last night alone")
     assert morning_of(7)[1]["New"].endswith("worse since 2026-03-07")
     headline, found = morning_of(8)
-    assert "still wrong" in headline
+    assert "some remain" in headline
     assert found.keys() == {"Still wrong"}
     assert "but better in the last night" in morning_of(12)[1]["Still wrong"]
     assert "worse from 2026-03-07, and now back" in morning_of(13)[1]["Mended"]
@@ -64,7 +64,7 @@ def test_points_that_fail_or_vanish_are_events(morning_of):
     failing = "all GPSPM-RT random writes: failing since 2026-03-10: the link went down"
     kernel = "target kernel: 6.1 → <b>6.12"
     found = morning_of(9)[1]
-    assert (found["New"], found["Changed in the set-up"]) == (failing, kernel)
+    assert (found["New"], found["Set-up changes"]) == (failing, kernel)
     assert morning_of(11)[1]["Still wrong"].startswith(f"{failing} (changed then: {kernel})")
     found = morning_of(13)[1]
     assert "failing from 2026-03-10, mended on 2026-03-14" in found["Mended"]

@@ -9,12 +9,13 @@ from rpmabench.history.change import Change
 from rpmabench.history.changes import History
 from rpmabench.history.events import VAGUE_NIGHTS, Event
 from rpmabench.history.nights import Nights
+from rpmabench.nights.fit import Kind
 from rpmabench.results import differences
 from rpmabench.results.differences import Difference
 from rpmabench.util import table
 from rpmabench.util.inputs import InputError
 
-NEW, STILL_WRONG, MENDED, SET_UP = "New", "Still wrong", "Mended", "Changed in the set-up"
+NEW, STILL_WRONG, MENDED, SET_UP = "New", "Still wrong", "Mended", "Set-up changes"
 MOST_LINES, MOST_DIFFERENCES = 5, 2
 
 
@@ -62,12 +63,15 @@ def of_changes(history: History) -> Iterator[tuple[str, str]]:
     for event in history.events:
         worse = [change for change in event.changes if change.is_worse]
         if standing := [change for change in worse if not change.is_undone]:
-            words = f"{moved(history, event, standing)} since "
-            words += history.night_names[standing[0].night]
+            words, since = moved(history, event, standing), history.night_names[standing[0].night]
+            if event.kind is Kind.DRIFT:
+                words += f", drifting since {since}"
+            else:
+                words = with_set_up(f"{words} since {since}", event.differences)
             if all(change.subject in recovering for change in standing):
                 words += ", but better in the last night"
             is_old = any(was_known(change, known) for change in standing)
-            yield STILL_WRONG if is_old else NEW, with_set_up(words, event.differences)
+            yield STILL_WRONG if is_old else NEW, words
         if mended := [change for change in worse if change.is_undone and was_known(change, known)]:
             since = history.night_names[mended[0].night]
             yield MENDED, f"{moved(history, event, mended)} from {since}, and now back"
@@ -95,15 +99,15 @@ def sections(history: History) -> dict[str, list[str]]:
 
 def headline(history: History, found: dict[str, list[str]]) -> str:
     if NEW in found:
-        words = "something is newly wrong"
+        words = "there is a new problem"
     elif STILL_WRONG in found:
-        words = "nothing is new, but something is still wrong"
+        words = "no new problem, but some remain"
     elif history.nights[-1].lacking:
         words = f"measurements are lacking ({history.nights[-1].lacking_text})"
     elif len(history.too_short) == len(history.series):
         words = "too few nights to find a change"
     else:
-        words = "nothing is wrong"
+        words = "no problem"
     emulated = " (emulated)" if history.emulated else ""
     return f"{history.night_names[-1]}{emulated}: {words}."
 
