@@ -33,10 +33,7 @@ def named(runs):
 
 def failing(*runs):
     *nights, new = named(runs)
-    if len(nights) == 1:
-        outcome = gate.of_runs(nights[0], new, Question())
-    else:
-        outcome = gate.of_nights(nights, new, Question(), thresholds.read())
+    outcome = gate.of_nights(nights, new, Question(), thresholds.read())
     return [row.detail for row in outcome.rows if outcome.fails(row)]
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from rpmabench.compare import match
-from rpmabench.compare.match import Group
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.model.suite import Suite
+from rpmabench.results.groups import Group
 from rpmabench.stats import ratios, sequential
 from rpmabench.util.inputs import InputError
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from rpmabench.ab import matches
 from rpmabench.ab.matches import Match
-from rpmabench.compare import match
 from rpmabench.compare.row import FAILING, Comparison, Verdict
 from rpmabench.model.measurement import About, Measurement, Run
 from rpmabench.plan.agenda import Agenda, Batch, Turn, family_of, figures_only
+from rpmabench.results.groups import Group, groups_of
 
 A, B = 0, 1
 # The chance that any interval of a whole trial ever misses the truth.
@@ -27,7 +27,7 @@ class Bout:
     points: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
 
 
-def bouts_of(sides: Sequence[About], groups: Sequence[Mapping[str, match.Group]]) -> list[Bout]:
+def bouts_of(sides: Sequence[About], groups: Sequence[Mapping[str, Group]]) -> list[Bout]:
     """Where a setting makes two points of one side into one, their matches share a bout."""
     a_points, b_points = (about.suite.points for about in sides)
     pairs = list(dict.fromkeys(matches.counterparts(sides[A].suite, sides[B].suite)))
@@ -76,7 +76,7 @@ class Trial(Agenda):
         super().__init__(sides)
         self.limits, self.most_rounds = limits, most_rounds
         self.chance, self.is_slow_to_switch = chance, is_slow_to_switch
-        self.groups = [match.groups_of(Run(Path(), about, {})) for about in sides]
+        self.groups = [groups_of(Run(Path(), about, {})) for about in sides]
         self.bouts = bouts_of(sides, self.groups)
         self.alpha = ALPHA / sum(len(bout.matches) for bout in self.bouts)
         self.bout_of = {name: bout for bout in self.bouts for name in bout.points[A]}

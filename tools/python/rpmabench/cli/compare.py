@@ -52,13 +52,12 @@ def main(arguments: list[str]) -> int:
         nights, left_out = base_nights.read(options.base, new, read)
         for cause in left_out:
             print(f"rpmabench: left out: {cause}", file=sys.stderr)
-        base, judged = nights[-1], [new]
-        outcome = gate.of_nights(nights, new, question_of(options, [new, base]), limits)
+        judged = [new]
     else:
-        base = read(options.base[0])
-        judged = [base, new]
-        outcome = gate.of_runs(base, new, question_of(options, [new, base]), limits)
-    folder_options.explain_mismatch(base, new)
+        nights = [read(options.base[0])]
+        judged = [*nights, new]
+    outcome = gate.of_nights(nights, new, question_of(options, [new, nights[-1]]), limits)
+    folder_options.explain_mismatch(nights[-1], new)
     status = gate_options.show(outcome, options)
     if damage := [f"{run.folder}: {problem}" for run in judged for problem in run.damage()]:
         raise InputError(

@@ -33,14 +33,3 @@ def row_of(before: Ladder, after: Ladder, threshold_pct: float) -> Comparison:
     if not any([*base, *new]):
         row.verdict, row.detail = Verdict.INCONCLUSIVE, "neither side carried any rung"
     return row
-
-
-def rows_of(base: Run, new: Run, question: Question, threshold_pct: float) -> list[Comparison]:
-    """A ladder that a side lacks, or has not finished, fails by the rows of its rungs."""
-    afters = by_configuration(new, question)
-    rows = [
-        row_of(before, afters[key], threshold_pct)
-        for key, before in by_configuration(base, question).items()
-        if key in afters
-    ]
-    return [row for row in rows if row.base and row.new]

@@ -3,8 +3,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from rpmabench.compare import advice, capacities, lapses, match, nightly, thresholds, two_runs
-from rpmabench.compare.match import Group
+from rpmabench.compare import advice, capacities, lapses, match, nightly, thresholds
 from rpmabench.compare.nightly import Record
 from rpmabench.compare.outcome import Outcome
 from rpmabench.compare.row import Comparison, Verdict
@@ -13,6 +12,7 @@ from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import CAPACITY
 from rpmabench.model.sizing import Question
 from rpmabench.results import differences
+from rpmabench.results.groups import Group, groups_of
 from rpmabench.util.inputs import InputError
 
 
@@ -49,26 +49,6 @@ def subject_of(base: Run, new: Run) -> str:
     return " against ".join(names)
 
 
-def of_runs(
-    base: Run, new: Run, question: Question, limits: Mapping[str, float] | None = None
-) -> Outcome:
-    """Raises InputError if the two cannot be compared at all."""
-    check_alike([base], new)
-    limits = limits or thresholds.read()
-    rows = capacities.rows_of(base, new, question, limits[CAPACITY])
-    rows += match.rows_of(base, new, limits) + damage_rows(new)
-    rows += lapses.rows_of([match.groups_of(base), match.groups_of(new)], [base.label])
-    two_runs.judge(rows)
-    note_limits(rows, base, new)
-    return Outcome(
-        rows=rows,
-        differences=differences.of_runs(base, new),
-        subject=subject_of(base, new),
-        emulated=new.emulated,
-        advice=advice.of_one_pair(rows) + advice.for_rows(rows, base, new),
-    )
-
-
 def capacity_records(
     nights: Sequence[Run], new: Run, question: Question, threshold_pct: float
 ) -> Iterator[Record]:
@@ -101,23 +81,31 @@ def point_records(
 def of_nights(
     nights: Sequence[Run], new: Run, question: Question, limits: Mapping[str, float]
 ) -> Outcome:
-    """The nights come oldest first. The set-up is compared with the last one's."""
+    """The nights come oldest first. Raises InputError if NEW cannot be compared with them."""
     check_alike(nights, new)
-    groups, new_groups = list(map(match.groups_of, nights)), match.groups_of(new)
+    last, groups, new_groups = nights[-1], list(map(groups_of, nights)), groups_of(new)
     if not (records := list(point_records(groups, new_groups, limits))):
-        raise InputError(f"no night up to {nights[-1].folder} has a measured point to compare with")
+        raise InputError(f"{last.folder} has no measured point to compare with")
     records = [*capacity_records(nights, new, question, limits[CAPACITY]), *records]
     names = [night.folder.absolute().name for night in nights]
     nightly.judge([record for record in records if record.row.verdict is None], names)
     rows = [record.row for record in records] + damage_rows(new)
     rows += lapses.rows_of([*groups, new_groups], names)
-    advice.note_unguarded(rows)
-    note_limits(rows, nights[-1], new)
-    span = f"{len(names)} nights, {names[0]} to {names[-1]}" if len(names) > 1 else names[0]
+    if len(nights) == 1:
+        subject, remarks = subject_of(last, new), advice.of_one_pair(rows)
+    else:
+        span = f"{len(names)} nights, {names[0]} to {names[-1]}"
+        subject, remarks = f"{new.folder.absolute().name} against {span}", []
+        advice.note_unguarded(rows)
+    note_limits(rows, last, new)
     return Outcome(
         rows=rows,
-        differences=differences.of_runs(nights[-1], new),
-        subject=f"{new.folder.absolute().name} against {span}",
+        differences=differences.of_runs(last, new),
+        subject=subject,
         emulated=new.emulated,
-        advice=advice.for_rows(rows, nights[-1], new),
+        advice=remarks + advice.for_rows(rows, last, new),
     )
+
+
+def of_runs(base: Run, new: Run, question: Question) -> Outcome:
+    return of_nights([base], new, question, thresholds.read())

@@ -6,9 +6,9 @@ from enum import StrEnum
 from itertools import groupby
 from typing import NamedTuple
 
-from rpmabench.compare.match import Group
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.model.measurement import State
+from rpmabench.results.groups import Group
 
 # A link that counts an error now and then has not begun to do so.
 NIGHTS_WITHOUT_ERRORS = 10

@@ -30,7 +30,8 @@ def against_one_night(record: Record) -> Comparison:
     row = record.row
     best_first = sorted(record.past.values(), key=lambda own: row.sign * statistics.median(own))
     row.base = list(best_first[(len(best_first) - 1) // 2])
-    row.caveats.append(f"under {FEWEST_NIGHTS} nights have it, so the base is the middle one")
+    if len(record.past) > 1:
+        row.caveats.append(f"under {FEWEST_NIGHTS} nights have it, so the base is the middle one")
     return row
 
 

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rpmabench.compare import match
+from rpmabench.compare import lapses, match
 from rpmabench.compare.lapses import Lapse
 from rpmabench.history import common, tracked, workers
 from rpmabench.history.common import Traits
@@ -80,11 +80,6 @@ def traits_of(run: Run) -> dict[str, Traits]:
     return found
 
 
-def limits_of(run: Run) -> dict[str, Limit]:
-    ids = tracked.ids_of_groups(run)
-    return {ids[key]: limit for key, limit in match.limits_of(run).items()}
-
-
 def read_ahead(folder: Path) -> None:
     """Asks the disk for all of a night's files at once, so as not to wait for each in turn."""
     for parent, _, names in os.walk(folder / "points"):
@@ -110,6 +105,7 @@ def read_night(folder: Path, ignored_options: Sequence[str], show_hosts: bool) -
     except OSError as error:
         return f"{error.filename or folder}: {error.strerror}"
     states = Counter(m.state for own in run.measurements.values() for m in own)
+    groups, limits = tracked.groups_by_id(run), match.limits_of(run)
     return Night(
         folder=folder,
         title=run.about.suite.title,
@@ -121,9 +117,9 @@ def read_night(folder: Path, ignored_options: Sequence[str], show_hosts: bool) -
         lacking={state: states[state] for state in LACKING if states[state]},
         damage=[*run.damage(), *run.left_out],
         traits=traits_of(run),
-        limits=limits_of(run),
+        limits={name: limits[own.key] for name, own in groups.items() if own.key in limits},
         caveats=tracked.caveats_of(run),
-        lapses=tracked.lapses_of(run),
+        lapses={name: lapses.causes_in(own) for name, own in groups.items()},
     )
 
 

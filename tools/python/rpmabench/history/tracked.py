@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from rpmabench.compare import capacities, lapses, match
-from rpmabench.compare.lapses import Lapse
+from rpmabench.compare import capacities
 from rpmabench.model.measurement import Caveat, Run, State
 from rpmabench.model.metrics import CAPACITY
-from rpmabench.model.point import Point
+from rpmabench.results.groups import Group, groups_of
 
 
 class Subject(NamedTuple):
@@ -20,33 +19,25 @@ class Subject(NamedTuple):
     metric: str
 
 
-def ids_of_groups(run: Run) -> dict[str, str]:
-    return {point.group(): point.without(Point.round).make_id() for point in run.points.values()}
+def groups_by_id(run: Run) -> dict[str, Group]:
+    return {group.point.make_id(): group for group in groups_of(run).values()}
 
 
 def of_points(run: Run) -> Iterator[tuple[Subject, list[float]]]:
-    ids = ids_of_groups(run)
-    for key, group in match.groups_of(run).items():
+    for point_id, group in groups_by_id(run).items():
         # A rate that was not worth trying lacks nothing.
         if group.is_past_saturation and not group.having(State.DONE):
             continue
         for metric in group.compared:
-            yield Subject(ids[key], group.name, metric), group.samples(metric)
+            yield Subject(point_id, group.name, metric), group.samples(metric)
 
 
 def caveats_of(run: Run) -> dict[str, list[Caveat]]:
     """By the point's id. The top rungs of a ladder are meant to miss their rates."""
-    ids = ids_of_groups(run)
     return {
-        ids[key]: [c for c in group.caveats if not (group.is_rung and c is Caveat.MISSED_RATE)]
-        for key, group in match.groups_of(run).items()
+        point_id: [c for c in group.caveats if not (group.is_rung and c is Caveat.MISSED_RATE)]
+        for point_id, group in groups_by_id(run).items()
     }
-
-
-def lapses_of(run: Run) -> dict[str, dict[Lapse, str]]:
-    """By the point's id."""
-    ids = ids_of_groups(run)
-    return {ids[key]: lapses.causes_in(group) for key, group in match.groups_of(run).items()}
 
 
 def of_ladders(run: Run) -> Iterator[tuple[Subject, list[float]]]:
