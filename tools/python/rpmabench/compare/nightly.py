@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rpmabench.compare import odd_repeats, two_runs
+from rpmabench.compare import two_runs
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.nights import forecast
 from rpmabench.nights.forecast import FEWEST_NIGHTS, LEVEL_NIGHTS, NEW_NIGHTS
 from rpmabench.nights.noise import Floats
-from rpmabench.stats import ratios
+from rpmabench.stats import outliers, ratios
 
 # Half the width of the interval that a row shows.
 INTERVAL_DEVIATIONS = 2
@@ -38,8 +38,8 @@ def against_one_night(record: Record) -> Comparison:
 def costs_of(record: Record) -> Floats:
     """Each night's mean logarithm, and last NEW's, with the sign that makes higher worse."""
     row = record.row
-    repeats = [odd_repeats.kept(row.logs(own)) for own in record.past.values()]
-    repeats.append(odd_repeats.set_aside(row, "NEW", row.logs(row.new)))
+    repeats = [outliers.kept(row.logs(own)) for own in record.past.values()]
+    repeats.append(row.usual_logs("NEW", row.new))
     return np.array([row.sign * statistics.fmean(own) for own in repeats])
 
 

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """One row of the gate: a metric of a point, or a point that could not be compared."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from rpmabench.model.metrics import METRICS
-from rpmabench.stats import ratios
+from rpmabench.model.metrics import METRICS, number
+from rpmabench.stats import outliers, ratios
 
 
 class Verdict(StrEnum):
@@ -83,6 +83,16 @@ class Comparison:
 
     def logs(self, values: Iterable[float]) -> list[float]:
         return [ratios.log_of(self.metric, value) for value in values]
+
+    def usual_logs(
+        self, side: str, own: Sequence[float], peers: Sequence[float] = ()
+    ) -> list[float]:
+        """Of one side's repeats, less the odd ones, which it names in its caveats."""
+        odd = outliers.among_repeats(self.logs(own), self.logs(peers))
+        for index in odd:
+            value = number(own[index])
+            self.caveats.append(f"{side}'s repeat {index + 1} is odd at {value}, and is left out")
+        return outliers.without(self.logs(own), odd)
 
     def estimate(self, base_log: float, new_log: float, margin: float | None = None) -> None:
         """Takes both levels as logarithms, and half the width of their difference's interval."""

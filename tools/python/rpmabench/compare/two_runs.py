@@ -20,7 +20,6 @@ from typing import NamedTuple
 
 from scipy import special
 
-from rpmabench.compare import odd_repeats
 from rpmabench.compare.row import Comparison
 from rpmabench.model.metrics import METRICS
 from rpmabench.stats import intervals
@@ -51,9 +50,8 @@ class Sides(NamedTuple):
 
 
 def sides_of(row: Comparison) -> Sides:
-    base, new = row.logs(row.base), row.logs(row.new)
-    kept_base = odd_repeats.set_aside(row, "BASE", base, new)
-    return Sides(row, kept_base, odd_repeats.set_aside(row, "NEW", new, base))
+    base = row.usual_logs("BASE", row.base, row.new)
+    return Sides(row, base, row.usual_logs("NEW", row.new, row.base))
 
 
 def deviation_of(changes: Sequence[float]) -> float:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 
-from rpmabench.compare import odd_repeats
 from rpmabench.compare.lapses import Lapse
 from rpmabench.history import common, events, tracked
 from rpmabench.history.change import Change, LimitChange
@@ -21,7 +20,7 @@ from rpmabench.nights import fit
 from rpmabench.nights.fit import Findings, Kind, Shift
 from rpmabench.nights.series import Series
 from rpmabench.results import differences
-from rpmabench.stats import ratios
+from rpmabench.stats import outliers, ratios
 from rpmabench.stats.ratios import percent
 from rpmabench.util.inputs import InputError
 
@@ -200,7 +199,7 @@ def limit_changes_of(point_id: str, name: str, nights: Sequence[Night]) -> Itera
 def series_of(subject: Subject, samples: Mapping[int, list[float]]) -> Series:
     numbers = [number for number, own in samples.items() if own]
     logs = ([ratios.log_of(subject.metric, x) for x in samples[number]] for number in numbers)
-    return Series.of(numbers, [odd_repeats.kept(own) for own in logs])
+    return Series.of(numbers, [outliers.kept(own) for own in logs])
 
 
 def history_of(found: Nights, threshold_pct: float) -> History:

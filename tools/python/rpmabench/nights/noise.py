@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, special
 
+from rpmabench.stats import outliers
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
@@ -40,19 +42,15 @@ def from_neighbours(means: Floats) -> float:
     return max(float(squares[squares <= JUMP_DEVIATIONS**2 * rough].mean()) / 2, SMALLEST_VARIANCE)
 
 
-def most_odd(night_count: int) -> int:
-    return max(night_count // ONE_ODD_IN, 1)
-
-
 def odd_nights(means: Floats) -> Flags:
     """Those that lie far above, or far below, both of the two nearest nights."""
     before = np.concatenate([means[2:3], means[:-1]])
     after = np.concatenate([means[1:], means[-3:-2]])
     beyond = np.maximum(means - np.maximum(before, after), np.minimum(before, after) - means)
-    is_odd = beyond > ODD_DEVIATIONS * np.sqrt(from_neighbours(means))
     # The last night is not counted among them, as it may be the first of a step.
-    is_odd[np.argsort(-beyond[:-1])[most_odd(len(means)) :]] = False
-    return np.asarray(is_odd)
+    suspects = [*outliers.suspects(beyond[:-1].tolist(), len(means) // ONE_ODD_IN), len(means) - 1]
+    is_far = beyond > ODD_DEVIATIONS * np.sqrt(from_neighbours(means))
+    return np.asarray(is_far & np.isin(np.arange(len(means)), suspects))
 
 
 def memory(residuals: Sequence[Floats]) -> float:
