@@ -34,8 +34,8 @@ def step_at(night, size=1.04, nights=NIGHTS):
 def shifts_in(values):
     """As one series among a hundred."""
     series = Series.of(range(len(values)), np.log(values).tolist())
-    stretches = fit.stretches_of(series, fit.Bar(fit.FALSE_ALARM_CHANCE / POINTS))
-    return fit.findings_in(series, stretches, POINTS).shifts
+    segments = fit.segments_of(series, fit.Criterion(fit.ALPHA / POINTS))
+    return fit.findings_in(series, segments, POINTS).shifts
 
 
 def dated(shifts):

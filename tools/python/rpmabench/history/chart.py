@@ -28,7 +28,7 @@ CROWDED_NIGHTS = 90
 LEAST_SPAN = 0.05
 
 
-class Timeline(NamedTuple):
+class TimeAxis(NamedTuple):
     """Where each night lies on the axis: at its start, or else at its number."""
 
     places: Sequence[float]
@@ -36,11 +36,11 @@ class Timeline(NamedTuple):
     emulated: bool
 
 
-def timeline_of(starts: Sequence[datetime | None], emulated: bool) -> Timeline:
+def time_axis_of(starts: Sequence[datetime | None], emulated: bool) -> TimeAxis:
     known = [start for start in starts if start]
     if len(known) < len(starts):
-        return Timeline(range(1, len(starts) + 1), False, emulated)
-    return Timeline(dates.date2num(known), True, emulated)  # type: ignore[no-untyped-call]
+        return TimeAxis(range(1, len(starts) + 1), False, emulated)
+    return TimeAxis(dates.date2num(known), True, emulated)  # type: ignore[no-untyped-call]
 
 
 def interval_of(samples: Sequence[float]) -> intervals.Interval:
@@ -53,7 +53,7 @@ def draw_nights(axes: Axes, series: Course, places: Sequence[float], unit_size: 
     nights = series.measured
     x = np.array([places[night] for night in nights])
     mean, low, high = np.transpose([interval_of(series.samples[n]) for n in nights]) / unit_size
-    is_odd = np.isin(nights, series.findings.odd_nights)
+    is_odd = np.isin(nights, series.findings.outlying_nights)
     size = 1.8 if len(places) > CROWDED_NIGHTS else 3.5
     # One line with gaps, as a line for each night would make a large file.
     bars = np.column_stack([np.maximum(low, 0), high, np.full(len(x), math.nan)])
@@ -85,11 +85,11 @@ def draw_findings(axes: Axes, series: Course, places: Sequence[float], unit_size
             axes.axvline((first + last) / 2, color=colour, linestyle="--", linewidth=1.2)
 
 
-def label_time(axes: Axes, timeline: Timeline) -> None:
-    first, last = timeline.places[0], timeline.places[-1]
+def label_time(axes: Axes, time_axis: TimeAxis) -> None:
+    first, last = time_axis.places[0], time_axis.places[-1]
     margin = (last - first) * 0.03 or 2
     axes.set_xlim(first - margin, last + margin)
-    if timeline.is_dated:
+    if time_axis.is_dated:
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         formats = ["%Y", "%b", "%-d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
         zero_formats = ["", "%Y", "%-d %b", "%-d %b", "%H:%M", "%H:%M:%S"]
@@ -110,7 +110,7 @@ def label_values(axes: Axes) -> None:
         axes.ticklabel_format(axis="y", style="plain", useOffset=False)
 
 
-def svg_of(series: Course, timeline: Timeline) -> bytes:
+def svg_of(series: Course, time_axis: TimeAxis) -> bytes:
     metric = METRICS[series.subject.metric]
     unit = units.of_metric(
         series.subject.metric, (x for own in series.samples.values() for x in own)
@@ -119,11 +119,11 @@ def svg_of(series: Course, timeline: Timeline) -> bytes:
     with mpl.rc_context(STYLE):
         figure = Figure((4.4, 2.3))
         axes = figure.add_axes((0.15, 0.11, 0.82, 0.77))
-        draw_nights(axes, series, timeline.places, unit.size)
-        draw_findings(axes, series, timeline.places, unit.size)
-        label_time(axes, timeline)
+        draw_nights(axes, series, time_axis.places, unit.size)
+        draw_findings(axes, series, time_axis.places, unit.size)
+        label_time(axes, time_axis)
         label_values(axes)
-        figure.text(0.01, 0.93, f"{title} (emulated)" if timeline.emulated else title, size=10.5)
+        figure.text(0.01, 0.93, f"{title} (emulated)" if time_axis.emulated else title, size=10.5)
         image = io.BytesIO()
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return image.getvalue()

@@ -27,8 +27,8 @@ class Chart(NamedTuple):
 
 def charts_by_point(history: History) -> dict[str, list[Chart]]:
     """The points that moved come first."""
-    timeline = chart.timeline_of([night.start for night in history.nights], history.emulated)
-    images = workers.map_all(partial(chart.svg_of, timeline=timeline), history.series)
+    time_axis = chart.time_axis_of([night.start for night in history.nights], history.emulated)
+    images = workers.map_all(partial(chart.svg_of, time_axis=time_axis), history.series)
     found = defaultdict(list)
     for series, image in zip(history.series, images, strict=True):
         title = METRICS[series.subject.metric].title

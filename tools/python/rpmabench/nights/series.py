@@ -19,7 +19,7 @@ class Series:
     nights: Floats
     means: Floats
     # The variance of each mean that its repeats explain.
-    explained: Floats
+    within_variance: Floats
 
     @staticmethod
     def of(numbers: Sequence[int], repeats: Sequence[Sequence[float]]) -> "Series":
@@ -29,27 +29,27 @@ class Series:
             math.fsum((value - mean) ** 2 for value in own)
             for own, mean in zip(repeats, means, strict=True)
         ]
-        variances = noise.of_one_repeat(counts, np.divide(squares, np.maximum(counts - 1, 1)))
+        variances = noise.repeat_variances(counts, np.divide(squares, np.maximum(counts - 1, 1)))
         return Series(np.array(numbers, float), np.array(means), variances / counts)
 
     def __len__(self) -> int:
         return len(self.means)
 
     def __getitem__(self, which: slice | Flags) -> "Series":
-        return Series(self.nights[which], self.means[which], self.explained[which])
+        return Series(self.nights[which], self.means[which], self.within_variance[which])
 
-    def without_odd_nights(self) -> "Series":
-        return self[~noise.odd_nights(self.means)] if len(self) > 3 else self
+    def without_outliers(self) -> "Series":
+        return self[~noise.outlying_nights(self.means)] if len(self) > 3 else self
 
-    def tamed(self) -> "Series":
-        """An odd night is drawn in to the range of the others, and the last one is left out.
+    def winsorized(self) -> "Series":
+        """An outlier is drawn in to the range of the others, and the last one is left out.
 
-        To leave them all out would make the rest of a rare level look like a step.
+        To leave them all out would make the rest of a rare mode look like a step.
         """
-        usual = self.without_odd_nights()
+        usual = self.without_outliers()
         means = np.clip(self.means, usual.means.min(), usual.means.max())
         end = None if usual.nights[-1] == self.nights[-1] else -1
-        return Series(self.nights, means, self.explained)[:end]
+        return Series(self.nights, means, self.within_variance)[:end]
 
 
 class Window(NamedTuple):

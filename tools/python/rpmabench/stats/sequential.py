@@ -23,6 +23,7 @@ from typing import NamedTuple
 FEWEST_ROUNDS = 6
 # Of the normal prior on the change, in units of the noise. It suits a decision near 8 rounds.
 PRIOR_PRECISION = 0.25
+# The rule of outliers.py in its place gives a larger error, by a sixth where tails are heavy.
 TRIMMED_SHARE = 0.2
 
 

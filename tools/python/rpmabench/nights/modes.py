@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Series whose nights jump between several usual levels, as when memory lands here or there.
+"""Series whose nights jump between several modes, as when memory lands here or there.
 
 Their mean says little. A step in them moves all the levels at once, and shows in that the nights
 after it fall onto those before it when they are shifted back.
@@ -13,24 +13,25 @@ import numpy as np
 from rpmabench.nights.noise import SMALLEST_VARIANCE, Floats
 from rpmabench.nights.series import Window
 
+# All of these are empirical.
 FEWEST_STAYS, FEWEST_JUMPS = 6, 4
 FEWEST_NIGHTS = 4
-# In deviations of the nights within one level.
-JUMP, LEAST_STEP, SAME_LEVEL = 6, 7, 2.5
+# In deviations of the nights within one mode.
+JUMP, LEAST_STEP, SAME_MODE = 6, 7, 2.5
 # A night that has no other at its level counts as having this many.
-LONE = 0.3
+PSEUDOCOUNT = 0.3
 
 
-class Shift(NamedTuple):
+class ModeStep(NamedTuple):
     night: float
     # The logarithm of the likelihood that shifting back gains.
     gain: float
 
 
 def deviation(means: Floats) -> float | None:
-    """Of the nights within one level. None if there is only one level."""
+    """Of the nights within one mode. None if there is only one mode."""
     moves = np.sort(np.abs(np.diff(means)))
-    # The smallest moves stay within a level. The first that is far larger than they are is a jump.
+    # The smallest moves stay within a mode. The first that is far larger than they are is a jump.
     counts = np.arange(max(len(moves) // 4, FEWEST_STAYS), len(moves) - FEWEST_JUMPS + 1)
     variances = np.maximum(np.cumsum(moves**2)[counts - 1] / counts / 2, SMALLEST_VARIANCE)
     before_a_jump = variances[moves[counts] > JUMP * np.sqrt(variances)]
@@ -40,7 +41,7 @@ def deviation(means: Floats) -> float | None:
 def densest(values: Floats, within: float) -> float:
     """The mean of the largest cluster."""
     ordered = np.sort(values, axis=None)
-    ends = np.searchsorted(ordered, ordered + 2 * SAME_LEVEL * within)
+    ends = np.searchsorted(ordered, ordered + 2 * SAME_MODE * within)
     first = int(np.argmax(ends - np.arange(len(ordered))))
     return float(ordered[first : ends[first]].mean())
 
@@ -50,12 +51,12 @@ def size_of_step(before: Floats, after: Floats, within: float) -> float:
 
 
 def likelihood(means: Floats, within: float) -> float:
-    """Its logarithm, where each night is as likely as other nights are near it."""
+    """Its logarithm, under a leave-one-out Gaussian kernel density."""
     near = np.exp(-np.minimum(((means - means[:, None]) / (2 * within)) ** 2, 50))
-    return float(np.log(near.sum(axis=1) - 1 + LONE).sum())
+    return float(np.log(near.sum(axis=1) - 1 + PSEUDOCOUNT).sum())
 
 
-def best_shift(window: Window) -> Shift | None:
+def best_shift(window: Window) -> ModeStep | None:
     nights, means = window.series.nights, window.series.means
     if (within := deviation(means)) is None:
         return None
@@ -66,5 +67,5 @@ def best_shift(window: Window) -> Shift | None:
         size = size_of_step(means[:cut], means[cut:], within)
         if abs(size) > LEAST_STEP * within:
             shifted = np.concatenate([means[:cut], means[cut:] - size])
-            found.append(Shift(nights[cut], likelihood(shifted, within) - plain))
+            found.append(ModeStep(nights[cut], likelihood(shifted, within) - plain))
     return max(found, key=lambda shift: shift.gain, default=None)
