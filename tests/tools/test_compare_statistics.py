@@ -65,6 +65,12 @@ def test_unchanged_runs_rarely_fail_against_the_nights(kind):
     assert rate(kind, against_nights, noise.KINDS[kind], NIGHTS + 1) <= 0.05
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("kind", ["heavy-tails", "two-modes", "a-rare-mode", "mixed"])
+def test_a_fortnight_of_nights_may_not_have_shown_a_rare_level_yet(kind):
+    assert rate(f"{kind}, 14 nights", against_nights, noise.KINDS[kind], 15) <= 0.25
+
+
 def others_stray(share, gap):
     def made(random, shape):
         strays = noise.two_modes(share, gap)(random, shape)

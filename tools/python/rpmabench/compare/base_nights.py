@@ -2,6 +2,7 @@
 """Reads the nights that a run is judged against."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -36,6 +37,15 @@ def earlier(starts: dict[Path, datetime | None], new: Run) -> list[Path]:
     return [by_start[start] for start in sorted(by_start)]
 
 
+def without_seconds(run: Run) -> Run:
+    """They are most of a run's size, and the gate needs only the values that came of them."""
+    measurements = {
+        point: [replace(m, seconds=(), target_cpu={}) for m in own]
+        for point, own in run.measurements.items()
+    }
+    return replace(run, measurements=measurements)
+
+
 def read(paths: Sequence[Path], new: Run, read_run: Callable[[Path], Run]) -> BaseNights:
     """The latest that began before NEW, which may be among them."""
     starts, left_out = {}, []
@@ -52,7 +62,7 @@ def read(paths: Sequence[Path], new: Run, read_run: Callable[[Path], Run]) -> Ba
     runs: list[Run] = []
     for folder in reversed(earlier(starts, new)):
         try:
-            runs.append(read_run(folder))
+            runs.append(without_seconds(read_run(folder)))
         except InputError as error:
             left_out.append(str(error))
         if len(runs) == MOST_NIGHTS:
