@@ -32,6 +32,8 @@ BAR_DEVIATIONS = 7.5
 LEAST_DEVIATION = 0.1
 # A slowdown is new for so many nights, and is not found a second time after them.
 NEW_NIGHTS = 2
+# A rise must have come this far within those nights. A slower one is a wander, or the history's.
+JUMP_SHARE = 0.75
 # Two jumps are to the same mode if they differ by less than this share.
 SAME_MODE_SHARE = 0.1
 
@@ -75,7 +77,7 @@ def slowdowns(costs: Floats, threshold: float) -> list[Slowdown]:
             continue
         expected = forecast(costs[:night], threshold)
         rise, jump = costs[night] - expected.level, costs[night] - costs[:night][-NEW_NIGHTS:].min()
-        if rise > expected.bar and jump > expected.bar / 2:
+        if rise > expected.bar and jump > JUMP_SHARE * expected.bar:
             standing.append(Slowdown(night, expected, rise))
     return [own for own in standing if own.holds(costs[-1], threshold)]
 
