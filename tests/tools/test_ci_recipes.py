@@ -19,7 +19,7 @@ STEPS = GITHUB["jobs"]["measure"]["steps"]
 # It records its arguments, and fails where FAILING says.
 STAND_IN = """#!/bin/bash
 echo "${0##*/} ${*@Q}" >>"$HOME/calls"
-[[ ${1:-build} != "$FAILING" ]]
+[[ ${1:-${0##*/}} != "$FAILING" ]]
 """
 
 
@@ -37,11 +37,12 @@ SCRIPTS = {"github": github_script(), "gitlab": "\n".join(["set -e", *GITLAB["me
 
 
 def calls_of(system, folder, failing=""):
-    for name in ("tools/build", "build/bin/rpmabench"):
-        (folder / name).parent.mkdir(parents=True)
+    for name in ("tools/build", "build/bin/rpmabench", "install-driver"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(STAND_IN)
         (folder / name).chmod(0o755)
     (folder / "variables").touch()
+    (folder / "site").mkdir()
     variables = {"HOME": str(folder), "PATH": os.defpath, "FAILING": failing}
     variables |= {"GITHUB_SHA": "abc", "CI_COMMIT_SHA": "abc", "GITHUB_STEP_SUMMARY": "summary"}
     variables["GITHUB_ENV"] = str(folder / "variables")
@@ -51,20 +52,21 @@ def calls_of(system, folder, failing=""):
 
 @pytest.mark.parametrize("system", SCRIPTS)
 def test_the_tagged_commit_is_built_and_deployed_and_judged_by_the_nights(system, tmp_path):
-    build, *calls = calls_of(system, tmp_path)
+    build, driver, *calls = calls_of(system, tmp_path)
     options = {
         name: importlib.import_module(f"rpmabench.cli.{name}").parser().parse_args(arguments)
         for _, name, *arguments in calls
     }
-    assert build == ["build"]
-    assert list(options) == ["deploy", "run", "compare", "history", "report"]
+    assert (build, driver) == (["build"], ["install-driver"])
+    assert list(options) == ["deploy", "run", "compare", "report", "history"]
+    assert options["report"].out == options["history"].out.parent / options["run"].out.name
     assert options["run"].tag == ["commit=abc"]
     assert options["deploy"].pair == options["run"].pair
     assert options["compare"].new == options["run"].out
     assert options["compare"].base == options["history"].folders == [options["run"].out.parent]
 
 
-@pytest.mark.parametrize("failing", ["build", "deploy"])
+@pytest.mark.parametrize("failing", ["build", "install-driver", "deploy"])
 @pytest.mark.parametrize("system", SCRIPTS)
 def test_an_older_build_is_never_measured_under_the_new_tag(system, failing, tmp_path):
     assert ["rpmabench", "run"] not in [call[:2] for call in calls_of(system, tmp_path, failing)]
@@ -73,7 +75,7 @@ def test_an_older_build_is_never_measured_under_the_new_tag(system, failing, tmp
 @pytest.mark.parametrize("failing", ["run", "compare", "history"])
 @pytest.mark.parametrize("system", SCRIPTS)
 def test_the_pages_are_written_on_a_bad_night(system, failing, tmp_path):
-    assert [call[1] for call in calls_of(system, tmp_path, failing)[-2:]] == ["history", "report"]
+    assert [call[1] for call in calls_of(system, tmp_path, failing)[-2:]] == ["report", "history"]
 
 
 def test_the_steps_after_the_gate_run_when_it_fails():

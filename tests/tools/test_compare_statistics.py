@@ -67,8 +67,8 @@ def test_unchanged_runs_rarely_fail_against_the_nights(kind):
 
 @pytest.mark.full
 @pytest.mark.parametrize("kind", ["heavy-tails", "two-modes", "a-rare-mode", "mixed"])
-def test_a_fortnight_of_nights_may_not_have_shown_a_rare_level_yet(kind):
-    assert rate(f"{kind}, 14 nights", against_nights, noise.KINDS[kind], 15) <= 0.25
+def test_unchanged_runs_rarely_fail_after_only_a_fortnight(kind):
+    assert rate(f"{kind}, 14 nights", against_nights, noise.KINDS[kind], 15) <= 0.12
 
 
 def others_stray(share, gap):
@@ -95,6 +95,11 @@ POWER = {
 def test_a_slowdown_is_caught_against_the_nights(kind):
     count = RUNS if FULL else 10
     assert rate(kind, against_nights, POWER[kind], NIGHTS + 1, 1, count=count) >= 0.9
+
+
+@pytest.mark.full
+def test_a_slowdown_is_caught_after_only_a_fortnight_though_other_points_stray_as_far():
+    assert rate("others stray, 14 nights", against_nights, others_stray(0.03, 0.15), 15, 1) >= 0.9
 
 
 @pytest.mark.parametrize("factor", [1.15, 2.5, 0.7])

@@ -63,7 +63,7 @@ def judge_row(
     excused = NEW_NIGHTS if forecast.is_a_known_mode(slowdowns[-1], costs, everything) else 0
     if age <= excused:
         row.verdict = Verdict.INCONCLUSIVE
-        row.detail = "it and most points have jumped as far before, and came back"
+        row.detail = "most points have jumped as far before, and came back"
     elif slowdowns[0].start < len(names):
         row.since = names[slowdowns[0].start]
         row.detail = f"worse since {row.since}"

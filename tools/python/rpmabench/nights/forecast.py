@@ -19,7 +19,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from rpmabench.nights.noise import Floats
 
@@ -36,6 +35,10 @@ NEW_NIGHTS = 2
 JUMP_SHARE = 0.75
 # Two jumps are to the same mode if they differ by less than this share.
 SAME_MODE_SHARE = 0.1
+# A mode is the pair's own if this share of all series has shown it.
+COMMON_SHARE = 0.6
+# In fewer nights, a series misses a mode of one night in eight more often than one time in 15.
+NIGHTS_TO_SHOW_A_MODE = 20
 
 
 class Forecast(NamedTuple):
@@ -82,17 +85,18 @@ def slowdowns(costs: Floats, threshold: float) -> list[Slowdown]:
     return [own for own in standing if own.holds(costs[-1], threshold)]
 
 
-def jumps_of(past: Floats, rise: float) -> set[int]:
-    """The nights that lay that far above the running median, counted back from the last."""
-    latest = past[::-1][:DEVIATION_NIGHTS]
-    residuals = latest - ndimage.median_filter(latest, FEWEST_NIGHTS, mode="mirror")
-    return set(np.flatnonzero(np.abs(residuals - rise) < SAME_MODE_SHARE * rise))
+def returns_of(past: Floats, rise: float) -> set[int]:
+    """The nights on which a series fell by that much, counted back from the last."""
+    falls = np.diff(past[::-1][:DEVIATION_NIGHTS])
+    return set(np.flatnonzero(np.abs(falls - rise) < SAME_MODE_SHARE * rise))
 
 
 def is_a_known_mode(slowdown: Slowdown, costs: Floats, everything: Sequence[Floats]) -> bool:
-    """The series itself has made that very jump and come back, and on other nights most have."""
-    age = len(costs) - slowdown.start
-    if not (own := jumps_of(costs[:-age], slowdown.rise)):
+    """Most series have come back from that very jump. This one was there, or is too short."""
+    start, _, rise = slowdown
+    distances = np.abs(costs[:start][-DEVIATION_NIGHTS:] - costs[start])
+    if start >= NIGHTS_TO_SHOW_A_MODE and distances.min() > SAME_MODE_SHARE * rise:
         return False
-    having = sum(bool(jumps_of(other[:-age], slowdown.rise) - own) for other in everything)
-    return having >= len(everything) / 2
+    nights = [returns_of(other[: start - len(costs)], rise) for other in everything]
+    # One night that disturbed them all is no mode.
+    return len(set().union(*nights)) > 1 and sum(map(bool, nights)) >= COMMON_SHARE * len(nights)
