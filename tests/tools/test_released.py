@@ -38,9 +38,11 @@ def files_of(point_id, point, rig):
 
 
 def as_released(files):
-    """Servers now let in only the run's hosts, and the hosts' commands are no stored format."""
+    """Servers now let in only the run's hosts, and listen before their clients start. The hosts'
+    commands are no stored format."""
     job_files = {name: text for name, text in files.items() if name != "sides"}
-    return {name: re.sub(r"(?m)^allow=.*\n", "", text) for name, text in job_files.items()}
+    changed = re.compile(r"(?m)^(allow=.*|connect_timeout=0)\n")
+    return {name: changed.sub("", text) for name, text in job_files.items()}
 
 
 def rig_of(name):
