@@ -16,7 +16,8 @@ OVERWRITE += ["--rw=write", "--bs=64k", "--zero_buffers", "--time_based", "--run
 def test_the_point_passes_and_fails_if_the_target_changes_its_data(lab, tmp_path):
     rpmabench(*VERIFIED, "--out", tmp_path / "sound")
     (row,) = json.loads(rpmabench("export", tmp_path / "sound", "--json").stdout)
-    assert row["read_ios"] > row["write_ios"] / 2
+    # The job itself asks for as many reads as writes.
+    assert row["read_ios"] > 1.3 * row["write_ios"]
     stray = lab.start("target", *OVERWRITE, "--thread")
     try:
         rpmabench(*VERIFIED, "--out", tmp_path / "changed", status=1)

@@ -14,6 +14,8 @@ import modelled
 from product import ROOT, rpmabench
 from rpmabench.cli import ab
 from rpmabench.compare import forms, gate, thresholds
+from rpmabench.history import changes
+from rpmabench.history.nights import Nights, read
 from rpmabench.model.sizing import Question
 from rpmabench.results import any_folder
 
@@ -279,3 +281,25 @@ def test_nights_of_plain_fio_are_named_one_by_one(tmp_path):
     folders = made_up_nights.plain_nights(tmp_path, [5, 5.05, 4.97, 5.02, 4.95, 5.01, 6])
     text = rpmabench("compare", *folders, status=1).stdout
     assert "FAIL: 006 against 6 nights, 000 to 005" in text
+
+
+@pytest.mark.slow
+def test_shortened_points_match_full_ones_and_added_rungs_are_left_out(tmp_path):
+    def carried(point, _):
+        return modelled.Load(min(point.offered_iops, 30_000), 10, 0)
+
+    def run_of(rates):
+        sweep = ["--sweep", f"offered_iops={rates}", "--set", "runtime=2"]
+        return modelled.result(tmp_path / rates, *sweep, model=carried)
+
+    full, fitted = run_of("10k,20k,40k"), run_of("10k,20k,28k,40k")
+    stored = json.loads((fitted / "run.json").read_text())
+    stored["suite"]["added"] = [name for name in stored["suite"]["points"] if "-28000-" in name]
+    (fitted / "run.json").write_text(json.dumps(stored))
+    for path in fitted.glob("points/*/1/state.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"allowed_s": 1.5}))
+    assert len(stored["suite"]["added"]) == 1
+    assert {row.verdict for row in outcome_of(fitted, full).rows} == {"ok"}
+    history = changes.history_of(Nights(read([fitted]).in_order * 5 + read([full]).in_order, []), 2)
+    assert history.setbacks == []
+    assert {len(series.measured) for series in history.series} == {6}

@@ -112,7 +112,7 @@ def test_an_event_says_what_its_points_share(tmp_path):
         made_up_nights.night(tmp_path / str(number), number, suite, own, 1, kernel)
     text = forms.as_text(changes.history_of(read_nights([tmp_path]), DEFAULT_PCT), tmp_path)
     first, second, summary, _ = (line for line in text.splitlines() if line[0] != " ")
-    assert first.startswith("Step on 2026-03-05: all GPSPM-RT random writes: 1")
+    assert first.startswith("Step on 2026-03-05: all GPSPM-RT points: 1")
     assert second.startswith("Step on 2026-03-09: all points of 256K: ")
     assert summary.endswith("2 events in 16 metrics, 1 for the worse.")
     assert text.count("target kernel: 6.1 -> 6.12") == 1
