@@ -79,18 +79,11 @@ class Match:
         a, b = self.a, self.b
         if not a.measurements or not b.measurements:
             return [Comparison(self.name, verdict=Verdict.INCONCLUSIVE, detail="0 rounds")]
-        if match.is_left_out(a) and match.is_left_out(b):
-            return []
-        if obstacle := match.obstacle(a, b):
-            return [Comparison(self.name, verdict=obstacle[0], detail=obstacle[1])]
-        if a.is_past_saturation or b.is_past_saturation:
-            return []
         a = replace(a, name=self.name, metrics=a.metrics | dict.fromkeys(a.undrawn_metrics()))
-        rows = list(match.metric_rows(a, b, limits))
+        rows = match.rows_of(a, b, limits)
         for row in (row for row in rows if row.verdict is None):
             before, after = by_round(a, row.metric), by_round(b, row.metric)
             rounds = sorted(before.keys() & after.keys())
             row.base, row.new = [before[n] for n in rounds], [after[n] for n in rounds]
             judge(row, alpha / len(rows))
-        detail = f"neither side measured {', '.join(a.metrics)}"
-        return rows or [Comparison(self.name, verdict=Verdict.MISSING, detail=detail)]
+        return rows

@@ -24,10 +24,6 @@ def check_alike(bases: Sequence[Run], new: Run) -> None:
         )
 
 
-def damage_rows(new: Run) -> list[Comparison]:
-    return [Comparison("", verdict=Verdict.FAILED, detail=cause) for cause in new.problems]
-
-
 def note_limits(rows: Sequence[Comparison], base: Run, new: Run) -> None:
     """In the first row of each point whose limit has changed, and in those that are not ok."""
     before, after = match.limits_of(base), match.limits_of(new)
@@ -64,18 +60,17 @@ def capacity_records(
 
 
 def point_records(
-    groups: Sequence[Mapping[str, Group]],
-    new_groups: Mapping[str, Group],
-    limits: Mapping[str, float],
+    nights: Sequence[Mapping[str, Group]], new: Mapping[str, Group], limits: Mapping[str, float]
 ) -> Iterator[Record]:
-    for row in match.rows_of_groups(match.latest_groups(groups, new_groups), new_groups, limits):
-        having = {number: own[row.group] for number, own in enumerate(groups) if row.group in own}
-        past = {
-            number: samples
-            for number, group in having.items()
-            if row.metric in group.compared and (samples := group.samples(row.metric))
-        }
-        yield Record(row, past)
+    for key, before in match.latest_groups(nights, new).items():
+        having = {number: own[key] for number, own in enumerate(nights) if key in own}
+        for row in match.rows_of(before, new.get(key), limits):
+            past = {
+                number: samples
+                for number, group in having.items()
+                if row.metric in group.compared and (samples := group.samples(row.metric))
+            }
+            yield Record(row, past)
 
 
 def of_nights(
@@ -89,7 +84,8 @@ def of_nights(
     records = [*capacity_records(nights, new, question, limits[CAPACITY]), *records]
     names = [night.folder.absolute().name for night in nights]
     nightly.judge([record for record in records if record.row.verdict is None], names)
-    rows = [record.row for record in records] + damage_rows(new)
+    rows = [record.row for record in records]
+    rows += (Comparison("", verdict=Verdict.FAILED, detail=cause) for cause in new.problems)
     rows += lapses.rows_of([*groups, new_groups], names)
     if len(nights) == 1:
         subject, remarks = subject_of(last, new), advice.of_one_pair(rows)

@@ -67,24 +67,18 @@ def is_left_out(group: Group | None) -> bool:
     return group is None or len(group.having(State.SKIPPED)) == len(group.measurements)
 
 
-def rows_of_groups(
-    base: Mapping[str, Group], new: Mapping[str, Group], limits: Mapping[str, float]
-) -> list[Comparison]:
-    rows = []
-    for key, before in base.items():
-        after = new.get(key)
-        if is_left_out(before) and is_left_out(after):
-            continue
-        if found := obstacle(before, after):
-            rows.append(Comparison(before.name, verdict=found[0], detail=found[1], group=key))
-        elif after and (before.is_past_saturation or after.is_past_saturation):
-            continue
-        elif after and (own := list(metric_rows(before, after, limits))):
-            rows += own
-        else:
-            detail = f"neither side measured {', '.join(before.metrics)}"
-            rows.append(Comparison(before.name, verdict=Verdict.MISSING, detail=detail, group=key))
-    return rows
+def rows_of(before: Group, after: Group | None, limits: Mapping[str, float]) -> list[Comparison]:
+    """Of one point. Those that can be judged have no verdict yet."""
+    if is_left_out(before) and is_left_out(after):
+        return []
+    if found := obstacle(before, after):
+        return [Comparison(before.name, verdict=found[0], detail=found[1], group=before.key)]
+    assert after is not None
+    if before.is_past_saturation or after.is_past_saturation:
+        return []
+    detail = f"neither side measured {', '.join(before.metrics)}"
+    missing = Comparison(before.name, verdict=Verdict.MISSING, detail=detail, group=before.key)
+    return list(metric_rows(before, after, limits)) or [missing]
 
 
 def latest_groups(
