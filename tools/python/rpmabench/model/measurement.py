@@ -205,6 +205,13 @@ class About:
     # The points that stopped before `repeats`, as --until and ab let them, and how many each has.
     fewer_repeats: Mapping[str, int] = field(default_factory=dict)
 
+    @property
+    def is_loopback(self) -> bool:
+        """The first target and the first initiator are one machine."""
+        ends = [*self.pair.targets[:1], *self.pair.initiators[:1]] if self.pair else []
+        machines = [self.hosts[end.name].shared_machine for end in ends if end.name in self.hosts]
+        return len(machines) == 2 and machines[0] == machines[1] != ""
+
     def repeats_of(self, point: str) -> int:
         return self.fewer_repeats.get(point, self.repeats)
 
