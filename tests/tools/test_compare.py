@@ -299,7 +299,8 @@ def test_shortened_points_match_full_ones_and_added_rungs_are_left_out(tmp_path)
     for path in fitted.glob("points/*/1/state.json"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"allowed_s": 1.5}))
     assert len(stored["suite"]["added"]) == 1
-    assert {row.verdict for row in outcome_of(fitted, full).rows} == {"ok"}
+    outcome = outcome_of(fitted, full)
+    assert ({row.verdict for row in outcome.rows}, outcome.differences) == ({"ok"}, [])
     history = changes.history_of(Nights(read([fitted]).in_order * 5 + read([full]).in_order, []), 2)
     assert history.setbacks == []
     assert {len(series.measured) for series in history.series} == {6}

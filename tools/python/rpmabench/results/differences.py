@@ -16,7 +16,7 @@ from rpmabench.results import state_file
 USUAL_SUSPECTS = (*BUILD_FACTS, "kernel", "firmware", "mtu", "ddio", "link_rate")
 # Free space comes and goes, and is no part of the set-up.
 PASSING_FACTS = ("fsdax.size_bytes",)
-PASSING_CIRCUMSTANCES = ("start_unix_s", "end_unix_s", "retries", "durability_cause")
+PASSING_CIRCUMSTANCES = ("allowed_s", "start_unix_s", "end_unix_s", "retries", "durability_cause")
 # The end of the name of a note that is an outcome, from whichever side.
 OUTCOMES = ("arrival_backlog",)
 TROUBLE_COUNTERS = ("retransmits", "rdma_errors")
