@@ -65,5 +65,5 @@ def test_a_quick_suite_after_an_offline_deploy(deployed_root, tmp_path):
         pair = write_pair(tmp_path / "pair.toml", top, "initiator", "target")
         rpmabench("run", "ci", "--quick", *pair, "--out", tmp_path / "out", timeout=900)
     rows = json.loads(rpmabench("export", tmp_path / "out", "--json").stdout)
-    assert len(rows) == 6
+    assert len(rows) == 7
     assert all(row["lat_mean_us"] > 0 for row in rows)
