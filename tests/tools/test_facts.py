@@ -198,7 +198,7 @@ def test_ram_disks_and_write_caches(host, device, volatile):
     host.write("nvme0n1/nvme0n1p1", partition=1)
     host.link("dm-0/slaves/ram0", "ram0")
     host.write(f"{device.split('/')[0]}/queue", write_cache="write back")
-    output = call("disk_facts", host.root / device)
+    output = call("drive_facts", "block", host.root / device)
     assert output == f"block.volatile\t{volatile}\nblock.write_cache\twrite_back\n"
 
 

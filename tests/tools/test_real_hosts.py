@@ -96,7 +96,7 @@ def test_a_target_without_pmem_is_told_what_protects_its_writes(finding):
     pair = pair_with(memory={})
     assert "no CPU: 2, 3" in finding("PMem", {"nodes_without_cpu": "2 3"}, pair).text
     assert finding("DDIO", {"ddio": "on"}, pair).level == "ok"
-    volatile = {f"{kind}.volatile": "yes" for kind in DAX}
+    volatile = {f"{kind}.volatile": "yes" for kind in PAIR.target.memory}
     assert finding("PMem", volatile).level == finding("devdax", volatile).level == "warning"
 
 

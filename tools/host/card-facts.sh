@@ -157,5 +157,6 @@ card_facts() {
 	# A virtual function has no link and no firmware of its own.
 	if [[ -e $function/physfn ]]; then function=$(readlink -f "$function/physfn"); fi
 	pcie_facts "$function"
-	if [[ $driver == mlx5 ]]; then ordering_facts "$function" "$2"; fi
+	# The firmware takes seconds to answer, and a host may offer many ports.
+	if [[ $driver == mlx5 && -z ${given[offers]:-} ]]; then ordering_facts "$function" "$2"; fi
 }

@@ -16,6 +16,8 @@ source "${BASH_SOURCE[0]%/*}/card-facts.sh"
 source "${BASH_SOURCE[0]%/*}/dimm-facts.sh"
 # shellcheck source=host/memory-facts.sh
 source "${BASH_SOURCE[0]%/*}/memory-facts.sh"
+# shellcheck source=host/offer-facts.sh
+source "${BASH_SOURCE[0]%/*}/offer-facts.sh"
 # shellcheck source=host/software-facts.sh
 source "${BASH_SOURCE[0]%/*}/software-facts.sh"
 
@@ -143,6 +145,8 @@ print_facts() {
 	if [[ -n ${given[targets]:-} ]]; then source_facts "${given[targets]}"; fi
 	if [[ -n ${given[devdax]:-} ]]; then devdax_facts "${given[devdax]}"; fi
 	if [[ -n ${given[fsdax]:-} ]]; then fsdax_facts "${given[fsdax]}"; fi
+	if [[ -n ${given[disk]:-} ]]; then disk_facts "${given[disk]}"; fi
+	if [[ -n ${given[offers]:-} ]]; then offer_facts; fi
 	if [[ -n ${given[block]:-} ]]; then block_facts "${given[block]}"; fi
 	software_facts "${given[programs]:-}" "${given[fio_engines]:-}"
 }

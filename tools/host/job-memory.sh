@@ -5,6 +5,7 @@
 #   memory        a path that fio reaches through the link ./memory, if it would misread it
 #   fill_bytes    writes this much of that file first
 #   fabric        target or initiator: sets up NVMe-oF, from address, host_id, export, size_bytes and tos
+#   trtype        tcp, if NVMe-oF is not to go over RDMA
 
 source "$RPMABENCH_HOME/tools/host/fabric.sh"
 
@@ -15,16 +16,17 @@ fill_file() {
 }
 
 prepare_memory() {
+	local trtype=${given[trtype]:-rdma}
 	if [[ -n ${given[memory]:-} ]]; then ln -s "${given[memory]}" memory; fi
 	if [[ ${given[memory]:-} == */"$REGION_FILE" ]]; then (umask 077 && : >>memory); fi
 	if [[ -n ${given[fill_bytes]:-} ]]; then fill_file memory "${given[fill_bytes]}"; fi
 	case ${given[fabric]:-} in
 	target)
 		fill_file "${given[export]}" "${given[size_bytes]}"
-		nvmet_up "${given[address]}" "${given[host_id]}" "${given[export]}"
+		nvmet_up "${given[address]}" "${given[host_id]}" "${given[export]}" "$trtype"
 		mark ready
 		;;
-	initiator) nvme_up "${given[address]}" "${given[host_id]}" "${given[tos]:-}" ;;
+	initiator) nvme_up "${given[address]}" "${given[host_id]}" "$trtype" "${given[tos]:-}" ;;
 	esac
 }
 

@@ -4,12 +4,10 @@
 #
 #   device, port  whose RDMA counters are sampled
 #   interface     whose card's pause frames are counted
-#   follow_cpu    samples the CPU at each heartbeat, and not only at each tenth
+#   follow_cpu    for a server, which outlasts its client: takes no sample of the CPU at its end
 
 source "$RPMABENCH_HOME/tools/host/kernel-log.sh"
 
-BEATS=0
-SPARSE_BEATS=10
 # Enough for one oops with its stack.
 MOST_WARNING_LINES=100
 # The kernel's last warning before the job. It is unset if the log cannot be read.
@@ -73,8 +71,7 @@ sample_before() {
 }
 
 sample_beat() {
-	if [[ -n ${given[follow_cpu]:-} ]] || ((BEATS % SPARSE_BEATS == 0)); then sample_cpu; fi
-	BEATS=$((BEATS + 1))
+	sample_cpu
 }
 
 sample_after() {

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# The facts of what a target offers: a Device DAX, a File System DAX and a block device.
+# The facts of what a target offers: a Device DAX, a File System DAX, a disk, a block device.
 
 # problem KIND CODE SENTENCE: the code is for programs, and the sentence for people.
 problem() {
@@ -92,65 +92,122 @@ devdax_facts() {
 	region_facts devdax "$sysfs"
 }
 
-# holds_log FILE...: whether one of them holds an application's log.
-holds_log() {
-	local file
-	for file; do
-		if [[ -f $file && $(rpmabench-pool "$file" 2>/dev/null) == rpmabench-log ]]; then return; fi
-	done
+# check_folder KIND FOLDER: fails, and says why, unless a run can put its file there.
+check_folder() {
+	if [[ ! -d $2 ]]; then
+		problem "$1" missing 'is not a writable folder'
+	elif [[ ! -w $2 ]]; then
+		problem "$1" not_writable 'is not a writable folder'
+	else
+		return 0
+	fi
 	return 1
+}
+
+# check_region_files KIND FOLDER: a run overwrites and then deletes them.
+check_region_files() {
+	local file
+	for file in "$2/$REGION_FILE"*; do
+		if [[ -f $file && $(rpmabench-pool "$file" 2>/dev/null) == rpmabench-log ]]; then
+			problem "$1" holds_pool "has an application's log in ${file##*/}, which a run overwrites"
+			return
+		fi
+	done
+}
+
+# mount_of FOLDER: of several mounts in one place, the last is on top.
+mount_of() {
+	findmnt -nb -o MAJ:MIN,AVAIL,OPTIONS,FSTYPE,SOURCE -T "$1" | tail -n 1
+}
+
+has_dax() {
+	[[ ,$1, =~ ,dax(=always)?, ]]
 }
 
 fsdax_facts() {
 	local number available options
-	if [[ ! -d $1 ]]; then
-		problem fsdax missing 'is not a writable folder'
-		return
-	elif [[ ! -w $1 ]]; then
-		problem fsdax not_writable 'is not a writable folder'
-		return
-	fi
-	read -r number available options < <(findmnt -nb -o MAJ:MIN,AVAIL,OPTIONS -T "$1")
-	if [[ ! ,$options, =~ ,dax(=always)?, ]]; then
+	check_folder fsdax "$1" || return 0
+	read -r number available options _ < <(mount_of "$1")
+	if has_dax "$options"; then
+		check_region_files fsdax "$1"
+	else
 		problem fsdax not_dax 'is not mounted with dax'
-	elif holds_log "$1/$REGION_FILE"*; then
-		problem fsdax holds_pool "has an application's log in $REGION_FILE, which a run overwrites"
 	fi
 	fact fsdax.size_bytes "$available"
 	region_facts fsdax "$SYSROOT/sys/dev/block/$number"
 }
 
 # Prints the sysfs folder of a whole disk, given its own or a partition's.
-disk_of() {
+whole_disk() {
 	local path
 	path=$(readlink -f "$1")
 	if [[ -e $path/partition ]]; then path=${path%/*}; fi
 	echo "$path"
 }
 
-# is_ram_disk SYSFS_PATH: whether a block device keeps any of its data in RAM, or nowhere.
-is_ram_disk() {
-	local disk lower file
-	disk=$(disk_of "$1")
-	if [[ ${disk##*/} =~ ^(ram|zram|nullb)[0-9]+$ ]]; then return; fi
-	if file_matches "$disk/device/model" 'scsi_debug*'; then return; fi
-	if read -r file 2>/dev/null <"$disk/loop/backing_file"; then
-		[[ $(stat -fc %T "$file" 2>/dev/null) =~ ^(tmpfs|ramfs)$ ]]
+# drives_under SYSFS_PATH: prints the folder of each drive under any RAID or logical volume.
+drives_under() {
+	local disk lower lowers
+	disk=$(whole_disk "$1")
+	lowers=("$disk"/slaves/*)
+	if [[ ! -e ${lowers[0]} ]]; then
+		echo "$disk"
 		return
 	fi
-	for lower in "$disk"/slaves/*; do
-		if [[ -e $lower ]] && is_ram_disk "$lower"; then return; fi
-	done
-	return 1
+	for lower in "${lowers[@]}"; do drives_under "$lower"; done
 }
 
-# disk_facts SYSFS_PATH: the write cache is as the device claims it.
+is_ram_file_system() {
+	[[ $1 == @(tmpfs|ramfs|devtmpfs|hugetlbfs) ]]
+}
+
+# is_ram_drive FOLDER: whether it keeps its data in RAM, or nowhere.
+is_ram_drive() {
+	local file
+	if read -r file 2>/dev/null <"$1/loop/backing_file"; then
+		is_ram_file_system "$(stat -fc %T "$file" 2>/dev/null)"
+	else
+		[[ ${1##*/} =~ ^(ram|zram|nullb)[0-9]+$ ]] || file_matches "$1/device/model" 'scsi_debug*'
+	fi
+}
+
+# drive_facts KIND SYSFS_PATH: the write cache and forced unit access (FUA) are as it claims them.
+drive_facts() {
+	local drive volatile=no model models='' queue
+	for drive in $(drives_under "$2"); do
+		if is_ram_drive "$drive"; then volatile=yes; fi
+		model=$(first_line "$drive/device/model")
+		contains "$models" "$model" || models+=${models:+, }$model
+	done
+	fact "$1.volatile" "$volatile"
+	fact "$1.model" "$models"
+	queue=$(whole_disk "$2")/queue
+	fact "$1.write_cache" "$(first_line "$queue/write_cache" | tr ' ' _)"
+	file_fact "$1.fua" "$queue/fua"
+	file_fact "$1.block_bytes" "$queue/logical_block_size"
+}
+
 disk_facts() {
-	local cache
-	flag_fact block.volatile is_ram_disk "$1"
-	cache=$(first_line "$(disk_of "$1")/queue/write_cache")
-	fact block.write_cache "${cache// /_}"
-	region_facts block "$1"
+	local number available options type source
+	check_folder disk "$1" || return 0
+	read -r number available options type source < <(mount_of "$1")
+	if has_dax "$options"; then
+		problem disk wrong_kind 'is mounted with dax, so the pair file must call it fsdax'
+	else
+		check_region_files disk "$1"
+	fi
+	fact disk.size_bytes "$available"
+	fact disk.file_system "$type"
+	match_fact disk.unsafe_option ',(nobarrier|barrier=0|volatile|fsync=volatile),' ",$options,"
+	# Btrfs has a number of its own, and puts its subvolume after its device.
+	source=${source%%\[*}
+	if is_ram_file_system "$type"; then
+		fact disk.volatile yes
+	elif [[ -e $SYSROOT/sys/dev/block/$number ]]; then
+		drive_facts disk "$SYSROOT/sys/dev/block/$number"
+	elif [[ -b $source ]]; then
+		drive_facts disk "$(sysfs_of block "$source")"
+	fi
 }
 
 block_facts() {
@@ -171,7 +228,7 @@ block_facts() {
 		problem block holds_pool "holds data of the kind $signature"
 	else
 		fact block.size_bytes "$(lsblk -adnbro SIZE "$1")"
-		fact block.model "$(lsblk -adno MODEL "$1")"
-		disk_facts "$(sysfs_of block "$1")"
+		drive_facts block "$(sysfs_of block "$1")"
+		region_facts block "$(sysfs_of block "$1")"
 	fi
 }

@@ -51,7 +51,7 @@ is_ofed_module() {
 
 # On OFED's RDMA core, the kernel's own module does not load, and OFED's is a dummy unless asked for.
 has_nvme_module() {
-	if is_ofed_module ib_core; then
+	if [[ $1 == *_rdma ]] && is_ofed_module ib_core; then
 		is_ofed_module "$1" && [[ $(modinfo -F depends "$1") == *rdma_cm* ]]
 	else
 		[[ -d $SYSROOT/sys/module/$1 ]] || modprobe --dry-run --quiet "$1" 2>/dev/null
@@ -92,7 +92,7 @@ software_facts() {
 	done
 	flag_fact has.seconds_library test -e "$RPMABENCH_LIB/rpmabench-seconds.so"
 	flag_fact ofed is_ofed_module ib_core
-	for name in nvme_rdma nvmet_rdma; do
+	for name in nvme{,t}_{rdma,tcp}; do
 		if has_nvme_module "$name"; then fact "has.$name" yes; fi
 	done
 	for library in /usr/lib{,64,/*-linux-gnu}/lib{rpma,ibverbs,rdmacm,pmem}.so.*.*; do

@@ -9,7 +9,9 @@ from rpmabench.cli.options import add_pair_options, pair_of
 from rpmabench.doctor import connection, examine
 from rpmabench.doctor.examine import Findings
 from rpmabench.hosts import shell, survey
+from rpmabench.model import durability
 from rpmabench.model.finding import Level
+from rpmabench.model.media import DEVICES, Memory
 from rpmabench.model.pair import Pair
 from rpmabench.model.rig import Rig
 from rpmabench.util.table import text_table
@@ -36,6 +38,22 @@ def print_findings(pair: Pair, found: Findings) -> None:
         print(f"{host.name} ({host.ssh})\n{text_table(rows)}")
 
 
+def method_rows(rig: Rig) -> list[dict[str, str]]:
+    """For each medium that all targets have, or else for DRAM."""
+    targets = rig.pair.targets
+    kinds = [kind for kind in DEVICES if all(kind in target.memory for target in targets)]
+    return [
+        {
+            "memory": kind,
+            "method": method,
+            "durability": verdict.durability,
+            "durability_cause": verdict.doubt.value if verdict.doubt else "",
+        }
+        for kind in kinds or [Memory.DRAM]
+        for method, verdict in durability.method_verdicts(rig, kind).items()
+    ]
+
+
 def main(arguments: list[str]) -> int:
     options = parser().parse_args(arguments)
     pair = pair_of(options)
@@ -46,14 +64,17 @@ def main(arguments: list[str]) -> int:
             tried = connection.findings(runner, rig)
             found[pair.initiator.name] += [examine.with_override(f, pair) for f in tried]
     is_fit = not examine.at_level(found, Level.FATAL)
+    methods = [] if examine.obstacles(found) else method_rows(rig)
     if options.json:
         rows = [{"host": name, **vars(f)} for name, findings in found.items() for f in findings]
         facts = {name: host.recorded for name, host in hosts.facts.items()}
         facts |= {name: {"error": error} for name, error in hosts.errors.items()}
         result = {"fit": is_fit, "emulated": rig.emulated, "findings": rows, "hosts": facts}
-        print(json.dumps(result, indent=1))
+        print(json.dumps(result | {"methods": methods}, indent=1))
     else:
         print_findings(pair, found)
+        if methods:
+            print(f"durable writes\n{text_table([['', *row.values()] for row in methods])}")
         verdict = "The pair is fit to measure." if is_fit else "The pair is not fit to measure."
         print(f"{verdict} It is emulated." if rig.emulated else verdict)
     return 0 if is_fit else 1

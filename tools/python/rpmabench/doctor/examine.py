@@ -14,6 +14,15 @@ from rpmabench.util.inputs import CheckFailed, InputError
 Findings = dict[str, list[Finding]]
 
 
+def machine_finding(host: Host, first: str, pair: Pair) -> Finding:
+    roles = {isinstance(own, Target) for own in pair.hosts if own.name in (host.name, first)}
+    if len(roles) > 1:
+        text = f"it and the {first} are one machine: a loopback pair, whose ends share their CPUs"
+    else:
+        text = f"it and the {first} are one machine, so they share its CPUs and are lost together"
+    return Finding(Level.WARNING, Check.MACHINE, text, "for a network's figures, use other hosts")
+
+
 def host_findings(host: Host, pair: Pair, survey: Survey) -> Iterator[Finding]:
     if host.name in survey.errors:
         fix = f"ssh {host.ssh} true; {fixes.DEPLOY}"
@@ -29,6 +38,8 @@ def host_findings(host: Host, pair: Pair, survey: Survey) -> Iterator[Finding]:
     if target and target.link.mtu and facts.link.mtu not in (None, target.link.mtu):
         text = f"{facts.link.mtu}, the target's {target.link.mtu}"
         yield Finding(Level.WARNING, Check.MTU, text, fixes.mtu(facts, target.link.mtu))
+    if facts.shared_machine not in ("", host.name):
+        yield machine_finding(host, facts.shared_machine, pair)
     if isinstance(host, Target):
         yield from targets.findings(host, facts)
 

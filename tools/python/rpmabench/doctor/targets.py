@@ -10,7 +10,7 @@ from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt
 from rpmabench.model.facts import Domain, HostFacts
 from rpmabench.model.finding import Check, Finding, Level, judge
-from rpmabench.model.media import DAX, Memory
+from rpmabench.model.media import Memory
 from rpmabench.model.methods import WRITE_METHODS, Need
 from rpmabench.model.pair import DdioRule, Target
 from rpmabench.model.terms import Ddio
@@ -97,10 +97,14 @@ def memory_findings(kind: Memory, path: str, facts: HostFacts) -> Iterator[Findi
         yield Finding(Level.FATAL, check, text, fixes.memory(kind, path, memory.problem_code))
         return
     text = f"{shlex.quote(path)}, {(memory.size_bytes or 0) >> 20} MiB"
+    cache = memory.write_cache and f"its cache is {memory.write_cache}"
+    text = ", ".join(filter(None, [text, memory.file_system, memory.model, cache]))
     if memory.volatile:
-        yield Finding(
-            Level.WARNING, check, f"{text}, is volatile RAM", "name memory that keeps its data"
-        )
+        fix = "name memory that keeps its data"
+        yield Finding(Level.WARNING, check, f"{text}, is volatile RAM", fix)
+    elif memory.unsafe_option:
+        fix = f"mount it without {memory.unsafe_option}"
+        yield Finding(Level.WARNING, check, f"{text}: {Doubt.UNSAFE_MOUNT.value}", fix)
     else:
         yield Finding(Level.OK, check, text)
     if kind.record.is_pmem:
@@ -153,17 +157,18 @@ def no_pmem_finding(facts: HostFacts) -> Finding:
     text = "none is named: writes go to RAM, where only copies on other targets can protect them"
     if facts.nodes_without_cpu:
         text += f"; nodes with memory and no CPU: {', '.join(map(str, facts.nodes_without_cpu))}"
-    fix = "if the target has PMem, name it with devdax or fsdax in the pair file"
+    fix = "in the pair file, name PMem with devdax or fsdax, or a folder on an SSD with disk"
     return Finding(Level.WARNING, Check.PMEM, text, fix)
 
 
 def findings(target: Target, facts: HostFacts) -> Iterator[Finding]:
     for kind, path in target.memory.items():
         yield from memory_findings(kind, path, facts)
-    kinds = [kind for kind in DAX if kind in target.memory and not facts.memory(kind).volatile]
-    if not kinds:
+    lasting = [kind for kind in target.memory if not facts.memory(kind).volatile]
+    kinds = [kind for kind in lasting if kind.record.is_pmem]
+    if not lasting:
         yield no_pmem_finding(facts)
-    elif facts.software.engines_have_libpmem is False:
+    elif kinds and facts.software.engines_have_libpmem is False:
         text = "they were built without libpmem, so points on PMem will fail"
         fix = f"install libpmem's headers (RHEL 10, or on Arm: build PMDK); {fixes.DEPLOY}"
         yield Finding(Level.WARNING, Check.ENGINES, text, fix)

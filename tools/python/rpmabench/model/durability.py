@@ -11,8 +11,9 @@ from enum import Enum, StrEnum
 
 from rpmabench.model.facts import Bus, Domain, HostFacts, LinkFacts, Problem
 from rpmabench.model.media import Keeping, Memory
-from rpmabench.model.methods import Method, Need
+from rpmabench.model.methods import WRITE_METHODS, Flusher, Method, Need
 from rpmabench.model.pair import DdioRule, Pair, Target
+from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Ddio, Source
 
 
@@ -53,7 +54,9 @@ class Doubt(Enum):
 
     BY_DESIGN = "by design"
     RAM_DISK = "the block device is a RAM disk"
+    RAM_FOLDER = "the folder's file system is kept in RAM"
     VOLATILE = "the DAX device is RAM, which a loss of power erases"
+    CARD_ON_DRIVE = "a card's flush cannot sync a disk; only the target's CPU can"
     EMULATED = "the memory is emulated"
     UNKNOWN_JOB = "the job file leaves it open"
     UNKNOWN_METHOD = "it is not known on which targets the method is correct"
@@ -62,6 +65,8 @@ class Doubt(Enum):
     DDIO_UNKNOWN = "DDIO is unknown, and the target has no eADR"
     NO_DOMAIN = "the target names no persistence domain"
     NOT_DAX = "the folder is not mounted with dax, so writes may stay in the page cache"
+    UNSAFE_MOUNT = "the file system is mounted so that a sync need not reach the drive's medium"
+    EADR_DECLARED = "the server declares eADR, which the target's firmware does not name"
     DDIO_DECLARED = "DDIO is declared off in the pair file, and cannot be read"
     DDIO_HINTS = "DDIO is off, but a card's TLP processing hints can steer writes into the cache"
     RELAXED = "the card's firmware forces relaxed ordering, under which a flush promises nothing"
@@ -75,6 +80,15 @@ class Doubt(Enum):
     DEVICE_CLAIMS = "the block device claims it, and nothing checks that"
 
 
+# Under these, data is known to be lost.
+CERTAIN_LOSS = (
+    *(Doubt.BY_DESIGN, Doubt.RAM_DISK, Doubt.RAM_FOLDER, Doubt.VOLATILE),
+    *(Doubt.CARD_ON_DRIVE, Doubt.DDIO_ON),
+)
+# Under these, the memory is only said to keep its data.
+CLAIMS = (Doubt.DEVICE_CLAIMS, Doubt.CXL, Doubt.NOT_NFIT, Doubt.VIRTUAL, Doubt.MAYBE_VIRTUAL)
+
+
 @dataclass(frozen=True)
 class Writes:
     """What a final job file does."""
@@ -85,6 +99,8 @@ class Writes:
     memory: Memory | None
     # How many targets have a write when it completes.
     copies: int = 1
+    # The server is told that it has eADR, and so leaves out flushes.
+    declares_eadr: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,7 +157,7 @@ class Verdict:
     def durability(self) -> Durability:
         if self.doubt is None:
             return Durability.ESTABLISHED
-        if self.doubt in (Doubt.BY_DESIGN, Doubt.RAM_DISK, Doubt.VOLATILE, Doubt.DDIO_ON):
+        if self.doubt in CERTAIN_LOSS:
             return Durability.NOT_DURABLE
         return Durability.NOT_ESTABLISHED
 
@@ -158,8 +174,10 @@ def memory_doubt(kind: Memory | None, target: HostFacts) -> Doubt | None:
     return first_of(
         {
             Doubt.BY_DESIGN: kind.record.is_ram,
+            Doubt.RAM_FOLDER: memory.volatile and is_drive and kind.record.is_folder,
             Doubt.RAM_DISK: memory.volatile and is_drive,
             Doubt.VOLATILE: memory.volatile,
+            Doubt.UNSAFE_MOUNT: memory.unsafe_option,
             Doubt.DEVICE_CLAIMS: is_drive,
             Doubt.NO_DOMAIN: memory.domain is None,
             Doubt.NOT_DAX: memory.problem_code is Problem.NOT_DAX,
@@ -201,24 +219,22 @@ def order_doubt(link: LinkFacts) -> Doubt | None:
 
 def persistence_source(kind: Memory | None, target: HostFacts) -> Source | None:
     doubt = memory_doubt(kind, target)
-    if doubt in (
-        Doubt.DEVICE_CLAIMS,
-        Doubt.CXL,
-        Doubt.NOT_NFIT,
-        Doubt.VIRTUAL,
-        Doubt.MAYBE_VIRTUAL,
-    ):
+    if doubt in CLAIMS:
         return Source.CLAIMED
     return None if doubt else Source.READ
 
 
 def method_doubts(writes: Writes, ddio: DdioState, target: HostFacts) -> set[Doubt | None]:
     """Whether the target is of a kind on which the method is correct."""
-    needs = writes.method.record.needs if writes.method else None
-    if needs is None:
+    if writes.method is None or (needs := writes.method.record.needs) is None:
         return {Doubt.UNKNOWN_METHOD}
+    if writes.memory and writes.memory.record.keeping is Keeping.DRIVE:
+        return {Doubt.CARD_ON_DRIVE if writes.method.record.flusher is Flusher.CARD else None}
+    domain = target.memory(writes.memory).domain
+    if writes.declares_eadr and domain is not Domain.CPU_CACHE:
+        return {Doubt.EADR_DECLARED}
     doubts = {
-        Need.NO_VOLATILE_CACHE: cache_doubt(ddio, target.memory(writes.memory).domain),
+        Need.NO_VOLATILE_CACHE: cache_doubt(ddio, domain),
         Need.ORDER: order_doubt(target.link),
     }
     return {doubts[need] for need in needs}
@@ -258,3 +274,19 @@ def assess_all(
     apart = replace(writes, copies=fewest_machines(writes.copies, targets))
     verdicts = (assess(apart, ddio, target, emulated) for target in targets)
     return max(verdicts, key=lambda verdict: list(Durability).index(verdict.durability))
+
+
+def method_verdicts(rig: Rig, kind: Memory) -> dict[Method, Verdict]:
+    """Of each method's flushed writes on this pair, with DDIO off where it can be switched."""
+    targets = rig.pair.targets
+    ddio = DdioState.worst_of(DdioState.of(own, rig.of(own), Ddio.OFF) for own in targets)
+
+    def verdict(method: Method, emulated: bool) -> Verdict:
+        return assess_all(Writes(Promise.BATCH, method, kind), ddio, map(rig.of, targets), emulated)
+
+    # Emulation is the reason only where there is no other, as it would hide them all.
+    on_hardware = {method: verdict(method, False) for method in WRITE_METHODS}
+    return {
+        method: own if own.doubt else verdict(method, rig.emulated)
+        for method, own in on_hardware.items()
+    }

@@ -118,6 +118,12 @@ class MemoryFacts:
     # What it holds that is not ours: the kind of a PMDK pool, or libblkid's name for a signature.
     holds: str
     dirty_shutdowns: int | None
+    # Of a drive, or of those under a folder. Each is empty if it is unknown.
+    model: str
+    write_cache: str
+    file_system: str
+    # A mount option under which a sync does not reach the drive's medium.
+    unsafe_option: str
 
     @staticmethod
     def of(lines: Lines) -> "MemoryFacts":
@@ -132,6 +138,10 @@ class MemoryFacts:
             volatile=bool(lines.flag("volatile")),
             holds=lines.text("holds"),
             dirty_shutdowns=lines.whole("dirty_shutdowns"),
+            model=lines.text("model"),
+            write_cache=lines.text("write_cache").replace("_", " "),
+            file_system=lines.text("file_system"),
+            unsafe_option=lines.text("unsafe_option"),
         )
 
 

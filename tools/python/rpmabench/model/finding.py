@@ -35,6 +35,7 @@ class Check(StrEnum):
     PMEM = "PMem"
     DEVDAX = "devdax"
     FSDAX = "fsdax"
+    DISK = "disk"
     BLOCK = "block"
     POOL = "pool"
     ALIGNMENT = "alignment"
@@ -42,10 +43,11 @@ class Check(StrEnum):
     DOMAIN = "persistence domain"
     DDIO = "DDIO"
     ORDER = "write order"
+    MACHINE = "machine"
     CONNECTION = "connection"
 
 
-MEMORY_CHECKS = (Check.DEVDAX, Check.FSDAX, Check.BLOCK)
+MEMORY_CHECKS = (Check.DEVDAX, Check.FSDAX, Check.DISK, Check.BLOCK)
 # Nothing can run on a host that does not answer, or that does not understand the controller.
 BASIC_CHECKS = (Check.REACH, Check.VERSION)
 OVERRIDABLE = [check for check in Check if check not in BASIC_CHECKS]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rpmabench.model.facts import Lines, pcie_of
 from rpmabench.model.measurement import About
-from rpmabench.model.media import Memory
+from rpmabench.model.media import DEVICES, Memory
 from rpmabench.report import units
 
 MITIGATION = "mitigation."
@@ -68,11 +68,19 @@ def mitigations(facts: Facts) -> str:
     return joined(*(f"{count} {name}" for name, count in counts.items() if count))
 
 
+def name_of(kind: Memory) -> str:
+    name = kind.record.title.removeprefix("a ")
+    return name[0].upper() + name[1:]
+
+
 def device(kind: Memory) -> Callable[[Facts], str]:
     def words(facts: Facts) -> str:
         size = facts.gib(f"{kind}.size_bytes")
         return joined(
             facts.say(f"{kind}.model"),
+            facts.say(f"{kind}.file_system"),
+            facts.say(f"{kind}.write_cache", "cache: {}").replace("_", " "),
+            facts.choose(f"{kind}.fua", {"1": "FUA", "0": "no FUA"}),
             f"{size} free" if size and kind is Memory.FSDAX else size,
             facts.say(f"{kind}.interleaved_dimms", "modules: {}"),
             facts.choose(f"{kind}.persistence_domain", DOMAINS),
@@ -158,9 +166,7 @@ GROUPS: dict[str, dict[str, Callable[[Facts], str]]] = {
         "DRAM": lambda f: joined(f.gib("dram_kib", 1024), f.say("modules.dram"), joint="; "),
         "Memory-side cache": memory_cache,
         "PMem modules": lambda f: f.say("modules.pmem"),
-        "Device DAX": device(Memory.DEVDAX),
-        "File System DAX": device(Memory.FSDAX),
-        "Block device": device(Memory.BLOCK),
+        **{name_of(kind): device(kind) for kind in DEVICES},
     },
     "Network": {
         "NIC": lambda f: joined(
