@@ -12,10 +12,10 @@ pcie_link() {
 	[[ $speed =~ ^[0-9]+(\.[0-9])?$ ]] && ((width > 0 && width < 255)) && echo "$speed $width"
 }
 
-# pcie_link_facts PREFIX [GT_S LANES]
+# pcie_link_facts PREFIX "GT_S LANES"
 pcie_link_facts() {
-	fact "$1speed_gt_s" "${2:-}"
-	fact "$1width" "${3:-}"
+	fact "$1speed_gt_s" "${2% *}"
+	fact "$1width" "${2#* }"
 }
 
 # lane_mbit_s GT_S: the first two generations spend a fifth of their bits on coding.
@@ -42,14 +42,13 @@ narrowest_link() {
 
 # pcie_facts FUNCTION_FOLDER
 pcie_facts() {
-	local control speed width
-	read -r speed width < <(pcie_link "$1" current) || return 0
-	pcie_link_facts pcie. "$speed" "$width"
-	if read -r speed width < <(pcie_link "$1" max); then pcie_link_facts pcie.max_ "$speed" "$width"; fi
+	local control
+	pcie_link "$1" current >/dev/null || return 0
+	pcie_link_facts pcie. "$(pcie_link "$1" current)"
+	pcie_link_facts pcie.max_ "$(pcie_link "$1" max)"
 	# A virtual machine's bridges are made up.
 	if [[ $HYPERVISOR == @(none|unknown) ]]; then
-		read -r speed width < <(narrowest_link "$1")
-		pcie_link_facts pcie.narrowest_ "$speed" "$width"
+		pcie_link_facts pcie.narrowest_ "$(narrowest_link "$1")"
 	fi
 	# The Device Control register, which only root may read.
 	if control=$(pci "${1##*/}" CAP_EXP+8.w 2>/dev/null) && [[ $control == [0-9a-e]??? ]]; then

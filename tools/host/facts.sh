@@ -2,24 +2,10 @@
 # shellcheck shell=bash
 # A host's hardware and settings, one "key<TAB>value" line each. What is unknown is left out.
 
-# shellcheck source=host/kernel-log.sh
-source "${BASH_SOURCE[0]%/*}/kernel-log.sh"
-# shellcheck source=host/packages.sh
-source "${BASH_SOURCE[0]%/*}/packages.sh"
-# shellcheck source=host/link-facts.sh
-source "${BASH_SOURCE[0]%/*}/link-facts.sh"
-# shellcheck source=host/class-facts.sh
-source "${BASH_SOURCE[0]%/*}/class-facts.sh"
-# shellcheck source=host/card-facts.sh
-source "${BASH_SOURCE[0]%/*}/card-facts.sh"
-# shellcheck source=host/dimm-facts.sh
-source "${BASH_SOURCE[0]%/*}/dimm-facts.sh"
-# shellcheck source=host/memory-facts.sh
-source "${BASH_SOURCE[0]%/*}/memory-facts.sh"
-# shellcheck source=host/offer-facts.sh
-source "${BASH_SOURCE[0]%/*}/offer-facts.sh"
-# shellcheck source=host/software-facts.sh
-source "${BASH_SOURCE[0]%/*}/software-facts.sh"
+for part in kernel-log packages {link,class,card,dimm,memory,offer,software}-facts; do
+	# shellcheck source=/dev/null
+	source "${BASH_SOURCE[0]%/*}/$part.sh"
+done
 
 fact() {
 	if [[ -n ${2:-} ]]; then printf '%s\t%s\n' "$1" "${2//$'\n'/ }"; fi
@@ -67,13 +53,6 @@ file_matches() {
 # contains TEXT PART
 contains() {
 	[[ $1 == *"$2"* ]]
-}
-
-# Prints the hypervisor's name, none or unknown.
-hypervisor() {
-	local name
-	name=$(systemd-detect-virt --vm 2>/dev/null) || true
-	echo "${name:-unknown}"
 }
 
 can_read_kernel_log() {
@@ -136,17 +115,19 @@ system_facts() {
 }
 
 print_facts() {
-	HYPERVISOR=$(hypervisor)
+	local kind
+	# Its name, or none.
+	HYPERVISOR=$(systemd-detect-virt --vm 2>/dev/null) || true
+	HYPERVISOR=${HYPERVISOR:-unknown}
 	system_facts
 	module_facts
 	memory_cache_facts
 	node_facts
 	if [[ -n ${given[address]:-} ]]; then link_facts "${given[role]:-target}" "${given[address]}"; fi
 	if [[ -n ${given[targets]:-} ]]; then source_facts "${given[targets]}"; fi
-	if [[ -n ${given[devdax]:-} ]]; then devdax_facts "${given[devdax]}"; fi
-	if [[ -n ${given[fsdax]:-} ]]; then fsdax_facts "${given[fsdax]}"; fi
-	if [[ -n ${given[disk]:-} ]]; then disk_facts "${given[disk]}"; fi
+	for kind in devdax fsdax disk block; do
+		if [[ -n ${given[$kind]:-} ]]; then "${kind}_facts" "${given[$kind]}"; fi
+	done
 	if [[ -n ${given[offers]:-} ]]; then offer_facts; fi
-	if [[ -n ${given[block]:-} ]]; then block_facts "${given[block]}"; fi
 	software_facts "${given[programs]:-}" "${given[fio_engines]:-}"
 }

@@ -7,6 +7,7 @@
 #   follow_cpu    for a server, which outlasts its client: takes no sample of the CPU at its end
 
 source "$RPMABENCH_HOME/tools/host/kernel-log.sh"
+source "$RPMABENCH_HOME/tools/host/link-facts.sh"
 
 # Enough for one oops with its stack.
 MOST_WARNING_LINES=100
@@ -15,28 +16,15 @@ unset LAST_WARNING
 # The lines of ethtool -S that tell of a link or a card that holds traffic back.
 FLOW_CONTROL='pause|xon|xoff|pfc|buf_discard|pci_stalled'
 
-# cards_under INTERFACE: itself, or the interfaces at the bottom of its VLANs and bonds.
-cards_under() {
-	local lower lowers=("$SYSROOT/sys/class/net/$1"/lower_*)
-	if [[ ! -e ${lowers[0]} ]]; then
-		echo "$1"
-		return
-	fi
-	for lower in "${lowers[@]}"; do cards_under "${lower##*/lower_}"; done
-}
-
-# Prints NAME=COUNT, summed over the cards of a bond.
+# Prints NAME=COUNT, summed over the cards of a bond. What lies above them has no such counters.
 flow_control_counters() {
-	local card name count
-	local -A sums=()
-	for card in $(cards_under "$1"); do
-		while IFS=': ' read -r name count; do
-			if [[ $name =~ $FLOW_CONTROL && $count =~ ^[0-9]+$ ]]; then
-				sums[$name]=$((${sums[$name]:-0} + count))
-			fi
-		done < <(ethtool -S "$card" 2>/dev/null)
-	done
-	for name in "${!sums[@]}"; do echo "$name=${sums[$name]}"; done
+	local name
+	for name in $(interface_stack "$1" | sort -u); do
+		ethtool -S "$name" 2>/dev/null || true
+	done | awk -F ': +' -v wanted="$FLOW_CONTROL" '
+		{ sub(/^ +/, "", $1) }
+		$1 ~ wanted && $1 !~ / / && $2 ~ /^[0-9]+$/ { sums[$1] += $2 }
+		END { for (name in sums) printf "%s=%.0f\n", name, sums[name] }'
 }
 
 # sample_counters MOMENT. cxgb4 keeps its counters by the device, and the others by the port.

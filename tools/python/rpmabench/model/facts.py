@@ -1,17 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What a host says of itself. tools/host/facts.sh gathers it."""
 
+# ruff: noqa: RUF009
+# told() makes a field, and no default.
+
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from rpmabench.model import kernel_line
 from rpmabench.model.media import DEVICES, Memory
 from rpmabench.model.pcie import Lanes, Pcie
 from rpmabench.model.terms import Ddio
 
+P = ParamSpec("P")
+T = TypeVar("T")
 E = TypeVar("E", bound=StrEnum)
 
 # The facts that tell one build of the programs that measure from another.
@@ -87,10 +92,20 @@ class Lines:
     def flag(self, key: str, true: str = "yes", false: str = "no") -> bool | None:
         return {true: True, false: False}.get(self.text(key))
 
-    def names_with(self, value: str) -> list[str]:
-        """Of the keys with the prefix, what follows it in those that have this value."""
-        keys = (key for key in self.found if key.startswith(self.prefix))
-        return [key.removeprefix(self.prefix) for key in keys if self.found[key] == value]
+    def is_yes(self, key: str) -> bool:
+        return self.text(key) == "yes"
+
+    def part(self, key: str, pattern: str) -> str:
+        match = re.search(pattern, self.text(key))
+        return match[1] if match else ""
+
+    def if_told(self, key: str, read: Callable[["Lines", str], T]) -> T | None:
+        return read(self, key) if self.text(key) else None
+
+    def names_with(self, start: str, value: str) -> list[str]:
+        """Of the keys that start so and have this value, the rest of each."""
+        keys = (key for key in self.found if key.startswith(start))
+        return [key.removeprefix(start) for key in keys if self.found[key] == value]
 
     def numbers(self, key: str) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"\d+", self.text(key))))
@@ -104,45 +119,43 @@ class Lines:
         return next((member for member in kind if member == self.text(key)), None)
 
 
-@dataclass(frozen=True)
-class MemoryFacts:
-    # What is wrong with it, as a token and in words.
-    problem_code: Problem | None
-    problem: str
-    size_bytes: int | None
-    align_bytes: int | None
-    numa_node: int | None
-    domain: Domain | None
-    bus: Bus | None
-    volatile: bool
-    # What it holds that is not ours: the kind of a PMDK pool, or libblkid's name for a signature.
-    holds: str
-    dirty_shutdowns: int | None
-    # Of a drive, or of those under a folder. Each is empty if it is unknown.
-    model: str
-    write_cache: str
-    file_system: str
-    # A mount option under which a sync does not reach the drive's medium.
-    unsafe_option: str
+def told(read: Callable[Concatenate[Lines, P], T], *arguments: P.args, **named: P.kwargs) -> T:
+    """A field of a record, and how it is read from a host's lines."""
+    return cast(T, field(metadata={"read": lambda lines: read(lines, *arguments, **named)}))
 
-    @staticmethod
-    def of(lines: Lines) -> "MemoryFacts":
-        return MemoryFacts(
-            problem_code=lines.member("problem_code", Problem),
-            problem=lines.text("problem"),
-            size_bytes=lines.whole("size_bytes"),
-            align_bytes=lines.whole("align_bytes"),
-            numa_node=lines.whole("numa_node"),
-            domain=lines.member("persistence_domain", Domain),
-            bus=lines.member("bus", Bus),
-            volatile=bool(lines.flag("volatile")),
-            holds=lines.text("holds"),
-            dirty_shutdowns=lines.whole("dirty_shutdowns"),
-            model=lines.text("model"),
-            write_cache=lines.text("write_cache").replace("_", " "),
-            file_system=lines.text("file_system"),
-            unsafe_option=lines.text("unsafe_option"),
-        )
+
+def read_fields(record: Callable[..., T], lines: Lines) -> T:
+    return record(*(own.metadata["read"](lines) for own in fields(cast(Any, record))))
+
+
+class Part:
+    """A record of some of a host's facts."""
+
+    @classmethod
+    def of(cls, lines: Lines) -> Self:
+        return read_fields(cls, lines)
+
+
+@dataclass(frozen=True)
+class MemoryFacts(Part):
+    # What is wrong with it, as a token and in words.
+    problem_code: Problem | None = told(Lines.member, "problem_code", Problem)
+    problem: str = told(Lines.text, "problem")
+    size_bytes: int | None = told(Lines.whole, "size_bytes")
+    align_bytes: int | None = told(Lines.whole, "align_bytes")
+    numa_node: int | None = told(Lines.whole, "numa_node")
+    domain: Domain | None = told(Lines.member, "persistence_domain", Domain)
+    bus: Bus | None = told(Lines.member, "bus", Bus)
+    volatile: bool = told(Lines.is_yes, "volatile")
+    # What it holds that is not ours: the kind of a PMDK pool, or libblkid's name for a signature.
+    holds: str = told(Lines.text, "holds")
+    dirty_shutdowns: int | None = told(Lines.whole, "dirty_shutdowns")
+    # Of a drive, or of those under a folder. Each is empty if it is unknown.
+    model: str = told(Lines.text, "model")
+    write_cache: str = told(lambda lines: lines.text("write_cache").replace("_", " "))
+    file_system: str = told(Lines.text, "file_system")
+    # A mount option under which a sync does not reach the drive's medium.
+    unsafe_option: str = told(Lines.text, "unsafe_option")
 
 
 NO_MEMORY = MemoryFacts.of(Lines({}))
@@ -151,92 +164,61 @@ PORT_ACTIVE = 4
 ROCE_VERSIONS = {"IB/RoCE v1": 1, "RoCE v2": 2}
 
 
-@dataclass(frozen=True)
-class LinkFacts:
-    interface: str
-    address: str
-    # An initiator's own addresses, from which it reaches the targets.
-    source_addresses: tuple[str, ...]
-    device: str
-    port: str
-    nic: str
-    driver: str
-    is_software: bool
-    fabric: Fabric | None
-    state: str
-    is_active: bool
-    rate_gbit_s: float | None
-    # InfiniBand's name for the rate of a lane, such as EDR.
-    rate_name: str
-    # As the interface gives it. On Ethernet, the rate above is rounded from this.
-    speed_mbit_s: int | None
-    # Of a bond's fastest member. One connection uses one member.
-    member_speed_mbit_s: int | None
-    mtu: int | None
-    rdma_mtu: int | None
-    gid_type: str
-    roce_version: int | None
-    numa_node: int | None
-    on_demand_paging: bool | None
-    # How many RDMA reads one connection may have in flight: those it sends, and those it serves.
-    max_reads_sent: int | None
-    max_reads_served: int | None
-    default_tos: int | None
-    # The driver sends this, whatever a program asks for.
-    forced_tos: int | None
-    # The card's priority for each DSCP; None if that cannot be read.
-    dscp_priorities: Mapping[int, int] | None
-    # A VLAN's priority for each of the kernel's own.
-    vlan_priorities: Mapping[int, int]
-    # The priorities that have priority flow control; None if that cannot be read.
-    pfc: tuple[int, ...] | None
-    # Two ways in which a ConnectX card may reorder writes. None if it could not be read.
-    forces_relaxed_ordering: bool | None
-    adaptive_routing: bool | None
-    # The path of the program that reads those two, if it is installed, and whether it got through.
-    firmware_tool: str
-    firmware_answers: bool
+def roce_version_of(lines: Lines) -> int | None:
+    return lines.whole("default_roce_version") or ROCE_VERSIONS.get(lines.text("gid_type"))
 
-    @staticmethod
-    def of(lines: Lines) -> "LinkFacts":
-        gid_type, dscp = lines.text("gid_type"), "dscp_priorities"
-        rate_name = re.search(r"X (\w+)\)", lines.text("link_rate"))
-        return LinkFacts(
-            interface=lines.text("interface"),
-            address=lines.text("local_address"),
-            source_addresses=tuple(
-                (lines.text("source_addresses") or lines.text("local_address")).split()
-            ),
-            device=lines.text("device"),
-            port=lines.text("port"),
-            nic=lines.text("nic"),
-            driver=lines.text("driver"),
-            is_software=bool(lines.flag("software_rdma")),
-            fabric=lines.member("transport", Fabric),
-            state=lines.text("link_state"),
-            is_active=lines.leading_number("link_state") == PORT_ACTIVE,
-            rate_gbit_s=lines.leading_number("link_rate"),
-            rate_name=rate_name[1] if rate_name else "",
-            speed_mbit_s=lines.whole("link_speed_mbit_s"),
-            member_speed_mbit_s=lines.whole("bond_member_speed_mbit_s"),
-            mtu=lines.whole("mtu"),
-            rdma_mtu=lines.whole("rdma_mtu"),
-            gid_type=gid_type,
-            roce_version=lines.whole("default_roce_version") or ROCE_VERSIONS.get(gid_type),
-            numa_node=lines.whole("nic_numa_node"),
-            on_demand_paging=lines.flag("on_demand_paging"),
-            max_reads_sent=lines.whole("max_qp_init_rd_atom"),
-            max_reads_served=lines.whole("max_qp_rd_atom"),
-            default_tos=lines.whole("default_tos"),
-            forced_tos=lines.whole("forced_tos"),
-            dscp_priorities=lines.table(dscp) if lines.text(dscp) else None,
-            vlan_priorities=lines.table("vlan_priorities"),
-            pfc=lines.numbers("pfc") if lines.text("pfc") else None,
-            forces_relaxed_ordering=lines.flag("write_ordering", "relaxed", "per_region"),
-            adaptive_routing=lines.flag("adaptive_routing", "on", "off"),
-            firmware_tool=lines.text("firmware_tool"),
-            firmware_answers=bool(lines.flag("firmware_answers")),
-        )
+
+def source_addresses_of(lines: Lines) -> tuple[str, ...]:
+    return tuple((lines.text("source_addresses") or lines.text("local_address")).split())
+
+
+@dataclass(frozen=True)
+class LinkFacts(Part):
+    interface: str = told(Lines.text, "interface")
+    address: str = told(Lines.text, "local_address")
+    # An initiator's own addresses, from which it reaches the targets.
+    source_addresses: tuple[str, ...] = told(source_addresses_of)
+    device: str = told(Lines.text, "device")
+    port: str = told(Lines.text, "port")
+    nic: str = told(Lines.text, "nic")
+    driver: str = told(Lines.text, "driver")
+    is_software: bool = told(Lines.is_yes, "software_rdma")
+    fabric: Fabric | None = told(Lines.member, "transport", Fabric)
+    state: str = told(Lines.text, "link_state")
+    is_active: bool = told(lambda lines: lines.leading_number("link_state") == PORT_ACTIVE)
+    rate_gbit_s: float | None = told(Lines.leading_number, "link_rate")
+    # InfiniBand's name for the rate of a lane, such as EDR.
+    rate_name: str = told(Lines.part, "link_rate", r"X (\w+)\)")
+    # As the interface gives it. On Ethernet, the rate above is rounded from this.
+    speed_mbit_s: int | None = told(Lines.whole, "link_speed_mbit_s")
+    # Of a bond's fastest member. One connection uses one member.
+    member_speed_mbit_s: int | None = told(Lines.whole, "bond_member_speed_mbit_s")
+    mtu: int | None = told(Lines.whole, "mtu")
+    rdma_mtu: int | None = told(Lines.whole, "rdma_mtu")
+    gid_type: str = told(Lines.text, "gid_type")
+    roce_version: int | None = told(roce_version_of)
+    numa_node: int | None = told(Lines.whole, "nic_numa_node")
+    on_demand_paging: bool | None = told(Lines.flag, "on_demand_paging")
+    # How many RDMA reads one connection may have in flight: those it sends, and those it serves.
+    max_reads_sent: int | None = told(Lines.whole, "max_qp_init_rd_atom")
+    max_reads_served: int | None = told(Lines.whole, "max_qp_rd_atom")
+    default_tos: int | None = told(Lines.whole, "default_tos")
+    # The driver sends this, whatever a program asks for.
+    forced_tos: int | None = told(Lines.whole, "forced_tos")
+    # The card's priority for each DSCP; None if that cannot be read.
+    dscp_priorities: Mapping[int, int] | None = told(Lines.if_told, "dscp_priorities", Lines.table)
+    # A VLAN's priority for each of the kernel's own.
+    vlan_priorities: Mapping[int, int] = told(Lines.table, "vlan_priorities")
+    # The priorities that have priority flow control; None if that cannot be read.
+    pfc: tuple[int, ...] | None = told(Lines.if_told, "pfc", Lines.numbers)
+    # Two ways in which a ConnectX card may reorder writes. None if it could not be read.
+    forces_relaxed_ordering: bool | None = told(
+        Lines.flag, "write_ordering", "relaxed", "per_region"
+    )
+    adaptive_routing: bool | None = told(Lines.flag, "adaptive_routing", "on", "off")
+    # The path of the program that reads those two, if it is installed, and whether it got through.
+    firmware_tool: str = told(Lines.text, "firmware_tool")
+    firmware_answers: bool = told(Lines.is_yes, "firmware_answers")
 
 
 def lanes_of(lines: Lines, prefix: str) -> Lanes | None:
@@ -258,133 +240,86 @@ def pcie_of(lines: Lines) -> Pcie | None:
 
 
 @dataclass(frozen=True)
-class SoftwareFacts:
-    rpmabench: str
-    protocol: int | None
-    fio: str
+class SoftwareFacts(Part):
+    rpmabench: str = told(Lines.text, "rpmabench")
+    protocol: int | None = told(Lines.whole, "protocol")
+    fio: str = told(Lines.text, "fio")
     # It is our own build, and not the system's.
-    fio_is_private: bool
-    engines_load: bool
+    fio_is_private: bool = told(Lines.is_yes, "fio_private")
+    engines_load: bool = told(Lines.is_yes, "engines_ok")
     # Why they do not.
-    engines_message: str
+    engines_message: str = told(Lines.text, "engines")
     # Without it they serve only volatile memory. None if that is not known.
-    engines_have_libpmem: bool | None
-    has_numactl: bool
+    engines_have_libpmem: bool | None = told(Lines.flag, "engines_have_libpmem")
+    has_numactl: bool = told(Lines.is_yes, "has.numactl")
     # rpmabench-seconds.so. None if that is not known.
-    has_seconds: bool | None
+    has_seconds: bool | None = told(Lines.flag, "has.seconds_library")
     # The kernel's RDMA stack is NVIDIA's own.
-    is_ofed: bool
-    has_nvme_rdma: bool
-    has_nvmet_rdma: bool
+    is_ofed: bool = told(Lines.is_yes, "ofed")
+    has_nvme_rdma: bool = told(Lines.is_yes, "has.nvme_rdma")
+    has_nvmet_rdma: bool = told(Lines.is_yes, "has.nvmet_rdma")
     # The flags that this perftest has; empty where it lacks one.
-    relaxed_ordering_flag: str
-    ipv6_flag: str
-    tos_flag: str
-    package_manager: PackageManager | None
+    relaxed_ordering_flag: str = told(Lines.text, "perftest.relaxed_ordering_flag")
+    ipv6_flag: str = told(Lines.text, "perftest.ipv6_flag")
+    tos_flag: str = told(Lines.text, "perftest.tos_flag")
+    package_manager: PackageManager | None = told(Lines.member, "package_manager", PackageManager)
     # Of those that the drivers need, as it was asked for them.
-    programs: frozenset[str]
-    missing_engines: list[str]
-
-    @staticmethod
-    def of(lines: Lines) -> "SoftwareFacts":
-        return SoftwareFacts(
-            rpmabench=lines.text("rpmabench"),
-            protocol=lines.whole("protocol"),
-            fio=lines.text("fio"),
-            fio_is_private=bool(lines.flag("fio_private")),
-            engines_load=bool(lines.flag("engines_ok")),
-            engines_message=lines.text("engines"),
-            engines_have_libpmem=lines.flag("engines_have_libpmem"),
-            has_numactl=bool(lines.flag("has.numactl")),
-            has_seconds=lines.flag("has.seconds_library"),
-            is_ofed=bool(lines.flag("ofed")),
-            has_nvme_rdma=bool(lines.flag("has.nvme_rdma")),
-            has_nvmet_rdma=bool(lines.flag("has.nvmet_rdma")),
-            relaxed_ordering_flag=lines.text("perftest.relaxed_ordering_flag"),
-            ipv6_flag=lines.text("perftest.ipv6_flag"),
-            tos_flag=lines.text("perftest.tos_flag"),
-            package_manager=lines.member("package_manager", PackageManager),
-            programs=frozenset(Lines(lines.found, "has.").names_with("yes")),
-            missing_engines=Lines(lines.found, "has.engine.").names_with("no"),
-        )
+    programs: list[str] = told(Lines.names_with, "has.", "yes")
+    missing_engines: list[str] = told(Lines.names_with, "has.engine.", "no")
 
     def has(self, program: str) -> bool:
         return program in self.programs
 
 
-def to_record(found: Mapping[str, str]) -> dict[str, str]:
-    recorded = {key: value for key, value in found.items() if key != "boot_id"}
-    if "kernel_command_line" in recorded:
-        recorded["kernel_command_line"] = kernel_line.without_secrets(found["kernel_command_line"])
+def devices_of(lines: Lines) -> Mapping[Memory, MemoryFacts]:
+    return {kind: MemoryFacts.of(Lines(lines.found, f"{kind}.")) for kind in DEVICES}
+
+
+def to_record(lines: Lines) -> Mapping[str, str]:
+    recorded = {key: value for key, value in lines.found.items() if key != "boot_id"}
+    recorded["kernel_command_line"] = kernel_line.without_secrets(lines.text("kernel_command_line"))
     return {key: value for key, value in recorded.items() if value}
 
 
 @dataclass(frozen=True)
 class HostFacts:
     # All of them, to store and to show. Decisions rest on the fields below.
-    recorded: Mapping[str, str]
-    hostname: str
-    link: LinkFacts
-    pcie: Pcie | None
-    software: SoftwareFacts
-    devices: Mapping[Memory, MemoryFacts] = field(repr=False)
-    ddio: Ddio | None
+    recorded: Mapping[str, str] = told(to_record)
+    hostname: str = told(Lines.text, "hostname")
+    link: LinkFacts = told(LinkFacts.of)
+    pcie: Pcie | None = told(pcie_of)
+    software: SoftwareFacts = told(SoftwareFacts.of)
+    devices: Mapping[Memory, MemoryFacts] = told(devices_of)
+    ddio: Ddio | None = told(Lines.member, "ddio", Ddio)
     # While DDIO is off, a card's hints may still steer its writes into the cache.
-    ddio_takes_hints: bool
-    has_ddio: bool
-    is_locked_down: bool
-    is_root: bool
-    is_privileged: bool
-    can_read_kernel_log: bool | None
+    ddio_takes_hints: bool = told(lambda lines: lines.text("ddio_tph") != "off")
+    has_ddio: bool = told(lambda lines: lines.text("cpu_vendor") in ("", "intel"))
+    is_locked_down: bool = told(lambda lines: lines.text("lockdown") not in ("", "none"))
+    is_root: bool = told(lambda lines: lines.whole("uid") == 0)
+    is_privileged: bool = told(Lines.is_yes, "privileged")
+    can_read_kernel_log: bool | None = told(Lines.flag, "kernel_log_readable")
     # None for no limit.
-    memlock_kib: int | None
-    governor: str
+    memlock_kib: int | None = told(Lines.whole, "memlock_kib")
+    governor: str = told(Lines.text, "governor")
     # None if that is not known.
-    is_virtual_machine: bool | None
+    is_virtual_machine: bool | None = told(Lines.flag, "virtual_machine")
     # If several of the pair's hosts run on this one's kernel, the name of the first of them.
-    shared_machine: str
-    memory_side_cache_bytes: int | None
-    numa_nodes: int
+    shared_machine: str = told(Lines.text, "shared_machine")
+    memory_side_cache_bytes: int | None = told(Lines.whole, "memory_side_cache_bytes")
+    numa_nodes: int = told(lambda lines: lines.whole("numa_nodes") or 1)
     # Those that have memory and no CPU, such as CXL memory in the mode system-ram.
-    nodes_without_cpu: tuple[int, ...]
-    nodes_without_memory: tuple[int, ...]
+    nodes_without_cpu: tuple[int, ...] = told(Lines.numbers, "nodes_without_cpu")
+    nodes_without_memory: tuple[int, ...] = told(Lines.numbers, "nodes_without_memory")
     # Of each node that has CPUs and memory.
-    socket_of_node: Mapping[int, int]
-    cores_per_socket: int | None
-    firewall: str
+    socket_of_node: Mapping[int, int] = told(Lines.table, "node_sockets")
+    cores_per_socket: int | None = told(Lines.whole, "cores_per_socket")
+    firewall: str = told(Lines.text, "firewall")
     # Differs after each boot, and so is not recorded.
-    boot_id: str
+    boot_id: str = told(Lines.text, "boot_id")
 
     @staticmethod
     def of(found: Mapping[str, str]) -> "HostFacts":
-        lines = Lines(found)
-        return HostFacts(
-            recorded=to_record(found),
-            hostname=lines.text("hostname"),
-            link=LinkFacts.of(lines),
-            pcie=pcie_of(lines),
-            software=SoftwareFacts.of(lines),
-            devices={kind: MemoryFacts.of(Lines(found, f"{kind}.")) for kind in DEVICES},
-            ddio=lines.member("ddio", Ddio),
-            ddio_takes_hints=lines.text("ddio_tph") != "off",
-            has_ddio=lines.text("cpu_vendor") in ("", "intel"),
-            is_locked_down=lines.text("lockdown") not in ("", "none"),
-            is_root=lines.whole("uid") == 0,
-            is_privileged=bool(lines.flag("privileged")),
-            can_read_kernel_log=lines.flag("kernel_log_readable"),
-            memlock_kib=lines.whole("memlock_kib"),
-            governor=lines.text("governor"),
-            is_virtual_machine=lines.flag("virtual_machine"),
-            shared_machine=lines.text("shared_machine"),
-            memory_side_cache_bytes=lines.whole("memory_side_cache_bytes"),
-            numa_nodes=lines.whole("numa_nodes") or 1,
-            nodes_without_cpu=lines.numbers("nodes_without_cpu"),
-            nodes_without_memory=lines.numbers("nodes_without_memory"),
-            socket_of_node=lines.table("node_sockets"),
-            cores_per_socket=lines.whole("cores_per_socket"),
-            firewall=lines.text("firewall"),
-            boot_id=lines.text("boot_id"),
-        )
+        return read_fields(HostFacts, Lines(found))
 
     def memory(self, kind: Memory | None) -> MemoryFacts:
         return self.devices.get(kind, NO_MEMORY) if kind else NO_MEMORY
