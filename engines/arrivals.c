@@ -63,8 +63,7 @@ static void follow_epoch(struct thread_data *td, struct rb_arrivals *arrivals)
 }
 
 enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arrivals,
-			       struct rb_client *client, struct rb_sampler *sampler,
-			       struct io_u *io_u)
+			       rb_await_io *await_io, struct io_u *io_u)
 {
 	struct rb_schedule *schedule = &arrivals->schedule;
 	uint64_t wait_ns;
@@ -82,9 +81,7 @@ enum rb_turn rb_arrivals_await(struct thread_data *td, struct rb_arrivals *arriv
 			wait_ns = min(min(schedule->due_ns, end) - now, SLICE_NS);
 		}
 		/* A job that is behind polls too, so that no completion waits for a full queue. */
-		int ready = wait_ns || td->io_u_in_flight
-				    ? rb_sampler_await(sampler, client, wait_ns)
-				    : 0;
+		int ready = wait_ns || td->io_u_in_flight ? await_io(td, wait_ns) : 0;
 
 		if (ready < 0 || (ready && complete_ready(td)))
 			return RB_TURN_FAILED;

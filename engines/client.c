@@ -159,6 +159,7 @@ static int init(struct thread_data *td, enum rb_method method, enum rb_commit wa
 		.batch = td->o.iodepth_batch,
 		.split_bytes = options->split_bytes,
 		.commit = way,
+		.flush_reads_elsewhere = options->flush_reads_elsewhere,
 		.quorum = options->quorum,
 		.backlog = options->backlog,
 		.catch_up_bytes_per_s = options->catch_up_bytes_per_s,
@@ -331,6 +332,13 @@ static __attribute__((cold, noinline)) enum fio_q_status fail_io(struct thread_d
 	return FIO_Q_COMPLETED;
 }
 
+static int await_io(struct thread_data *td, uint64_t timeout_ns)
+{
+	struct job *job = td->io_ops_data;
+
+	return rb_sampler_await(&job->sampler, job->client, timeout_ns);
+}
+
 static RB_OUT_OF_LINE enum fio_q_status queue_any(struct thread_data *td, struct io_u *io_u,
 						  struct job *job)
 {
@@ -342,8 +350,7 @@ static RB_OUT_OF_LINE enum fio_q_status queue_any(struct thread_data *td, struct
 		return FIO_Q_COMPLETED;
 	}
 	if (job->arrivals.on && io != RB_SYNC) {
-		enum rb_turn turn =
-			rb_arrivals_await(td, &job->arrivals, job->client, &job->sampler, io_u);
+		enum rb_turn turn = rb_arrivals_await(td, &job->arrivals, await_io, io_u);
 
 		if (turn == RB_TURN_FAILED && rb_client_error(job->client)->code)
 			return fail_io(td, io_u);

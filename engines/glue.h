@@ -29,6 +29,8 @@ struct rb_options {
 	unsigned spin_us;
 	unsigned native_flush;
 	unsigned huge_pages;
+	unsigned eadr;
+	unsigned flush_reads_elsewhere;
 	unsigned counters;
 	unsigned long long token;
 	unsigned long long split_bytes;

@@ -57,6 +57,22 @@ struct fio_option rb_option_table[] = {
 		.def = "0",
 	},
 	{
+		OPTION("eadr", eadr, FIO_OPT_BOOL,
+		       "Server: declares that the CPU's caches survive a power cut; 0 asks the hardware"),
+		.def = "0",
+	},
+	{
+		OPTION("flush_reads", flush_reads_elsewhere, FIO_OPT_STR,
+		       "APM client: what a flush reads"),
+		.def = "written",
+		.posval = {{.ival = "written",
+			    .oval = false,
+			    .help = "The start of what it makes durable"},
+			   {.ival = "elsewhere",
+			    .oval = true,
+			    .help = "The first word of the server's range"}},
+	},
+	{
 		OPTION("busy_wait_polling", polling, FIO_OPT_STR,
 		       "GPSPM server: how to wait for requests"),
 		.def = "1",
@@ -85,7 +101,7 @@ struct fio_option rb_option_table[] = {
 	},
 	{
 		OPTION("mode", mode, FIO_OPT_STR,
-		       "Log, both ends: what makes an append durable, as hw for the NIC or sw for the CPU"),
+		       "Log, both ends: what makes an append durable, as hw for the NIC, or sw or send for the CPU"),
 		.def = "sw",
 		.posval = {RB_METHODS(MODE)},
 	},

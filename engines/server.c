@@ -47,7 +47,7 @@ static int choose_memory(struct thread_data *td, struct rb_region_config *config
 	if (!o->filename && !o->directory && !fio_option_is_set(o, filename_format))
 		return rb_engine_refuse(td,
 					"filename is not set; use malloc for DRAM, /dev/daxX.Y, "
-					"or a file on a DAX file system");
+					"a file, or a block device");
 	if (!o->size || o->size_percent)
 		return rb_engine_refuse(td, "size is not set; set it to the bytes for each job");
 	if (o->start_offset_percent || o->offset_increment_percent)
@@ -69,7 +69,11 @@ static int choose_memory(struct thread_data *td, struct rb_region_config *config
 static int init(struct thread_data *td, enum rb_method method)
 {
 	const struct rb_options *options = td->eo;
-	struct rb_region_config memory = {.huge_pages = options->huge_pages};
+	struct rb_region_config memory = {
+		.huge_pages = options->huge_pages,
+		.may_be_disk = rb_method_uses_cpu(method),
+		.declares_eadr = options->eadr,
+	};
 	struct rb_server_config config = {
 		.direct_write_to_pmem = options->direct_write_to_pmem,
 		.polling = options->polling,
@@ -103,6 +107,13 @@ static int init(struct thread_data *td, enum rb_method method)
 	if (rb_engine_check_node(td, job->region, options->memory_node))
 		return 1;
 	rb_engine_mark_fact("transport", rb_server_transport_name(job->server));
+	if (job->region->eadr)
+		rb_engine_mark_fact("eadr",
+				    job->region->eadr == RB_EADR_READ ? "read" : "declared");
+	if (job->region->medium) {
+		rb_engine_mark_fact("medium", "disk");
+		rb_engine_say(td, "%s is not DAX, and is served as a disk", memory.path);
+	}
 	rb_engine_say(td, "listening on %s port %u", config.endpoint.address, config.endpoint.port);
 	rb_mark_ready();
 	return 0;

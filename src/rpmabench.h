@@ -39,11 +39,15 @@ struct rb_error {
 #define RB_METHODS(METHOD) \
 	METHOD(APM, apm, 1, hw) \
 	METHOD(GPSPM, gpspm, 2, sw) \
+	METHOD(SEND, send, 3, send) \
 	/* the end */
 /* clang-format on */
 
 #define RB_METHOD_NUMBER(name, word, number, mode) RB_##name = (number),
-enum rb_method { RB_METHODS(RB_METHOD_NUMBER) }; /* RB_APM, RB_GPSPM */
+enum rb_method { RB_METHODS(RB_METHOD_NUMBER) }; /* RB_APM, RB_GPSPM, RB_SEND */
+
+/* Whether the target's CPU makes writes durable. Only such a method can use a disk. */
+bool rb_method_uses_cpu(enum rb_method method);
 
 struct rb_transport;
 
@@ -84,7 +88,13 @@ struct rb_endpoint {
 
 /* Regions: the memory that a target exposes. */
 
-enum rb_memory { RB_DRAM, RB_DEVICE_DAX, RB_FS_DAX };
+/* The region of a disk is a copy of its range in DRAM, which only a server writes back. */
+enum rb_memory { RB_DRAM, RB_DEVICE_DAX, RB_FS_DAX, RB_DISK };
+
+/* With eADR, the CPU's caches survive a power cut. That is read from the hardware, or declared. */
+enum rb_eadr { RB_NO_EADR, RB_EADR_READ, RB_EADR_DECLARED };
+
+struct rb_medium;
 
 struct rb_region {
 	enum rb_memory memory;
@@ -98,14 +108,20 @@ struct rb_region {
 	/* Where in the device or file a log ends that is not the region's own, but may overlap it.
 	 */
 	uint64_t other_log_end;
+	/* Optional: a copy that needs no flush(), only a drain(). */
+	void (*copy)(void *to, const void *from, size_t bytes);
+	enum rb_eadr eadr;
+	struct rb_medium *medium; /* NULL for memory */
 };
 
 struct rb_region_config {
 	const char *path; /* NULL for DRAM, a Device DAX, or a file on a DAX file system */
 	uint64_t offset_bytes;
 	uint64_t size_bytes;
-	bool huge_pages; /* DRAM only */
-	bool overwrite;	 /* use the memory even if it holds a pool or a file system */
+	bool huge_pages;    /* DRAM only */
+	bool overwrite;	    /* use the memory even if it holds a pool or a file system */
+	bool may_be_disk;   /* the path may also be a block device, or a file without DAX */
+	bool declares_eadr; /* of memory, whatever the hardware says */
 };
 
 /*
@@ -176,6 +192,10 @@ struct rb_client_config {
 	bool tolerates_missing;
 	/* Optional. It is called from within the client's calls, with the endpoint's context. */
 	void (*target_changed)(void *context, unsigned index, enum rb_target_state state);
+
+	/* APM, with any number of targets: a flush reads the region's first word, not what was
+	 * written. */
+	bool flush_reads_elsewhere;
 
 	/*
 	 * Lets rb_client_open_log() go on from the best whole replica of the targets that are

@@ -9,5 +9,5 @@ const struct rb_medium *rb_medium_of(const struct rb_region *region)
 		[RB_FS_DAX] = {.is_persistent = true, .pages_on_demand = true},
 	};
 
-	return &media[region->memory];
+	return region->medium ? region->medium : &media[region->memory];
 }

@@ -8,6 +8,7 @@
 struct rb_medium {
 	bool is_persistent;
 	bool pages_on_demand; /* its pages cannot be pinned, so the NIC must take page faults */
+	bool needs_cpu;	      /* no flush by the NIC reaches it, and each drain takes long */
 	/*
 	 * A range of the region is durable once flush() has seen it and a later drain() has
 	 * returned. Each returns -1 and sets the error if it fails, and nothing is durable then.

@@ -75,7 +75,8 @@ static inline int rb_channel_post_alone(struct rb_channel *channel, const struct
 
 static inline bool rb_channel_can_commit_alone(const struct rb_channel *channel)
 {
-	return channel->link->transport->commit_alone && !channel->link->fence;
+	return channel->link->transport->commit_alone && !channel->link->fence &&
+	       !channel->plan.flush_reads_elsewhere && !channel->server.has_eadr;
 }
 
 /* The transport's short cut for a write, a flush, a fenced tail and a flush. */

@@ -70,11 +70,8 @@ static RB_OUT_OF_LINE RB_FLAT int take_answer(struct rb_channel *channel,
 	if (rb_answer_decode(channel->messages + completion->id, completion->bytes, &number,
 			     &channel->error))
 		return -1;
-	if (number <= channel->flushes_done || number > channel->flushes_sent)
-		return RB_FAIL(&channel->error, EPROTO,
-			       "the server answered flush %" PRIu64 ", which is not outstanding; "
-			       "check that it is a librpma engine",
-			       number);
+	if (RB_UNLIKELY(number <= channel->flushes_done || number > channel->flushes_sent))
+		return rb_channel_fail_answer(channel, number);
 	channel->flushes_done = number;
 	return channel->link->transport->post_receive(channel->link, completion->id,
 						      RB_ANSWER_SLOT_BYTES);
@@ -196,13 +193,15 @@ static size_t next_slot_at(const struct rb_channel *channel)
 	return channel->flushes_sent % channel->slots * channel->slot_bytes;
 }
 
-uint8_t *rb_channel_slot(struct rb_channel *channel)
+uint8_t *rb_channel_carried(struct rb_channel *channel, size_t *bytes)
 {
-	return await_slot(channel) ? NULL : channel->messages + next_slot_at(channel);
+	*bytes = channel->carried_bytes;
+	return channel->messages + next_slot_at(channel);
 }
 
-int rb_channel_stage_slot(struct rb_channel *channel, size_t bytes)
+int rb_channel_stage_carried(struct rb_channel *channel, size_t bytes)
 {
+	channel->carried_bytes = 0;
 	return rb_channel_stage(channel, RB_OP_SEND, next_slot_at(channel), 0, bytes);
 }
 
@@ -290,19 +289,33 @@ static inline bool note_dirty(struct rb_channel *channel, uint64_t offset, uint6
 			*last = around(*last, offset, bytes);
 			return true;
 		}
-		if (rb_channel_dirty_is_full(channel))
+		if (channel->dirty_count == channel->plan.dirty_limit)
 			return false;
 	}
 	channel->dirty[channel->dirty_count++] = (struct rb_range){offset, bytes};
 	return true;
 }
 
-int rb_channel_mark_dirty(struct rb_channel *channel, uint64_t offset, uint64_t bytes)
+/* Call before the write is staged: a full list is flushed, and must not seem to cover it. */
+static inline int mark_dirty(struct rb_channel *channel, uint64_t offset, uint64_t bytes)
 {
 	while (!note_dirty(channel, offset, bytes))
 		if (rb_channel_flush(channel))
 			return -1;
 	return 0;
+}
+
+uint8_t *rb_channel_carry(struct rb_channel *channel, struct rb_range range, size_t bytes)
+{
+	if ((RB_UNLIKELY(rb_channel_dirty_is_full(channel)) && rb_channel_flush(channel)) ||
+	    await_slot(channel))
+		return NULL;
+	uint8_t *room = channel->messages + next_slot_at(channel) + RB_REQUEST_HEAD_BYTES +
+			channel->carried_bytes;
+
+	note_dirty(channel, range.offset, range.bytes);
+	channel->carried_bytes += bytes;
+	return room;
 }
 
 static inline void join(struct rb_channel *channel, struct rb_lane *lane, void *context)
@@ -339,28 +352,38 @@ static inline int stage_write(struct rb_channel *channel, uint64_t local, uint64
 			      uint64_t bytes)
 {
 	if (RB_UNLIKELY(channel->plan.stage_write))
-		return channel->plan.stage_write(channel, local, offset, bytes);
-	if (channel->plan.flush != RB_FLUSH_NONE && rb_channel_mark_dirty(channel, offset, bytes))
+		return channel->plan.stage_write(channel, channel->buffers.base + local, offset,
+						 bytes);
+	if (channel->plan.flush != RB_FLUSH_NONE && mark_dirty(channel, offset, bytes))
 		return -1;
 	return rb_channel_stage(channel, RB_OP_WRITE, local, offset, bytes);
 }
 
-static RB_OUT_OF_LINE int stage_in_parts(struct rb_channel *channel, uint64_t local,
-					 uint64_t offset, uint64_t bytes)
+RB_OUT_OF_LINE int64_t rb_channel_write_parts(struct rb_channel *channel, uint64_t local,
+					      uint64_t offset, uint64_t bytes)
 {
-	uint64_t part = channel->plan.split_bytes;
+	uint64_t part = channel->plan.split_bytes, done = 0;
 
-	for (; bytes > part; local += part, offset += part, bytes -= part)
-		if (stage_write(channel, local, offset, part) || rb_channel_flush(channel))
+	for (; bytes - done > part; done += part)
+		if (stage_write(channel, local + done, offset + done, part) ||
+		    rb_channel_flush(channel))
 			return -1;
-	return stage_write(channel, local, offset, bytes);
+	return (int64_t)done;
+}
+
+static RB_OUT_OF_LINE int stage_whole(struct rb_channel *channel, uint64_t local, uint64_t offset,
+				      uint64_t bytes)
+{
+	int64_t lead = rb_channel_write_lead(channel, local, offset, bytes);
+
+	return lead < 0 ? -1 : stage_write(channel, local + lead, offset + lead, bytes - lead);
 }
 
 int rb_channel_write(struct rb_channel *channel, uint64_t local, uint64_t offset, uint64_t bytes,
 		     void *context)
 {
 	if (RB_UNLIKELY(bytes > channel->plan.split_bytes)
-		    ? stage_in_parts(channel, local, offset, bytes)
+		    ? stage_whole(channel, local, offset, bytes)
 		    : stage_write(channel, local, offset, bytes))
 		return -1;
 	if (RB_UNLIKELY(channel->plan.flush != RB_FLUSH_BATCH))
@@ -517,6 +540,15 @@ int rb_channel_settle(struct rb_channel *channel)
 	return 0;
 }
 
+static int stage_word(struct rb_channel *channel, uint64_t offset, uint64_t value)
+{
+	if (channel->plan.stage_write)
+		return channel->plan.stage_write(channel, &(uint64_t){htole64(value)}, offset,
+						 RB_WORD_BYTES);
+	return rb_channel_stage(channel, RB_OP_WORD, rb_channel_keep_word(channel, value), offset,
+				RB_WORD_BYTES);
+}
+
 int rb_channel_persist_range(struct rb_channel *channel, struct rb_range range)
 {
 	*channel->dirty = range;
@@ -527,10 +559,8 @@ int rb_channel_persist_range(struct rb_channel *channel, struct rb_range range)
 int rb_channel_store_words(struct rb_channel *channel, uint64_t offset, uint64_t count,
 			   uint64_t stride, uint64_t value)
 {
-	uint64_t word = rb_channel_keep_word(channel, value);
-
 	for (uint64_t i = 0; i < count; i++)
-		if (rb_channel_stage(channel, RB_OP_WORD, word, offset + i * stride, RB_WORD_BYTES))
+		if (stage_word(channel, offset + i * stride, value))
 			return -1;
 	return rb_channel_persist_range(
 		channel, (struct rb_range){offset, (count - 1) * stride + RB_WORD_BYTES});
@@ -559,7 +589,7 @@ int rb_channel_start_store(struct rb_channel *channel, uint64_t local, uint64_t 
 			   uint64_t bytes)
 {
 	channel->is_stirred = true;
-	if (stage_write(channel, local, offset, bytes) || rb_channel_flush(channel))
+	if (stage_whole(channel, local, offset, bytes) || rb_channel_flush(channel))
 		return -1;
 	return post(channel);
 }

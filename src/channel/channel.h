@@ -31,8 +31,8 @@ struct rb_channel;
 
 /* Stages work that makes the dirty ranges durable, as flush number flushes_sent + 1. */
 typedef int rb_persist(struct rb_channel *channel);
-/* Marks the range dirty, and sees to it that the data reaches the target before the next flush. */
-typedef int rb_stage_write(struct rb_channel *channel, uint64_t local, uint64_t offset,
+/* Puts a write into the next flush's request, by rb_channel_carry(). */
+typedef int rb_stage_write(struct rb_channel *channel, const void *data, uint64_t offset,
 			   uint64_t bytes);
 
 /* All that is settled before a channel connects. */
@@ -46,6 +46,7 @@ struct rb_channel_plan {
 	size_t data_bytes;	     /* what a slot holds besides a request */
 	rb_stage_write *stage_write; /* NULL for an RDMA write */
 	rb_persist *persist;
+	bool flush_reads_elsewhere;
 	bool takes_answers;	      /* otherwise a flush's own completion proves durability */
 	bool may_return, spares_logs; /* for the hello */
 };
@@ -73,11 +74,13 @@ struct rb_channel {
 	/* What the next flush has to cover. */
 	struct rb_range *dirty;
 	unsigned dirty_count;
-	bool dirty_as_one; /* keep one range around all writes, holes included */
+	size_t carried_bytes; /* of data that its request holds */
+	bool dirty_as_one;    /* keep one range around all writes, holes included */
 
 	/* Flush N completes the durable lane up to covers[N % RB_MAX_SLOTS]. */
 	uint64_t flushes_done, flushes_sent;
 	unsigned slots;
+	uint64_t last_flush_start; /* the highest offset that a flush may read */
 	uint16_t covers[RB_MAX_SLOTS];
 
 	/* The message area: a request for each slot, then an answer for each slot. */
@@ -110,6 +113,9 @@ int rb_channel_read(struct rb_channel *channel, uint64_t local, uint64_t offset,
 		    void *context);
 int rb_channel_write(struct rb_channel *channel, uint64_t local, uint64_t offset, uint64_t bytes,
 		     void *context);
+/* The slow side of rb_channel_write_lead(). */
+int64_t rb_channel_write_parts(struct rb_channel *channel, uint64_t local, uint64_t offset,
+			       uint64_t bytes);
 int rb_channel_sync(struct rb_channel *channel, void *context);
 int rb_channel_submit(struct rb_channel *channel);
 int rb_channel_reap(struct rb_channel *channel, void **contexts, unsigned min, unsigned max);
@@ -153,13 +159,15 @@ static inline bool rb_channel_has_fetched(const struct rb_channel *channel)
 
 int rb_channel_stage(struct rb_channel *channel, enum rb_op op, uint64_t local, uint64_t remote,
 		     uint64_t bytes);
-/* Adds a range to what the next flush covers. A full list is flushed first, so stage it after. */
-int rb_channel_mark_dirty(struct rb_channel *channel, uint64_t offset, uint64_t bytes);
-/* The next flush's slot, for a message of a method's own. It waits until that is free, or is NULL.
+/*
+ * Returns room for so many bytes in the next flush's request, after its head and what it carries
+ * already, or NULL. They stand for the range, which is at most split_bytes long.
  */
-uint8_t *rb_channel_slot(struct rb_channel *channel);
-/* Stages the first bytes of that slot as a send. */
-int rb_channel_stage_slot(struct rb_channel *channel, size_t bytes);
+uint8_t *rb_channel_carry(struct rb_channel *channel, struct rb_range range, size_t bytes);
+/* That request, and how many bytes it carries. */
+uint8_t *rb_channel_carried(struct rb_channel *channel, size_t *bytes);
+/* Stages its first bytes as a send. */
+int rb_channel_stage_carried(struct rb_channel *channel, size_t bytes);
 /* If the last staged write is all that is dirty, makes it its own request, where both ends can. */
 bool rb_channel_make_immediate(struct rb_channel *channel);
 /* Stages a request that names the dirty ranges, and a tail if given. With none, it is a goodbye. */
@@ -187,6 +195,8 @@ int rb_channel_check_silence(struct rb_channel *channel);
 /* Does what the patience asks once its polls are used up: it checks, and may sleep. */
 int rb_channel_pause(struct rb_channel *channel, struct rb_patience *patience);
 
+/* Fails, and says why, for an answer that is to no outstanding flush. */
+int rb_channel_fail_answer(struct rb_channel *channel, uint64_t context);
 /* Sleeps until a completion or a disconnect, at most timeout_ms. */
 int rb_channel_sleep(struct rb_channel *channel, int timeout_ms);
 /* For sleeping on several channels. Returns false if the transport has nothing to sleep on. */
@@ -202,6 +212,18 @@ static inline void rb_channel_heed_stop(struct rb_channel *channel, bool heeds)
 static inline int rb_channel_bear_with(struct rb_channel *channel, struct rb_patience *patience)
 {
 	return patience->polls_left-- ? 0 : rb_channel_pause(channel, patience);
+}
+
+/*
+ * Stages and flushes all parts but the last of a write that must be split. Returns how many bytes
+ * those are, or -1. rb_channel_write() does this too, so only call it to act between the two.
+ */
+static inline int64_t rb_channel_write_lead(struct rb_channel *channel, uint64_t local,
+					    uint64_t offset, uint64_t bytes)
+{
+	return RB_UNLIKELY(bytes > channel->plan.split_bytes)
+		       ? rb_channel_write_parts(channel, local, offset, bytes)
+		       : 0;
 }
 
 static inline void rb_add_counters(struct rb_counters *sum, struct rb_counters more)
@@ -237,10 +259,10 @@ static inline uint64_t rb_channel_size_bytes(const struct rb_channel *channel)
 	return channel->server.region.size_bytes;
 }
 
-/* A flush by read fetches 8 bytes from its start, which must lie in the region. */
+/* A flush by read fetches 8 bytes from its start. It names all from there to the write's end. */
 static inline uint64_t rb_channel_flush_start(const struct rb_channel *channel, uint64_t offset)
 {
-	return RB_MIN(offset, rb_channel_size_bytes(channel) - RB_MIN_REGION_BYTES);
+	return RB_MIN(offset, channel->last_flush_start);
 }
 
 /* Changes how later flushes are made. */
@@ -280,9 +302,11 @@ static inline unsigned rb_channel_slots(const struct rb_channel *channel)
 	return channel->slots;
 }
 
+/* Then the next write may begin with a flush. A request has room for two parts. */
 static inline bool rb_channel_dirty_is_full(const struct rb_channel *channel)
 {
-	return channel->dirty_count == channel->plan.dirty_limit;
+	return channel->dirty_count == channel->plan.dirty_limit ||
+	       channel->carried_bytes > channel->plan.split_bytes;
 }
 
 static inline bool rb_channel_is_idle(const struct rb_channel *channel)

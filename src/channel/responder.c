@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
 	ANSWER_STRIDE = RB_CACHE_LINE_BYTES,
@@ -77,71 +78,11 @@ int rb_responder_read(struct rb_responder *responder, const struct rb_completion
 	    rb_is_commit(message, completion->bytes, &responder->terms))
 		return rb_commit_decode(message, completion->bytes, &responder->terms, size_bytes,
 					request, tail, &responder->error);
-	return rb_request_decode(message, completion->bytes, &responder->terms, size_bytes, request,
-				 &responder->error);
-}
-
-static int flush(struct rb_responder *responder, uint64_t offset, uint64_t bytes)
-{
-	const struct rb_region *region = responder->plan.region;
-
-	if (RB_UNLIKELY(responder->plan.medium.flush))
-		return responder->plan.medium.flush(region, offset, bytes, &responder->error);
-	region->flush(region->base + offset, bytes);
+	if (rb_request_decode(message, completion->bytes, &responder->terms, size_bytes, request,
+			      &responder->error))
+		return -1;
+	responder->said_goodbye |= !request->count;
 	return 0;
-}
-
-static int drain(struct rb_responder *responder)
-{
-	if (RB_UNLIKELY(responder->plan.medium.drain))
-		return responder->plan.medium.drain(responder->plan.region, &responder->error);
-	responder->plan.region->drain();
-	return 0;
-}
-
-/* The cache may evict the tail as soon as it is stored, so its records are drained first. */
-static int store_tail(struct rb_responder *responder, struct rb_tail tail)
-{
-	uint64_t *word = (uint64_t *)(responder->plan.region->base + tail.offset);
-
-	if (drain(responder))
-		return -1;
-	__atomic_store_n(word, htole64(tail.value), __ATOMIC_RELEASE);
-	return flush(responder, tail.offset, sizeof(*word));
-}
-
-static int take_request(struct rb_responder *responder, const struct rb_completion *completion)
-{
-	struct rb_request request = {.context = responder->last_context + 1,
-				     .ranges = responder->ranges};
-	struct rb_tail tail = {0};
-
-	if (RB_UNLIKELY(responder->plan.read_request)
-		    ? responder->plan.read_request(responder, completion, &request, &tail)
-		    : rb_responder_read(responder, completion, &request, &tail))
-		return -1;
-	responder->last_context = request.context;
-	if (!request.count) {
-		responder->said_goodbye = true;
-		return 0;
-	}
-	if (!responder->plan.takes_requests || responder->owed_count == RB_MAX_SLOTS)
-		return RB_FAIL(&responder->error, EPROTO,
-			       "the client sent more flush requests than were agreed; check that "
-			       "it is a librpma engine of the same method");
-	for (unsigned i = 0; i < request.count; i++)
-		if (flush(responder, request.ranges[i].offset, request.ranges[i].bytes))
-			return -1;
-	if (tail.value && store_tail(responder, tail))
-		return -1;
-
-	/* Our clients take the last answer for all before it; old ones need each. */
-	if (!responder->terms.version || !responder->owed_count)
-		responder->owed_count++;
-	responder->owed[(responder->owed_first + responder->owed_count - 1) % RB_MAX_SLOTS] =
-		request.context;
-	return responder->link->transport->post_receive(responder->link, completion->id,
-							responder->slot_bytes);
 }
 
 /* Sends the answers that are owed, as far as there is room. */
@@ -164,7 +105,105 @@ static int answer(struct rb_responder *responder)
 	return 0;
 }
 
-static int take_arrivals(struct rb_responder *responder)
+/* In place of all answers, the client is told the cause. */
+static RB_OUT_OF_LINE int fail_medium(struct rb_responder *responder)
+{
+	responder->medium_has_failed = true;
+	responder->owed_count = responder->terms.version ? 1 : 0;
+	responder->owed[responder->owed_first % RB_MAX_SLOTS] =
+		RB_FAILURE_CONTEXT | (unsigned)responder->error.code;
+	answer(responder);
+	return -1;
+}
+
+static int flush(struct rb_responder *responder, uint64_t offset, uint64_t bytes)
+{
+	const struct rb_region *region = responder->plan.region;
+
+	if (RB_UNLIKELY(responder->plan.medium.flush))
+		return responder->plan.medium.flush(region, offset, bytes, &responder->error)
+			       ? fail_medium(responder)
+			       : 0;
+	region->flush(region->base + offset, bytes);
+	return 0;
+}
+
+static int drain(struct rb_responder *responder)
+{
+	if (RB_UNLIKELY(responder->plan.medium.drain))
+		return responder->plan.medium.drain(responder->plan.region, &responder->error)
+			       ? fail_medium(responder)
+			       : 0;
+	responder->plan.region->drain();
+	return 0;
+}
+
+RB_FLAT int rb_responder_place(struct rb_responder *responder, uint64_t offset, const void *data,
+			       uint64_t bytes)
+{
+	const struct rb_region *region = responder->plan.region;
+
+	if (region->copy)
+		region->copy(region->base + offset, data, bytes);
+	else
+		memcpy(region->base + offset, data, bytes);
+	return region->copy && !responder->plan.medium.flush ? 0 : flush(responder, offset, bytes);
+}
+
+static int store_tail(struct rb_responder *responder, struct rb_tail tail)
+{
+	uint64_t *word = (uint64_t *)(responder->plan.region->base + tail.offset);
+
+	__atomic_store_n(word, htole64(tail.value), __ATOMIC_RELEASE);
+	return flush(responder, tail.offset, sizeof(*word));
+}
+
+/* A tail may become durable as soon as it is stored, so its records are drained first. */
+static int store_tails(struct rb_responder *responder)
+{
+	if (drain(responder))
+		return -1;
+	for (unsigned each = 0; each < responder->tail_count; each++)
+		if (store_tail(responder, responder->tails[each]))
+			return -1;
+	responder->tail_count = 0;
+	return 0;
+}
+
+static int take_request(struct rb_responder *responder, const struct rb_completion *completion)
+{
+	struct rb_request request = {.context = responder->last_context + 1,
+				     .ranges = responder->ranges};
+	struct rb_tail tail = {0};
+
+	if (RB_UNLIKELY(responder->plan.read_request)
+		    ? responder->plan.read_request(responder, completion, &request, &tail)
+		    : rb_responder_read(responder, completion, &request, &tail))
+		return -1;
+	responder->last_context = request.context;
+	if (responder->said_goodbye)
+		return 0;
+	if (!responder->plan.takes_requests || responder->owed_count == RB_MAX_SLOTS ||
+	    (tail.value && responder->tail_count == RB_MAX_SLOTS))
+		return RB_FAIL(&responder->error, EPROTO,
+			       "the client sent more flush requests than were agreed; check that "
+			       "it is a librpma engine of the same method");
+	for (unsigned i = 0; i < request.count; i++)
+		if (flush(responder, request.ranges[i].offset, request.ranges[i].bytes))
+			return -1;
+	if (tail.value)
+		responder->tails[responder->tail_count++] = tail;
+
+	/* Our clients take the last answer for all before it; old ones need each. */
+	if (!responder->terms.version || !responder->owed_count)
+		responder->owed_count++;
+	responder->owed[(responder->owed_first + responder->owed_count - 1) % RB_MAX_SLOTS] =
+		request.context;
+	return responder->link->transport->post_receive(responder->link, completion->id,
+							responder->slot_bytes);
+}
+
+static inline int take_arrivals(struct rb_responder *responder)
 {
 	struct rb_completion completions[RB_POLL_BATCH];
 	int count = responder->link->poll(responder->link, completions);
@@ -184,12 +223,28 @@ static int take_arrivals(struct rb_responder *responder)
 	return count;
 }
 
+/* All requests in hand share one drain, where that takes long. */
+static RB_OUT_OF_LINE int take_the_rest(struct rb_responder *responder)
+{
+	int count;
+
+	do
+		count = take_arrivals(responder);
+	while (count == RB_POLL_BATCH && !responder->said_goodbye);
+	return count < 0 ? -1 : 0;
+}
+
 RB_FLAT int rb_responder_serve(struct rb_responder *responder)
 {
 	int count = take_arrivals(responder);
 
 	if (count <= 0 || !responder->owed_count)
 		return count;
+	if (RB_UNLIKELY(count == RB_POLL_BATCH) && responder->plan.medium.needs_cpu &&
+	    !responder->said_goodbye && take_the_rest(responder))
+		return -1;
+	if (RB_UNLIKELY(responder->tail_count) && store_tails(responder))
+		return -1;
 	/* An answer promises durability, so the drain comes first. One serves all the flushes. */
 	return drain(responder) || answer(responder) ? -1 : count;
 }

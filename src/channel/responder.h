@@ -10,8 +10,9 @@
 struct rb_responder;
 
 /*
- * Reads what a completion brought as a request, whose ranges must lie in the region, and puts any
- * data that came with it in place. The tail comes as zeros, and is set only for a commit.
+ * Reads what a completion brought as a request, whose ranges must lie in the region and are then
+ * flushed. Data that came with it goes to rb_responder_place(). The tail comes as zeros, and is set
+ * only for a commit.
  */
 typedef int rb_read_request(struct rb_responder *responder, const struct rb_completion *completion,
 			    struct rb_request *request, struct rb_tail *tail);
@@ -40,7 +41,12 @@ struct rb_responder {
 	uint64_t owed[RB_MAX_SLOTS];
 	unsigned owed_first, owed_count;
 
+	/* Those of the requests in hand, which wait until all their records are durable. */
+	struct rb_tail tails[RB_MAX_SLOTS];
+	unsigned tail_count;
+
 	uint64_t last_context;
+	bool medium_has_failed;
 	bool said_goodbye;
 	struct rb_range ranges[RB_MAX_RANGES];
 	struct rb_error error;
@@ -59,8 +65,12 @@ void rb_responder_close(struct rb_responder *responder);
  */
 int rb_responder_serve(struct rb_responder *responder);
 
-/* Reads the messages of docs/protocol.md. */
+/* Reads a request, a commit, an immediate or a goodbye. */
 rb_read_request rb_responder_read;
+
+/* Puts data into the region, so that it is durable before the next answer. The range must fit. */
+int rb_responder_place(struct rb_responder *responder, uint64_t offset, const void *data,
+		       uint64_t bytes);
 
 /* Sends an empty write, which the client's NIC acknowledges if it is alive. */
 int rb_responder_probe(struct rb_responder *responder);

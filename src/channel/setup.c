@@ -9,6 +9,7 @@
 
 #define RETRY_PAUSE_US 100000
 #define NOTICE_AFTER_US 2000000
+#define CARRIED_HEADER_BYTES 48 /* a request's head, one range and a tail */
 
 /* A fence waits for a read, but need not wait for a native flush, so its user has none. */
 int rb_channel_open(struct rb_channel *channel, const struct rb_endpoint *wanted, bool needs_fence)
@@ -41,6 +42,7 @@ static int make_rings(struct rb_channel *channel)
 	struct rb_error *error = &channel->error;
 
 	link->alone = channel->completions;
+	link->header_bytes = plan->data_bytes ? CARRIED_HEADER_BYTES : 0;
 	link->alone_polls = channel->endpoint.spin_us ? RB_POLLS_PER_CLOCK_READ : 0;
 	channel->slot_bytes =
 		rb_round_up(rb_slot_bytes(plan->ranges) + plan->data_bytes, RB_CACHE_LINE_BYTES);
@@ -138,7 +140,10 @@ int rb_channel_connect(struct rb_channel *channel, const struct rb_channel_plan 
 		return -1;
 	/* A flush by read follows every earlier write. Any other costs by the byte that it names.
 	 */
-	channel->dirty_as_one = !plan->takes_answers && !channel->link->native_flush;
+	channel->dirty_as_one =
+		plan->stage_write || (!plan->takes_answers && !channel->link->native_flush);
+	if (!plan->flush_reads_elsewhere)
+		channel->last_flush_start = rb_channel_size_bytes(channel) - RB_MIN_REGION_BYTES;
 	return plan->takes_answers ? expect_answers(channel) : 0;
 }
 

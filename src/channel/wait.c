@@ -2,6 +2,8 @@
 /* A channel does not wait for a server that has gone. */
 #include "channel.h"
 
+#include <string.h>
+
 int rb_channel_check(struct rb_channel *channel, uint64_t silent_since_us)
 {
 	const struct rb_endpoint *endpoint = &channel->endpoint;
@@ -26,6 +28,20 @@ int rb_channel_check_silence(struct rb_channel *channel)
 	if (rb_channel_expects_news(channel) && !channel->waiting_since_us)
 		channel->waiting_since_us = rb_now_us();
 	return rb_channel_check(channel, channel->waiting_since_us);
+}
+
+RB_OUT_OF_LINE int rb_channel_fail_answer(struct rb_channel *channel, uint64_t context)
+{
+	int code = (uint16_t)context;
+
+	if (context & RB_FAILURE_CONTEXT)
+		return RB_FAIL(&channel->error, code,
+			       "the disk of the server on %s port %u failed: %s; see its output",
+			       channel->endpoint.address, channel->endpoint.port, strerror(code));
+	return RB_FAIL(&channel->error, EPROTO,
+		       "the server answered flush %" PRIu64
+		       ", which is not outstanding; check that it is a librpma engine",
+		       context);
 }
 
 int rb_channel_sleep(struct rb_channel *channel, int timeout_ms)

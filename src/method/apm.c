@@ -39,23 +39,46 @@ static RB_FLAT int persist(struct rb_channel *channel)
 	return 0;
 }
 
-/* The fence holds the tail back until the first flush, a read, has come back. */
-static inline void list_commit(struct rb_channel *channel, struct rb_range records,
-			       struct rb_tail tail, struct rb_work work[COMMIT_STEPS])
+/* A flush names all from where it reads. */
+static inline struct rb_work flush_of(const struct rb_channel *channel, struct rb_work flush)
+{
+	uint64_t start = rb_channel_flush_start(channel, flush.remote);
+
+	flush.bytes += flush.remote - start;
+	flush.remote = start;
+	return flush;
+}
+
+/*
+ * Returns the number of steps. The fence holds the tail back until the first flush, a read, has
+ * come back. With eADR neither is needed: writes become visible in order, and what is visible is
+ * durable.
+ */
+static inline unsigned list_commit(struct rb_channel *channel, struct rb_range records,
+				   struct rb_tail tail, struct rb_work work[COMMIT_STEPS])
 {
 	uint64_t word = rb_channel_keep_word(channel, tail.value);
+	struct rb_work last = flush_of(
+		channel, (struct rb_work){0, 0, tail.offset, RB_WORD_BYTES, RB_OP_FLUSH, 0});
 
-	work[0] = (struct rb_work){0, 0, records.offset, records.bytes, RB_OP_FLUSH, 0};
+	if (rb_channel_server(channel)->has_eadr) {
+		work[0] = (struct rb_work){0, word, tail.offset, RB_WORD_BYTES, RB_OP_WORD, 0};
+		work[1] = last;
+		return 2;
+	}
+	work[0] = flush_of(channel,
+			   (struct rb_work){0, 0, records.offset, records.bytes, RB_OP_FLUSH, 0});
 	work[1] = (struct rb_work){0, word, tail.offset, RB_WORD_BYTES, RB_OP_FENCED_WORD, 0};
-	work[2] = (struct rb_work){0, 0, tail.offset, RB_WORD_BYTES, RB_OP_FLUSH, 0};
+	work[2] = last;
+	return COMMIT_STEPS;
 }
 
 static RB_FLAT int commit(struct rb_channel *channel, struct rb_tail tail)
 {
 	struct rb_work work[COMMIT_STEPS];
+	unsigned count = list_commit(channel, *rb_channel_dirty(channel).ranges, tail, work);
 
-	list_commit(channel, *rb_channel_dirty(channel).ranges, tail, work);
-	for (const struct rb_work *step = work; step < work + COMMIT_STEPS; step++)
+	for (const struct rb_work *step = work; step < work + count; step++)
 		if (rb_channel_stage(channel, step->op, step->local, step->remote, step->bytes))
 			return -1;
 	return 0;
@@ -68,10 +91,11 @@ static RB_FLAT int commit_alone(struct rb_channel *channel, uint64_t local, stru
 
 	if (rb_channel_can_commit_alone(channel))
 		return rb_channel_commit_alone(channel, local, record, tail);
+	unsigned count = list_commit(channel, record, tail, work + 1);
+
 	work[0] = (struct rb_work){0, local, record.offset, record.bytes, RB_OP_WRITE, 0};
-	list_commit(channel, record, tail, work + 1);
-	work[COMMIT_STEPS].id = RB_ALONE_ID;
-	return rb_channel_post_alone(channel, work, 1 + COMMIT_STEPS);
+	work[count].id = RB_ALONE_ID;
+	return rb_channel_post_alone(channel, work, 1 + count);
 }
 
 const struct rb_persistency rb_apm = {

@@ -5,20 +5,6 @@
  */
 #include "method.h"
 
-static int check_server(struct rb_channel *channel, enum rb_commit commit)
-{
-	const struct rb_endpoint *endpoint = rb_channel_endpoint(channel);
-
-	if (rb_has_tail(commit) && !rb_channel_server(channel)->takes_commits)
-		return RB_FAIL(
-			rb_channel_error(channel), ENOTSUP,
-			"the server on %s port %u cannot store a log's tail; run this "
-			"version's librpma_aof_server there with an offset that is a multiple "
-			"of 8, or use commit=checksum",
-			endpoint->address, endpoint->port);
-	return 0;
-}
-
 /* A write that is all there is to persist is its own request, which saves a message. */
 static RB_FLAT int persist(struct rb_channel *channel)
 {
@@ -34,7 +20,7 @@ const struct rb_persistency rb_gpspm = {
 	.name = "GPSPM",
 	.takes_requests = true,
 	.splits_writes = true,
-	.check_server = check_server,
+	.check_server = rb_check_takes_commits,
 	.persist = persist,
 	.commit = commit,
 };

@@ -35,13 +35,30 @@ static bool spares_logs(const struct rb_client_config *config)
 	return config->is_benchmark && !config->overwrite;
 }
 
+bool rb_method_uses_cpu(enum rb_method method)
+{
+	return rb_method_of(method) && rb_method_of(method)->takes_requests;
+}
+
+/* UINT64_MAX if no write is split. */
+static uint64_t split_bytes_of(const struct rb_persistency *method,
+			       const struct rb_client_config *config)
+{
+	if (method->part_bytes)
+		return method->part_bytes;
+	if (!config->split_bytes || !method->splits_writes || config->commit != RB_NO_LOG ||
+	    config->flush == RB_FLUSH_NONE)
+		return UINT64_MAX;
+	return config->split_bytes;
+}
+
 static struct rb_channel_plan make_plan(const struct rb_persistency *method,
 					const struct rb_client_config *config, bool needs_fence,
 					bool may_lag)
 {
 	bool is_log = config->commit != RB_NO_LOG;
-	bool split = config->split_bytes && method->splits_writes && !is_log &&
-		     config->flush != RB_FLUSH_NONE;
+	uint64_t split_bytes = split_bytes_of(method, config);
+	bool split = split_bytes != UINT64_MAX;
 	unsigned batch = config->batch ? RB_MIN(config->batch, config->depth) : config->depth;
 	unsigned flushes = RB_MIN(config->depth * (split ? PARTS_IN_FLIGHT : 1), RB_MAX_SLOTS);
 	unsigned work = flushes * (needs_fence ? RB_MOST_WORK_FOR_A_WRITE : 2);
@@ -59,14 +76,15 @@ static struct rb_channel_plan make_plan(const struct rb_persistency *method,
 
 	return (struct rb_channel_plan){
 		.flush = config->flush,
-		.split_bytes = split ? config->split_bytes : UINT64_MAX,
+		.split_bytes = split_bytes,
 		.flushes = flushes,
 		.work = work,
 		.ranges = ranges,
 		.dirty_limit = is_log ? ranges - 1 : ranges,
-		.data_bytes = method->data_bytes,
+		.data_bytes = rb_method_data_bytes(method),
 		.stage_write = method->stage_write,
 		.persist = method->persist,
+		.flush_reads_elsewhere = config->flush_reads_elsewhere,
 		.takes_answers = method->takes_requests,
 		.may_return = may_lag && config->quorum && config->flush != RB_FLUSH_NONE,
 		.spares_logs = spares_logs(config),
@@ -101,10 +119,20 @@ int rb_method_connect(struct rb_channel *channel, const struct rb_client_config 
 
 	if (!method)
 		return RB_FAIL(rb_channel_error(channel), EINVAL, "the endpoint needs a method");
+	if (method->stage_write && config->flush != RB_FLUSH_BATCH &&
+	    config->flush != RB_FLUSH_EACH)
+		return RB_FAIL(
+			rb_channel_error(channel), EINVAL,
+			"%s makes each write durable as it arrives; use flush=batch or flush=each",
+			method->name);
+	struct rb_endpoint own = *endpoint;
+
+	/* A native flush reads nothing, and would have to cover all from the region's start. */
+	own.native_flush &= !config->flush_reads_elsewhere;
 	bool needs_fence = !method->takes_requests && rb_has_tail(config->commit);
 	struct rb_channel_plan plan = make_plan(method, config, needs_fence, may_lag);
 
-	if (rb_channel_open(channel, endpoint, needs_fence) || rb_channel_connect(channel, &plan))
+	if (rb_channel_open(channel, &own, needs_fence) || rb_channel_connect(channel, &plan))
 		return -1;
 	if (server->method != endpoint->method)
 		return fail_other_method(channel, config->commit != RB_NO_LOG);
@@ -119,13 +147,30 @@ int rb_method_connect(struct rb_channel *channel, const struct rb_client_config 
 	return 0;
 }
 
+int rb_check_takes_commits(struct rb_channel *channel, enum rb_commit commit)
+{
+	const struct rb_endpoint *endpoint = rb_channel_endpoint(channel);
+
+	if (rb_has_tail(commit) && !rb_channel_server(channel)->takes_commits)
+		return RB_FAIL(
+			rb_channel_error(channel), ENOTSUP,
+			"the server on %s port %u cannot store a log's tail; run this "
+			"version's librpma_aof_server there with an offset that is a multiple "
+			"of 8, or use commit=checksum",
+			endpoint->address, endpoint->port);
+	return 0;
+}
+
 int rb_method_require(struct rb_channel *channel, const struct rb_client_config *config,
 		      enum rb_io io)
 {
 	const struct rb_endpoint *endpoint = rb_channel_endpoint(channel);
 	const struct rb_welcome *server = rb_channel_server(channel);
+	const struct rb_persistency *method = rb_method_of(endpoint->method);
+	unsigned to_write = method->stage_write ? 0 : RB_USAGE_WRITE;
+	unsigned needed = io == RB_READ ? RB_USAGE_READ : to_write;
 
-	if (!(server->region.usage & (io == RB_READ ? RB_USAGE_READ : RB_USAGE_WRITE)))
+	if (needed & ~server->region.usage)
 		return RB_FAIL(rb_channel_error(channel), EACCES,
 			       "the server does not allow %s; run rpmabench's engine on the target",
 			       io == RB_READ ? "reads" : "durable writes");
@@ -136,12 +181,11 @@ int rb_method_require(struct rb_channel *channel, const struct rb_client_config 
 			       endpoint->address, endpoint->port);
 	if (io == RB_READ || config->flush == RB_FLUSH_NONE)
 		return 0;
-	return rb_method_of(endpoint->method)->check_server(channel, config->commit);
+	return method->check_server(channel, config->commit);
 }
 
 bool rb_method_writes_by_nic(const struct rb_client_config *config)
 {
-	return !rb_method_of(config->endpoint.method)->takes_requests &&
-	       config->commit == RB_NO_LOG &&
+	return !rb_method_uses_cpu(config->endpoint.method) && config->commit == RB_NO_LOG &&
 	       (config->flush == RB_FLUSH_BATCH || config->flush == RB_FLUSH_EACH);
 }

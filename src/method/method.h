@@ -18,8 +18,9 @@ struct rb_persistency {
 	bool takes_requests;
 	bool splits_writes; /* a long write gains from being persisted in parts */
 
-	/* Optional, for data that travels in the request: how much, and its way out and in. */
-	size_t data_bytes;
+	/* Optional, for data that travels in the request: the most in one part, and its way out and
+	 * in. */
+	size_t part_bytes;
 	rb_stage_write *stage_write;
 	rb_read_request *read_request;
 
@@ -43,6 +44,13 @@ struct rb_method_names {
 
 struct rb_method_names rb_method_names(enum rb_method method);
 
+/* A request takes one more part until it holds over a part's bytes. Heads fit in a slot's usual
+ * room. */
+static inline size_t rb_method_data_bytes(const struct rb_persistency *method)
+{
+	return 2 * method->part_bytes;
+}
+
 static inline bool rb_has_tail(enum rb_commit commit)
 {
 	return commit == RB_COMMIT_TAIL || commit == RB_COMMIT_ROTATING;
@@ -58,6 +66,9 @@ int rb_method_connect(struct rb_channel *channel, const struct rb_client_config 
 /* Fails if the channel's server cannot serve reads or writes as the configuration asks. */
 int rb_method_require(struct rb_channel *channel, const struct rb_client_config *config,
 		      enum rb_io io);
+
+/* The check_server() of a method that takes requests. */
+int rb_check_takes_commits(struct rb_channel *channel, enum rb_commit commit);
 
 /* Whether a write and the NIC's flush are all that this configuration asks of a plain write. */
 bool rb_method_writes_by_nic(const struct rb_client_config *config);

@@ -2,6 +2,7 @@
 /* DRAM, Device DAX and File System DAX memory. */
 #include "region.h"
 
+#include "../base/disk.h"
 #include "../wire/label.h"
 
 #include <fcntl.h>
@@ -22,8 +23,18 @@
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 #define THOROUGH_PAST_RANGE_BYTES (UINT64_C(64) << 20)
 
-#ifndef RB_HAVE_LIBPMEM
-/* Such a build serves only volatile memory, where there is nothing to flush. */
+#ifdef RB_HAVE_LIBPMEM
+#define HAS_LIBPMEM true
+
+static void copy_past_cache(void *to, const void *from, size_t bytes)
+{
+	pmem_memcpy(to, from, bytes, PMEM_F_MEM_NONTEMPORAL | PMEM_F_MEM_NODRAIN);
+}
+#else
+#define HAS_LIBPMEM false
+#define copy_past_cache NULL
+
+/* Such a build serves only volatile memory and disks, where there is nothing to flush. */
 static void pmem_flush(const void *address, size_t bytes)
 {
 	(void)address, (void)bytes;
@@ -33,20 +44,51 @@ static void pmem_drain(void)
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
+#endif
+
+/* The folder in sysfs of a device, or of the one that holds a file. Empty if there is none. */
+static void find_in_sysfs(const struct stat *status, char folder[PATH_MAX])
+{
+	dev_t device = S_ISCHR(status->st_mode) ? status->st_rdev : status->st_dev;
+	char link[64];
+
+	snprintf(link, sizeof(link), "/sys/dev/%s/%u:%u",
+		 S_ISCHR(status->st_mode) ? "char" : "block", major(device), minor(device));
+	if (!realpath(link, folder))
+		*folder = '\0';
+}
 
 /* Persistent memory is behind an NVDIMM bus, also on CXL. Any other Device DAX is volatile. */
-static bool may_be_persistent(const char *path)
+static int check_can_persist(const char *path, const struct stat *status, struct rb_error *error)
 {
-	char link[64], device[PATH_MAX];
-	struct stat status;
+	char folder[PATH_MAX];
 
-	if (stat(path, &status) || !S_ISCHR(status.st_mode))
-		return true;
-	snprintf(link, sizeof(link), "/sys/dev/char/%u:%u", major(status.st_rdev),
-		 minor(status.st_rdev));
-	return !realpath(link, device) || strstr(device, "/ndbus");
+	find_in_sysfs(status, folder);
+	if (HAS_LIBPMEM || (S_ISCHR(status->st_mode) && *folder && !strstr(folder, "/ndbus")))
+		return 0;
+	return RB_FAIL(error, ENOTSUP,
+		       "this build has no libpmem, so it cannot make writes to %s durable; "
+		       "install libpmem and build again, or use filename=malloc",
+		       path);
 }
-#endif
+
+/* The NVDIMM region that tells is one of the folders above the device's. */
+static bool has_eadr(const struct stat *status)
+{
+	char folder[PATH_MAX], name[PATH_MAX + 32], domain[16] = "";
+
+	find_in_sysfs(status, folder);
+	for (char *slash; !*domain && (slash = strrchr(folder, '/')); *slash = '\0') {
+		snprintf(name, sizeof(name), "%s/persistence_domain", folder);
+		FILE *file = fopen(name, "re");
+
+		if (file && !fgets(domain, sizeof(domain), file))
+			*domain = '\0';
+		if (file)
+			fclose(file);
+	}
+	return strcmp(domain, "cpu_cache\n") == 0;
+}
 
 /* The number after a prefix at the start of a line, or 0. */
 static uint64_t read_number(const char *path, const char *prefix)
@@ -134,6 +176,16 @@ static int map_dram(struct rb_region *region, const struct rb_region_config *con
 	return 0;
 }
 
+int rb_check_fits(const char *path, uint64_t size_bytes, uint64_t end, struct rb_error *error)
+{
+	if (end <= size_bytes)
+		return 0;
+	return RB_FAIL(error, ENOSPC,
+		       "%s is too small: it has %.0f MiB, and this job's range ends at %.0f MiB; "
+		       "lower size or numjobs",
+		       path, RB_MIB(size_bytes), RB_MIB(end));
+}
+
 static int map_device(struct rb_region *region, const struct rb_region_config *config, int fd,
 		      dev_t device, struct rb_error *error)
 {
@@ -145,11 +197,8 @@ static int map_device(struct rb_region *region, const struct rb_region_config *c
 		return RB_FAIL(error, ENODEV,
 			       "%s is not a Device DAX; list those with: ndctl list -m devdax",
 			       config->path);
-	if (end > size_bytes)
-		return RB_FAIL(error, ENOSPC,
-			       "%s is too small: it has %.0f MiB, and this job's range ends at "
-			       "%.0f MiB; lower size or numjobs",
-			       config->path, RB_MIB(size_bytes), RB_MIB(end));
+	if (rb_check_fits(config->path, size_bytes, end, error))
+		return -1;
 	region->memory = RB_DEVICE_DAX;
 	if (!map(region, config, fd, MAP_SHARED, shape.unit_bytes))
 		return RB_FAIL(error, errno, "cannot map %s: %m; see dmesg", config->path);
@@ -168,7 +217,7 @@ static int map_file(struct rb_region *region, const struct rb_region_config *con
 			return RB_FAIL(
 				error, errno,
 				"%s is not on a DAX file system (%m); mount one with -o dax, "
-				"or use filename=malloc for DRAM",
+				"use filename=malloc for DRAM, or serve it as a disk by GPSPM, send or mode=sw",
 				config->path);
 		*is_pmem = false;
 	}
@@ -196,6 +245,39 @@ static void sync_folder_of(const char *path)
 	free(folder);
 }
 
+static bool is_on_dax(int fd)
+{
+	void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED_VALIDATE | MAP_SYNC,
+			  fd, 0);
+
+	return page != MAP_FAILED && munmap(page, PAGE_BYTES) == 0;
+}
+
+static int map_open(struct rb_region *region, const struct rb_region_config *config, int fd,
+		    bool *is_pmem, struct rb_error *error)
+{
+	struct stat status = {0};
+
+	fstat(fd, &status);
+	bool is_file = S_ISREG(status.st_mode);
+
+	if (config->may_be_disk && (is_file ? !is_on_dax(fd) : S_ISBLK(status.st_mode)))
+		return map_dram(region, config, error)
+			       ? -1
+			       : rb_region_load_disk(region, config, fd, !is_file, error);
+	if (!is_file && !S_ISCHR(status.st_mode))
+		return RB_FAIL(
+			error, ENODEV,
+			"%s is neither a Device DAX nor a file; for /dev/pmemN, mount it with -o dax "
+			"and name a file there; a disk takes GPSPM, send or mode=sw",
+			config->path);
+	if (!is_pmem && check_can_persist(config->path, &status, error))
+		return -1;
+	region->eadr = has_eadr(&status) ? RB_EADR_READ : RB_NO_EADR;
+	return is_file ? map_file(region, config, fd, is_pmem, error)
+		       : map_device(region, config, fd, status.st_rdev, error);
+}
+
 static int map_path(struct rb_region *region, const struct rb_region_config *config, bool *is_pmem,
 		    struct rb_error *error)
 {
@@ -203,8 +285,6 @@ static int map_path(struct rb_region *region, const struct rb_region_config *con
 	bool in_dev = strncmp(path, "/dev/", 5) == 0 && !strchr(path + 5, '/');
 	int fd = in_dev ? -1 : open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	bool created = fd >= 0;
-	struct stat status;
-	int result;
 
 	if (in_dev || (!created && errno == EEXIST))
 		fd = open(path, O_RDWR | O_CLOEXEC);
@@ -213,16 +293,10 @@ static int map_path(struct rb_region *region, const struct rb_region_config *con
 			       errno == EACCES ? "give this user write access to it"
 			       : in_dev	       ? "list the devices with: ndctl list -m devdax"
 					       : "check that its file system is mounted");
-	if (fstat(fd, &status) || !(S_ISCHR(status.st_mode) || S_ISREG(status.st_mode)))
-		result = RB_FAIL(error, ENODEV,
-				 "%s is neither a Device DAX nor a file; for /dev/pmemN, mount it "
-				 "with -o dax and name a file there",
-				 path);
-	else if (S_ISCHR(status.st_mode))
-		result = map_device(region, config, fd, status.st_rdev, error);
-	else
-		result = map_file(region, config, fd, is_pmem, error);
-	close(fd);
+	int result = map_open(region, config, fd, is_pmem, error);
+
+	if (!region->medium)
+		close(fd);
 	if (created && result)
 		unlink(path);
 	else if (created)
@@ -257,17 +331,23 @@ struct rb_region *rb_region_map(const struct rb_region_config *config, bool *is_
 		rb_region_delete(region);
 		return NULL;
 	}
+	if (region->medium)
+		return region;
+	region->copy = copy_past_cache;
+	if (config->declares_eadr && !region->eadr)
+		region->eadr = RB_EADR_DECLARED;
 	return region;
 }
 
 /* Whatever else the path is, mapping it fails, with better words. */
-static bool may_hold_data(const char *path)
+static bool may_hold_data(const struct rb_region_config *config)
 {
+	const char *path = config->path;
 	struct stat status;
 
 	if (!path || stat(path, &status) || faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS))
 		return false;
-	return S_ISREG(status.st_mode) ||
+	return S_ISREG(status.st_mode) || (S_ISBLK(status.st_mode) && config->may_be_disk) ||
 	       (S_ISCHR(status.st_mode) && rb_dax_shape(status.st_rdev).size_bytes);
 }
 
@@ -292,17 +372,7 @@ static int look_for_log(struct rb_region *region, const struct rb_region_config 
 struct rb_region *rb_region_new(const struct rb_region_config *config, struct rb_error *error)
 {
 	rb_clear_error(error);
-#ifndef RB_HAVE_LIBPMEM
-	if (config->path && may_be_persistent(config->path)) {
-		rb_set_error(error, ENOTSUP,
-			     "this build has no libpmem, so it cannot make writes to %s durable; "
-			     "install libpmem and build again, or use filename=malloc",
-			     config->path);
-		return NULL;
-	}
-#endif
-	if (!config->overwrite && may_hold_data(config->path) &&
-	    rb_refuse_signature(config->path, error))
+	if (!config->overwrite && may_hold_data(config) && rb_refuse_signature(config->path, error))
 		return NULL;
 	struct rb_region *region = rb_region_map(config, NULL, error);
 
@@ -318,7 +388,10 @@ struct rb_region *rb_region_new(const struct rb_region_config *config, struct rb
 
 void rb_region_delete(struct rb_region *region)
 {
-	if (region && region->mapping)
+	if (!region)
+		return;
+	rb_disk_detach(region);
+	if (region->mapping)
 		munmap(region->mapping, region->mapping_bytes);
 	free(region);
 }

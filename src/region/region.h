@@ -28,6 +28,13 @@ int rb_refuse_signature(const char *path, struct rb_error *error);
 int rb_examine_mapped(int device, uint64_t size_bytes, uint64_t unit,
 		      char name[RB_SIGNATURE_BYTES]);
 
+/* Fails with ENOSPC if a range ends past a device's end. */
+int rb_check_fits(const char *path, uint64_t size_bytes, uint64_t end, struct rb_error *error);
+
+/* disk_file.c: for a region of DRAM. On success the region owns the descriptor. */
+int rb_region_load_disk(struct rb_region *region, const struct rb_region_config *config, int fd,
+			bool is_device, struct rb_error *error);
+
 /* logs.c */
 
 #define RB_NO_TRAILER UINT64_MAX

@@ -156,7 +156,8 @@ static int serve(struct rb_server *server)
 	return result;
 }
 
-/* The client hangs up first, once it knows that its goodbye has arrived. */
+/* The client hangs up first, once it knows that its goodbye has arrived, or that the medium has
+ * failed. */
 static void linger(struct rb_server *server)
 {
 	uint64_t start_us = rb_now_us();
@@ -186,7 +187,8 @@ static int serve_in_turn(struct rb_server *server)
 				       ? 0
 				       : -1;
 		server->awaits_return = !config->keeps_serving && may_return(&server->responder);
-		if (failure->code == ECANCELED || !(config->keeps_serving || server->awaits_return))
+		if (failure->code == ECANCELED || server->responder.medium_has_failed ||
+		    !(config->keeps_serving || server->awaits_return))
 			return result;
 		if (result)
 			rb_notice(&config->endpoint, "waiting for %s: %s",
@@ -210,7 +212,7 @@ int rb_server_run(struct rb_server *server, struct rb_error *error)
 	link->transport->stop_listening(link);
 	if (result)
 		*error = server->responder.error;
-	else if (server->has_client)
+	if (server->has_client && (!result || server->responder.medium_has_failed))
 		linger(server);
 	return result;
 }

@@ -9,6 +9,14 @@
 
 #define PEER_TIMEOUTS_FOR_A_RETURN 10
 
+/* With eADR, a store is durable in the cache. */
+static int leave_in_cache(const struct rb_region *region, uint64_t offset, uint64_t bytes,
+			  struct rb_error *error)
+{
+	(void)region, (void)offset, (void)bytes, (void)error;
+	return 0;
+}
+
 static int start(struct rb_server *server)
 {
 	struct rb_server_config *config = &server->config;
@@ -22,12 +30,19 @@ static int start(struct rb_server *server)
 		.region = config->region,
 		.medium = *rb_medium_of(config->region),
 		.read_request = method->read_request,
-		.data_bytes = method->data_bytes,
+		.data_bytes = rb_method_data_bytes(method),
 		.takes_requests = method->takes_requests,
 		.takes_commits = method->takes_requests &&
 				 (uintptr_t)config->region->base % RB_WORD_BYTES == 0,
 	};
-	server->region.usage = RB_USAGE_READ | RB_USAGE_WRITE;
+	if (responder->plan.medium.needs_cpu && !method->takes_requests)
+		return RB_FAIL(
+			&responder->error, ENOTSUP,
+			"%s cannot serve a disk, which only the target's CPU can write; use GPSPM, send or mode=sw",
+			method->name);
+	if (config->region->eadr)
+		responder->plan.medium.flush = leave_in_cache;
+	server->region.usage = RB_USAGE_READ | (method->stage_write ? 0 : RB_USAGE_WRITE);
 	if (!method->takes_requests)
 		server->region.usage |= responder->plan.medium.is_persistent
 						? RB_USAGE_FLUSH_PERSISTENT
@@ -126,6 +141,10 @@ static int welcome_client(struct rb_server *server, const struct rb_private_data
 
 	if (rb_hello_decode(hello->bytes, hello->size, terms, &server->responder.error))
 		return -1;
+	if (!terms->version && server->responder.plan.read_request)
+		return RB_FAIL(
+			&server->responder.error, EPROTO,
+			"the client is one of fio's old engines, which have only APM and GPSPM");
 	server->holds_users_log = holds_users_log(config->region);
 	if (server->holds_users_log && !terms->version && !config->overwrite)
 		return rb_server_fail_for_log(server);
@@ -135,7 +154,8 @@ static int welcome_client(struct rb_server *server, const struct rb_private_data
 		.version = terms->version,
 		.method = method,
 		.slots = server->responder.plan.takes_requests ? terms->slots : 0,
-		.direct_write_to_pmem = config->direct_write_to_pmem,
+		.direct_write_to_pmem = config->direct_write_to_pmem || config->region->eadr,
+		.has_eadr = config->region->eadr,
 		.native_flush = server->native_flush,
 		.region = server->region,
 		.takes_commits = server->responder.plan.takes_commits,

@@ -76,6 +76,7 @@ struct rb_link {
 	/* An initiator sets these before any I/O. */
 	struct rb_completion *alone;
 	unsigned alone_polls;
+	unsigned header_bytes; /* what a message adds to the data that it carries */
 	const struct rb_transport
 		*transport; /* the one in use, where the endpoint leaves a choice */
 	const struct rb_endpoint *endpoint;

@@ -160,7 +160,8 @@ static int link_expose(struct rb_link *base, const struct rb_region *region,
 	struct rb_verbs_link *link = rb_verbs(base);
 	bool on_demand = rb_medium_of(region)->pages_on_demand;
 	unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
-			  IBV_ACCESS_REMOTE_WRITE | (on_demand ? IBV_ACCESS_ON_DEMAND : 0);
+			  (descriptor->usage & RB_USAGE_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0) |
+			  (on_demand ? IBV_ACCESS_ON_DEMAND : 0);
 	struct ibv_mr *mr = NULL;
 
 #ifdef RB_HAVE_IBV_FLUSH

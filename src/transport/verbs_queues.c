@@ -90,8 +90,9 @@ int rb_verbs_create_queues(struct rb_verbs_link *link, struct rb_queue_sizes siz
 	if (!link->cq || ibv_req_notify_cq(link->cq, 0))
 		return rb_fail_queues(&link->base, errno);
 	/* No call tells how much a device can send inline. */
-	for (unsigned bytes = WANTED_INLINE_BYTES; create_queue_pair(link, sizes, bytes);
-	     bytes /= 2)
+	for (unsigned bytes = WANTED_INLINE_BYTES + link->base.header_bytes;
+	     create_queue_pair(link, sizes, bytes);
+	     bytes = bytes > WANTED_INLINE_BYTES ? WANTED_INLINE_BYTES : bytes / 2)
 		if (!bytes)
 			return rb_fail_queues(&link->base, errno);
 	rb_verbs_fill_forms(link);

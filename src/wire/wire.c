@@ -5,7 +5,7 @@
 #include "old.h"
 
 enum {
-	HEADER_BYTES = 16,
+	HEADER_BYTES = RB_REQUEST_HEAD_BYTES,
 	RANGE_BYTES = 16,
 	SHORTEST_HELLO_BYTES = 10,
 	HELLO_KNOWS_BUSY = 1,
@@ -16,8 +16,8 @@ enum {
 	WELCOME_TAKES_COMMITS = 4,
 	WELCOME_HOLDS_USERS_LOG = 8,
 	WELCOME_HAS_TOKEN = 16,
+	WELCOME_HAS_EADR = 32,
 	SHORTEST_WELCOME_BYTES = 35, /* with the extension */
-	TAIL_BYTES = 16,
 };
 
 static const uint8_t magic[4] = {'R', 'P', 'M', 'B'};
@@ -109,7 +109,8 @@ size_t rb_welcome_encode(uint8_t *out, const struct rb_welcome *welcome)
 		  (welcome->busy ? WELCOME_BUSY : 0) |
 		  (welcome->takes_commits ? WELCOME_TAKES_COMMITS : 0) |
 		  (welcome->holds_users_log ? WELCOME_HOLDS_USERS_LOG : 0) |
-		  (welcome->has_token ? WELCOME_HAS_TOKEN : 0);
+		  (welcome->has_token ? WELCOME_HAS_TOKEN : 0) |
+		  (welcome->has_eadr ? WELCOME_HAS_EADR : 0);
 	rb_put(out + SHORTEST_WELCOME_BYTES, welcome->visit, 8);
 	return RB_WELCOME_BYTES;
 }
@@ -133,6 +134,7 @@ int rb_welcome_decode(const uint8_t *in, size_t bytes, struct rb_welcome *welcom
 	welcome->takes_commits = in[34] & WELCOME_TAKES_COMMITS;
 	welcome->holds_users_log = in[34] & WELCOME_HOLDS_USERS_LOG;
 	welcome->has_token = in[34] & WELCOME_HAS_TOKEN;
+	welcome->has_eadr = in[34] & WELCOME_HAS_EADR;
 	welcome->visit = bytes < RB_WELCOME_BYTES ? 0 : rb_get(in + SHORTEST_WELCOME_BYTES, 8);
 	if (!welcome->version || welcome->version > RB_WIRE_VERSION)
 		return rb_malformed(error, "welcome");
@@ -154,13 +156,27 @@ size_t rb_request_encode(uint8_t *out, unsigned version, const struct rb_request
 	return (size_t)(next - out);
 }
 
+size_t rb_tail_encode(uint8_t *out, struct rb_tail tail)
+{
+	rb_put(out, tail.offset, 8);
+	rb_put(out + 8, tail.value, 8);
+	return RB_TAIL_BYTES;
+}
+
+int rb_tail_decode(const uint8_t *in, uint64_t region_bytes, struct rb_tail *tail,
+		   struct rb_error *error)
+{
+	*tail = (struct rb_tail){rb_get(in, 8), rb_get(in + 8, 8)};
+	if (!tail->value || tail->offset % 8 || !rb_range_fits(tail->offset, 8, region_bytes))
+		return rb_malformed(error, "commit");
+	return 0;
+}
+
 size_t rb_commit_encode(uint8_t *out, const struct rb_request *request, struct rb_tail tail)
 {
 	size_t bytes = rb_request_encode(out, RB_WIRE_VERSION, request);
 
-	rb_put(out + bytes, tail.offset, 8);
-	rb_put(out + bytes + 8, tail.value, 8);
-	return bytes + TAIL_BYTES;
+	return bytes + rb_tail_encode(out + bytes, tail);
 }
 
 static bool decode_list(const uint8_t *in, size_t bytes, unsigned max_ranges,
@@ -207,19 +223,18 @@ int rb_request_decode(const uint8_t *in, size_t bytes, const struct rb_hello *te
 
 bool rb_is_commit(const uint8_t *in, size_t bytes, const struct rb_hello *terms)
 {
-	return terms->version && bytes > HEADER_BYTES + TAIL_BYTES &&
-	       (bytes - HEADER_BYTES - TAIL_BYTES) / RANGE_BYTES == rb_get(in + 8, 8);
+	return terms->version && bytes > HEADER_BYTES + RB_TAIL_BYTES &&
+	       (bytes - HEADER_BYTES - RB_TAIL_BYTES) / RANGE_BYTES == rb_get(in + 8, 8);
 }
 
 int rb_commit_decode(const uint8_t *in, size_t bytes, const struct rb_hello *terms,
 		     uint64_t region_bytes, struct rb_request *request, struct rb_tail *tail,
 		     struct rb_error *error)
 {
-	size_t request_bytes = bytes - TAIL_BYTES;
+	size_t request_bytes = bytes - RB_TAIL_BYTES;
 
-	*tail = (struct rb_tail){rb_get(in + request_bytes, 8), rb_get(in + request_bytes + 8, 8)};
-	if (!tail->value || tail->offset % 8 || !rb_range_fits(tail->offset, 8, region_bytes))
-		return rb_malformed(error, "commit");
+	if (rb_tail_decode(in + request_bytes, region_bytes, tail, error))
+		return -1;
 	return rb_request_decode(in, request_bytes, terms, region_bytes, request, error);
 }
 

@@ -11,10 +11,15 @@
 #define RB_DESCRIPTOR_BYTES 21
 #define RB_ANSWER_BYTES 9
 #define RB_REFUSAL_BYTES 6
+#define RB_REQUEST_HEAD_BYTES 16
+#define RB_TAIL_BYTES 16
 #define RB_MAX_SLOTS 1024
 #define RB_MAX_RANGES 1024
 #define RB_MAX_SLOT_AREA_BYTES (1U << 20)
 #define RB_MIN_REGION_BYTES 8 /* what a flush reads */
+
+/* With an errno, as an answer's context: the medium has failed. */
+#define RB_FAILURE_CONTEXT (UINT64_C(1) << 63)
 
 /* What a descriptor allows. The values are librpma's. */
 enum {
@@ -59,6 +64,7 @@ struct rb_welcome {
 	bool busy; /* the server has a client, and nothing else here counts */
 	bool takes_commits;
 	bool holds_users_log; /* one that no benchmark has marked may overlap the region */
+	bool has_eadr;	      /* what is visible there is durable */
 	bool has_token;	      /* and it is the client's, or there would be no welcome */
 	uint64_t visit;	      /* starts at random, and grows by 1 with each client; 0 if not told */
 };
@@ -129,6 +135,9 @@ bool rb_is_commit(const uint8_t *in, size_t bytes, const struct rb_hello *terms)
 int rb_commit_decode(const uint8_t *in, size_t bytes, const struct rb_hello *terms,
 		     uint64_t region_bytes, struct rb_request *request, struct rb_tail *tail,
 		     struct rb_error *error);
+size_t rb_tail_encode(uint8_t *out, struct rb_tail tail);
+int rb_tail_decode(const uint8_t *in, uint64_t region_bytes, struct rb_tail *tail,
+		   struct rb_error *error);
 /* As rb_request_decode(), for a write with an immediate. It leaves the context alone. */
 int rb_immediate_decode(uint32_t immediate, uint64_t bytes, const struct rb_hello *terms,
 			uint64_t region_bytes, struct rb_request *request, struct rb_error *error);

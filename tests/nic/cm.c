@@ -340,6 +340,8 @@ int rdma_accept(struct rdma_cm_id *base, struct rdma_conn_param *welcome)
 	struct nic_qp *qp = establish(base);
 
 	qp->plays_client = true;
+	qp->extended = welcome->private_data_len > 28;
+	qp->sends_data = qp->extended && slots[33] == 3;
 	deliver(new_event(base, RDMA_CM_EVENT_ESTABLISHED));
 	/* An APM server has no slots, and sees nothing of its client but the end. */
 	if (slots[0] || slots[1])

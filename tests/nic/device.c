@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #undef ibv_reg_mr
@@ -265,12 +266,15 @@ void rdma_destroy_qp(struct rdma_cm_id *id)
 			"\"inline\": %u, \"requests\": %lu, \"sleeps\": %u, \"poll_calls\": %u, "
 			"\"lock_free\": %d, \"tos\": %d, \"min_rnr_timer\": %d, "
 			"\"data_alignment\": %lu, \"slot_alignment\": %lu, \"fences\": %u, "
-			"\"tails\": %u, \"early_tails\": %u, \"probes\": %u}\n",
+			"\"tails\": %u, \"early_tails\": %u, \"probes\": %u, "
+			"\"answered\": %lu, \"syncs\": %u, \"serving_ns\": %lu, \"read_address_bits\": %lu}\n",
 			qp->posted, qp->doorbells, qp->chains, qp->inline_sends, qp->requests_sent,
 			qp->sleeps, nic_poll_calls, qp->in_thread_domain && qp->cq->single_threaded,
 			qp->tos, qp->min_rnr_timer, alignment(qp->data_address_bits),
 			alignment(qp->slot_address_bits), qp->fences, qp->tails, qp->early_tails,
-			qp->probes);
+			qp->probes, qp->answered, nic_syncs,
+			qp->last_answer_ns - MIN(qp->first_work_ns, qp->last_answer_ns),
+			qp->read_address_bits);
 	free(qp);
 	id->qp = NULL;
 }

@@ -24,7 +24,11 @@
  *   NIC_CLIENTS         the addresses, A,B,C, of the clients that it plays; the next connects
  *                       when one is rejected or done with. 127.0.0.1 by default
  *   NIC_IDLE_CLIENT     1: an APM client stays until the server has probed it; needs NIC_REPORT
- *   NIC_REQUESTS        how many flush requests the old client that it plays sends
+ *   NIC_REQUESTS        how many flush requests the client that it plays sends
+ *   NIC_REQUEST_BYTES   the length of each one's range, 4 KiB by default; they follow each other
+ *   NIC_IN_HAND         how many of them it sends at once; 1 by default
+ *   NIC_FAILING_SYNC    N: the process's Nth fdatasync() fails
+ *   NIC_EADR            1: the server that it plays has eADR
  *   NIC_MUST_SLEEP      1: each of them comes only once the server sleeps
  *   NIC_LIBRPMA_1_3     1: librpma asks for send operations in its queue pair, as 1.3 does
  *   NIC_REPORT          1: each queue pair prints "nic {...}", what it saw, when it ends
@@ -62,6 +66,8 @@ struct nic_settings {
 	uint64_t latency_ns, stall_at_ns, stall_ns, clock_step_ns, region_bytes, requests;
 	uint64_t stall_every_ns, mbit_per_s, warm_up_ns, noise_pct;
 	uint64_t odd_server, odd_delay_ns, odd_life, odd_away_ns;
+	uint64_t request_bytes, in_hand, failing_sync;
+	bool eadr;
 	const char *clients;
 	bool idle_client, odd_hangs_up, old_server, must_sleep, librpma_1_3, report;
 };
@@ -93,6 +99,8 @@ struct nic_qp {
 	struct ibv_qp_cap cap;
 	struct nic_cq *cq;
 	bool in_thread_domain, plays_client, is_odd, is_mortal, is_lost, extended, request_is_held;
+	bool sends_data; /* the client that it plays has the method send */
+	uint64_t answered, last_answer_ns, read_due_ns, read_address_bits;
 	int tos, min_rnr_timer;
 	uint64_t first_work_ns, last_context, requests_sent;
 	unsigned posted, retired, doorbells, chains, inline_sends, fences, sleeps;
@@ -123,6 +131,7 @@ int nic_post_recv(struct ibv_qp *base, struct ibv_recv_wr *work, struct ibv_recv
 int nic_poll_cq(struct ibv_cq *base, int most, struct ibv_wc *out);
 void nic_send_request(struct nic_qp *qp);
 void nic_stop_counting(void);
+extern unsigned nic_syncs;
 
 /* What the played peer says in the handshake, and when it hangs up. */
 size_t nic_welcome(struct nic_qp *qp, const struct rdma_conn_param *hello, uint8_t *out);

@@ -3,6 +3,7 @@
 
 import json
 import os
+import struct
 from dataclasses import dataclass
 
 from product import LIB, TEST_PROGRAMS, run
@@ -53,6 +54,13 @@ def fio(engine, options, nic, fails, jobs=("--name=job",), lib=LIB):
     done = run(*command, status=None, env=os.environ | env | settings, timeout=120)
     assert (done.returncode > 0) if fails else (done.returncode == 0), done.stderr + done.stdout
     return Ended(done.stdout, done.stderr)
+
+
+def hello(method, host=1, flags=0, token=0, slots=1):
+    """A played client of today's protocol, for NIC_CLIENTS, as docs/protocol.md spells it."""
+    number = ["apm", "gpspm", "send"].index(method) + 1
+    words = struct.pack("<4sBBHHBQ", b"RPMB", 1, number, slots, 1, flags, token)
+    return f"127.0.0.{host}/{words.hex()}"
 
 
 def client(method="apm", nic=None, fails=False, **options):

@@ -59,7 +59,8 @@ def test_only_overwrite_1_gets_past_a_file_system(tmp_path, in_global, in_job, r
     image = tmp_path / "image"
     run("/sbin/mkfs.ext4", "-q", image, "4m")
     before = image.read_bytes()
-    said = server(fails=True, jobs=("--name=job", *in_job), filename=image, **in_global).stderr
+    jobs = ("--name=job", *in_job)
+    said = server("apm", fails=True, jobs=jobs, filename=image, **in_global).stderr
     assert ("ext4" in said and "overwrite=1" in said) == refused
     assert ("not on a DAX file system" in said) != refused
     assert image.read_bytes() == before

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Which requests a server serves, and when it ends. Hellos are spelled as docs/protocol.md says."""
+"""Which requests a server serves, and when it ends."""
 
-import struct
+import functools
 
+import on_nic
 import pytest
 from on_nic import TRANSPORTS, client, server
 
@@ -14,9 +15,7 @@ OLD, GONE = "127.0.0.9", "127.0.0.8/gone"
 TOKEN = 2**63 - 1
 
 
-def hello(host, flags=0, token=0, slots=1):
-    words = struct.pack("<4sBBHHBQ", b"RPMB", 1, 1, slots, 1, flags, token)
-    return f"127.0.0.{host}/{words.hex()}"
+hello = functools.partial(on_nic.hello, "apm")
 
 
 def serve(*clients, **options):

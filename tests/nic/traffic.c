@@ -5,11 +5,14 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <valgrind/callgrind.h>
 
 #define OLD_REQUEST_BYTES 27
 #define ANSWER_BYTES 9
-#define BLOCK_BYTES UINT64_C(4096)
+#define PLAYED_RANGE_BYTES (UINT64_C(1) << 20)
+#define TOP_BIT (UINT64_C(1) << 63)
 #define OLD_SLOTS 64
 #define NOISE_SPAN_NS 50000000
 
@@ -51,6 +54,7 @@ size_t nic_welcome(struct nic_qp *qp, const struct rdma_conn_param *hello, uint8
 		return 28;
 	memcpy(out + 28, in, 6);
 	out[34] = (is_apm ? 0 : 4) | 16; /* takes commits; has the client's token */
+	out[34] |= nic.eadr ? 32 : 0;
 	return 35;
 }
 
@@ -118,8 +122,8 @@ static uint64_t due_time(struct nic_qp *qp, enum ibv_wr_opcode opcode)
 		return arrival_time(qp);
 	uint64_t *oldest_ns = &qp->reads_due_ns[qp->reads++ % nic.provider->max_reads];
 
-	qp->held_ns = *oldest_ns;
-	*oldest_ns = arrival_time(qp);
+	qp->held_ns = MAX(qp->held_ns, *oldest_ns);
+	qp->read_due_ns = *oldest_ns = arrival_time(qp);
 	return *oldest_ns;
 }
 
@@ -142,23 +146,49 @@ static uint8_t *receive(struct nic_qp *qp, uint32_t bytes, uint64_t due_ns)
 	return slot->buffer;
 }
 
-/* The old client: one request of 4 KiB at a time, all over the first MiB, and then the goodbye. */
+unsigned nic_syncs;
+
+int fdatasync(int fd)
+{
+	errno = EIO;
+	return ++nic_syncs == nic.failing_sync ? -1 : (int)syscall(SYS_fdatasync, fd);
+}
+
+static void send_one_request(struct nic_qp *qp, uint64_t bytes)
+{
+	uint64_t offset = qp->requests_sent * bytes % PLAYED_RANGE_BYTES;
+	uint64_t due_ns = due_time(qp, IBV_WR_SEND), data_bytes = qp->sends_data ? bytes : 0;
+
+	qp->last_context = ++qp->requests_sent;
+	if (!qp->extended) {
+		uint8_t *out = receive(qp, OLD_REQUEST_BYTES, due_ns);
+
+		put_field(out, 1, offset);
+		put_field(out + 9, 2, bytes);
+		put_field(out + 18, 3, qp->last_context);
+		return;
+	}
+	uint64_t count = data_bytes ? TOP_BIT | (16 + data_bytes) : bytes > 0;
+	const uint64_t words[] = {qp->last_context, count, offset, bytes};
+
+	memcpy(receive(qp, bytes ? sizeof(words) + data_bytes : 16, due_ns), words, sizeof(words));
+}
+
+/* The played client: requests that go round the first MiB, and then the goodbye. */
 void nic_send_request(struct nic_qp *qp)
 {
-	bool is_goodbye = qp->requests_sent == nic.requests;
-	uint8_t *out = receive(qp, OLD_REQUEST_BYTES, due_time(qp, IBV_WR_SEND));
-
-	if (qp->requests_sent == 1)
-		start_counting(qp);
 	qp->request_is_held = false;
-	qp->last_context = ++qp->requests_sent;
-	put_field(out, 1, is_goodbye ? 0 : qp->requests_sent % 256 * BLOCK_BYTES);
-	put_field(out + 9, 2, is_goodbye ? 0 : BLOCK_BYTES);
-	put_field(out + 18, 3, qp->last_context);
-	if (is_goodbye) {
-		nic_stop_counting();
-		nic_hang_up(qp);
+	if (qp->requests_sent == nic.in_hand)
+		start_counting(qp);
+	if (qp->requests_sent < nic.requests) {
+		for (uint64_t i = 0; i < nic.in_hand; i++)
+			send_one_request(qp, nic.request_bytes);
+		return;
 	}
+	qp->last_answer_ns = nic_now_ns();
+	send_one_request(qp, 0);
+	nic_stop_counting();
+	nic_hang_up(qp);
 }
 
 static void answer(struct nic_qp *qp, uint64_t context, uint64_t due_ns)
@@ -172,8 +202,13 @@ static void take_message(struct nic_qp *qp, const struct ibv_sge *piece, uint64_
 	const uint8_t *in = (const uint8_t *)piece->addr; /* NOLINT(performance-no-int-to-ptr) */
 
 	if (qp->plays_client) {
+		if (get(in + 1) & TOP_BIT) {
+			nic_hang_up(qp);
+			return;
+		}
 		if (piece->length != ANSWER_BYTES || get(in + 1) != qp->last_context)
 			nic_abort("the server answered another request");
+		qp->answered = qp->last_context;
 		qp->request_is_held = true;
 		if (!nic.must_sleep)
 			nic_send_request(qp);
@@ -199,7 +234,11 @@ static int check(struct nic_qp *qp, const struct ibv_send_wr *work)
 		return EINVAL;
 	if (work->send_flags & IBV_SEND_INLINE && work->num_sge) {
 		qp->inline_sends++;
-		qp->fences += (work->send_flags & IBV_SEND_FENCE) != 0; /* only a tail has one */
+		/* Only a tail has a fence. It waits for the last read, where reads are modelled. */
+		if (work->send_flags & IBV_SEND_FENCE) {
+			qp->fences++;
+			qp->held_ns = MAX(qp->held_ns, qp->read_due_ns);
+		}
 		if (work->opcode == IBV_WR_RDMA_READ ||
 		    work->sg_list->length > qp->cap.max_inline_data)
 			return EINVAL;
@@ -273,6 +312,7 @@ static void inspect_tagged(struct nic_qp *qp, const struct ibv_send_wr *work, ui
 			nic_hang_up(qp);
 	} else if (work->opcode == IBV_WR_RDMA_READ) {
 		qp->last_read = number;
+		qp->read_address_bits |= (uint32_t)work->wr.rdma.remote_addr;
 	} else if (bytes == sizeof(uint64_t)) {
 		qp->tails++;
 		qp->early_tails += qp->last_read > qp->retired && !is_fenced;

@@ -109,6 +109,19 @@ static void a_write_that_the_medium_fails_never_completes(void **state)
 	}
 }
 
+static void a_client_is_told_why_the_disk_failed(void **state)
+{
+	uint8_t answer[RB_ANSWER_SLOT_BYTES];
+
+	(void)state;
+	start(RB_GPSPM, RB_NO_LOG);
+	sim.targets->is_stalled = true;
+	sim_inject_to_client(answer, rb_answer_encode(answer, RB_FAILURE_CONTEXT | ENOSPC));
+	assert_int_equal(rb_client_execute(sim.client, RB_WRITE, sim.buffers, 0, 8), -1);
+	assert_int_equal(rb_client_error(sim.client)->code, ENOSPC);
+	assert_says(rb_client_error(sim.client), "No space left");
+}
+
 static void count(void *context, const struct rb_record *record)
 {
 	(void)record;
@@ -158,6 +171,7 @@ int main(void)
 					  stop),
 		cmocka_unit_test_teardown(an_unknown_kind_of_io_is_no_sync, stop),
 		cmocka_unit_test_teardown(a_write_that_the_medium_fails_never_completes, stop),
+		cmocka_unit_test_teardown(a_client_is_told_why_the_disk_failed, stop),
 		cmocka_unit_test_teardown(a_record_of_another_log_is_damage, stop),
 		cmocka_unit_test(arrivals_keep_a_rate_whose_gap_is_no_whole_nanosecond),
 	};

@@ -2,9 +2,9 @@
 /*
  * The initiator's part of `rpmabench verify`.
  *
- * Usage: rpmabench-verify method=apm|gpspm|hw|sw [commit=tail|rotating|checksum] [flush=batch|none]
- *        [transport=NAME] [tos=N] address=A[,B,C] [quorum=K] port=N [split=BYTES] log=PATH
- *        [token=N] [overwrite=1] action=write|check
+ * Usage: rpmabench-verify method=apm|gpspm|send|hw|sw [commit=tail|rotating|checksum]
+ * [flush=batch|none] [transport=NAME] [tos=N] address=A[,B,C] [quorum=K] port=N [split=BYTES]
+ * log=PATH [token=N] [overwrite=1] action=write|check
  *
  * If the ledger at PATH has entries, reads the regions back, compares them with it, and prints one
  * line of JSON. To "write", it then writes records and notes each acknowledgement until the quorum

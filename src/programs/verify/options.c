@@ -43,7 +43,7 @@ static unsigned choice(const char *key, const char *value, const char *const *na
 
 #define METHOD_WORDS(name, word, number, mode) {#word, RB_##name, false}, {#mode, RB_##name, true},
 
-/* A method's own word asks for plain writes, and its mode for a log. */
+/* A method's own word asks for plain writes, unless a commit is given. Its mode asks for a log. */
 static void take_method(struct options *options, const char *key, const char *value)
 {
 	static const struct {
@@ -120,8 +120,7 @@ struct options parse_options(int count, char **words)
 	}
 	if (!options.client.endpoint.method || !options.log_path)
 		fail("this is a part of rpmabench verify; see rpmabench verify --help");
-	if (!options.appends && options.client.commit != RB_NO_LOG)
-		fail("only a log has a commit; give method=hw or method=sw");
+	options.appends |= options.client.commit != RB_NO_LOG;
 	if (options.appends && options.client.commit == RB_NO_LOG)
 		options.client.commit = RB_COMMIT_TAIL;
 	return options;
