@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PEER_TIMEOUT_US 30000000
+/* A cut counts only once each writer has given its target up. */
+#define PEER_TIMEOUT_US 10000000
 
 void fail(const char *text)
 {
