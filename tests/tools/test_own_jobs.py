@@ -13,7 +13,7 @@ from rpmabench.model.facts import HostFacts
 from rpmabench.model.rig import Rig
 from rpmabench.suite import pair_file, suite_file
 from rpmabench.util.inputs import InputError
-from stand_in import FACTS, StandInPair
+from stand_in import FACTS, FIO, WRITES, StandInPair
 
 HEAD = "[global]\nioengine=librpma_apm_client\nserverip=${serverip}\nthread\nsize=8m\n"
 SHAPE = "bs=128k\r\niodepth=16"
@@ -160,6 +160,19 @@ def test_an_engine_of_fios_own_gets_none_of_our_options(tmp_path):
     client = planned(tmp_path, text, flush="each")["client.fio"]
     assert [job.text("flush") for job in jobfile.parse(client)] == ["each", "each", ""]
     assert rpmabench("fio", "--parse-only", "-", input=client).stderr == ""
+
+
+@pytest.mark.slow
+def test_a_load_on_the_cpu_is_no_part_of_the_figures(tmp_path):
+    pair = StandInPair(tmp_path)
+    load = "[load]\nioengine=cpuio\ncpuload=5\ntime_based\nruntime=200ms\n"
+    (tmp_path / "job.fio").write_text(f"{HEAD}[a]\nrw=write\n{load}")
+    (tmp_path / "real.fio").write_text(f"[a]\nioengine=null\nrw=write\nsize=40m\n{load}")
+    output = run("fio", "--output-format=json+", tmp_path / "real.fio").stdout
+    (tmp_path / "output").write_text(output)
+    pair.tool("fio", FIO.replace(str(WRITES), str(tmp_path / "output")))
+    pair.run("--client", tmp_path / "job.fio")
+    assert [(row["ios"], row.get("read_ios")) for row in pair.rows()] == [(10240, None)]
 
 
 @pytest.mark.slow

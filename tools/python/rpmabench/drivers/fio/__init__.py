@@ -204,6 +204,12 @@ def jobs_by_initiator(output: Output) -> dict[str, list[Node]]:
     return dict(sorted(found.items()))
 
 
+def at_work(jobs: list[Node], files: JobFiles) -> list[Node]:
+    """fio reports one read of a job that only loads the CPU."""
+    names = {job.text("name", job.name) for job in files.clients}
+    return [job for job in jobs if job["jobname"].text() in names] or jobs
+
+
 def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles, output: Output) -> Point:
     """What fio decided for itself: the depth that meets a latency target, or an early end."""
     if any(option.startswith("include") for job in files.clients for option in job.options):
@@ -302,7 +308,7 @@ class FioDriver(Driver):
 
     def read(self, point: Point, output: Output) -> Reading:
         files = JobFiles.of(output.texts("*.fio"))
-        by_host = jobs_by_initiator(output)
+        by_host = {name: at_work(own, files) for name, own in jobs_by_initiator(output).items()}
         jobs = [job for own in by_host.values() for job in own]
         with output.blaming("client*.out" if len(by_host) > 1 else "client.out"):
             walls = {job.text("name", job.name) for job in files.clients if job.is_on("stonewall")}
