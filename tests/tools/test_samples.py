@@ -108,14 +108,19 @@ def test_steal_and_interrupts_are_those_of_the_measured_time_on_each_host(tmp_pa
     assert found.values == {
         **{"target_cpu_pct": 45, "target_irq_pct": 5, "target_steal_pct": 7},
         **{"initiator_irq_pct": 12, "initiator_steal_pct": 3},
+        **{"all_targets_cpu_pct": 135, "all_targets_kernel_pct": 5},
+        **{"initiator_cpu_pct": 112, "initiator_kernel_pct": 12},
     }
     spans = {name: [(s.start_s, s.busy_pct) for s in own] for name, own in found.target_cpu.items()}
     assert spans == {"target": [(t, 45) for t in range(9)], "target2": [(t, 90) for t in range(9)]}
 
 
 def test_a_client_that_crosses_no_link_runs_on_the_target(tmp_path):
-    values = read(tmp_path, crosses_link=False, client=ticks([20, 30], steal=3)).values
-    assert values == {"target_steal_pct": 3, "target_irq_pct": 0}
+    values = read(tmp_path, crosses_link=False, client=ticks([20, 30], user=9, steal=3)).values
+    assert values == {
+        **{"target_steal_pct": 3, "target_irq_pct": 0},
+        **{"all_targets_cpu_pct": 9, "all_targets_kernel_pct": 0},
+    }
 
 
 @pytest.mark.parametrize(

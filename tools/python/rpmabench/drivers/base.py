@@ -254,6 +254,10 @@ def is_server(side: str) -> bool:
     return re.fullmatch(r"server\d*", side) is not None
 
 
+def is_client(side: str) -> bool:
+    return side.startswith("client")
+
+
 def allowed_addresses(rig: Rig, initiators: Sequence[Host]) -> str:
     """Those that a server lets in: where the hosts' routes start, and what the pair file says."""
     addresses: list[str] = []

@@ -32,7 +32,9 @@ class Block(FioDriver):
     def complete(self, given: Point, where: str) -> Point:
         point = super().complete(given, where)
         if point.memory.record.is_ram:
-            raise InputError(f"{where}: method '{point.method}' needs PMem or memory = 'block'")
+            raise InputError(
+                f"{where}: method '{point.method}' needs PMem, a disk or a block device"
+            )
         return point
 
     def check_point(self, point: Point) -> None:

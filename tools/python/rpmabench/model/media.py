@@ -31,8 +31,6 @@ class MediumRecord:
     keeping: Keeping
     # None if the pair file does not name it.
     place: Place | None = None
-    # Our servers can expose it.
-    is_served: bool = True
     # The engine of fio's own that writes to it on the target.
     local_engine: str = ""
     # The card can reach it only with on-demand paging.
@@ -49,6 +47,11 @@ class MediumRecord:
     @property
     def is_pmem(self) -> bool:
         return self.keeping is Keeping.DOMAIN
+
+    @property
+    def is_drive(self) -> bool:
+        """A server keeps the region in DRAM, and its CPU writes that to the drive."""
+        return self.keeping is Keeping.DRIVE
 
     @property
     def is_folder(self) -> bool:
@@ -92,9 +95,17 @@ class Memory(StrEnum):
         "a block device",
         Keeping.DRIVE,
         Place.DEVICE,
-        is_served=False,
         local_engine="libaio",
         setting_up="name another device; if its data may go: umount {path}; wipefs -a {path}",
+    )
+    DISK = MediumRecord(
+        "disk",
+        "a disk",
+        Keeping.DRIVE,
+        Place.FOLDER,
+        local_engine="libaio",
+        setting_up="name a folder on the drive's own file system; mkdir -p {path}; "
+        "chown USER {path}",
     )
 
     def among(self, named: Collection["Memory"], needs_file: bool = False) -> "Memory":
@@ -107,6 +118,7 @@ class Memory(StrEnum):
 # What a pair file can give a target, and which of those are persistent memory.
 DEVICES = tuple(kind for kind in Memory if kind.record.place)
 DAX = tuple(kind for kind in DEVICES if kind.record.is_pmem)
+DRIVES = tuple(kind for kind in DEVICES if kind.record.is_drive)
 
 
 def is_ram(kind: Memory | None) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, Flag, StrEnum, auto
 from typing import Self
 
+from rpmabench.model.media import Memory
+
 
 class AppendMode(StrEnum):
     """By which method a log's appends become durable."""
@@ -68,6 +70,13 @@ class MethodRecord:
 
     def asks_for(self, need: Need) -> bool:
         return self.needs is not None and need in self.needs
+
+    def obstacle_on(self, memory: Memory) -> str:
+        """Why it cannot write to this medium at all. Empty if it can."""
+        if self.flusher is Flusher.CARD and memory.record.is_drive:
+            medium = memory.record.title
+            return f"{self.title} leaves out the target's CPU, which alone can write to {medium}"
+        return ""
 
 
 class Method(StrEnum):

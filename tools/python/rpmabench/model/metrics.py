@@ -111,6 +111,11 @@ METRICS = {
     "offered_iops": Metric("offered IOPS", "", True),
     CAPACITY: Metric("capacity", "IOPS", True, noisy=True, may_be_zero=True),
     "target_cpu_pct": side_effect("target CPU", "% of a core"),
+    # Sums over the hosts. The kernel's share, which is a part of the whole, includes interrupts.
+    "all_targets_cpu_pct": side_effect("all targets' CPU", "% of a core"),
+    "all_targets_kernel_pct": side_effect("all targets' CPU in the kernel", "% of a core"),
+    "initiator_cpu_pct": side_effect("initiators' CPU", "% of a core"),
+    "initiator_kernel_pct": side_effect("initiators' CPU in the kernel", "% of a core"),
     "target_steal_pct": side_effect("target's stolen time", "% of a core"),
     "target_irq_pct": side_effect("target's interrupt time", "% of a core"),
     "initiator_steal_pct": side_effect("initiator's stolen time", "% of a core"),

@@ -102,6 +102,8 @@ class Suite:
     question: Question = field(default_factory=Question)
     # A run adds rungs to each ladder, until it knows the capacity. A result does not keep this.
     bisects: bool = False
+    # A run ends by writing its report. A result does not keep this either.
+    writes_report: bool = False
     # The points that a run has added by what it measured. Another run will have other ones.
     added: frozenset[str] = frozenset()
 

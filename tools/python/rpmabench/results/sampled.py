@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
-from rpmabench.drivers.base import Output, is_server
+from rpmabench.drivers.base import Output, is_client, is_server
 from rpmabench.model.measurement import CpuSpan, Event, Happening, Second
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import Point
@@ -61,23 +61,43 @@ def read_events(output: Output, clients: Sequence[SideSamples]) -> tuple[Event, 
     return tuple(sorted(dict.fromkeys(found), key=attrgetter("time_s")))
 
 
+def disturbances(rows: Sequence[CpuSample], role: str) -> Values:
+    use = samples.cpu_use(rows)
+    return {f"{role}_steal_pct": use.steal_pct, f"{role}_irq_pct": use.irq_pct} if use else {}
+
+
+def cpu_sums(hosts: Sequence[Sequence[CpuSample]], name: str) -> Values:
+    """A sum that lacks a host was not measured."""
+    uses = [use for rows in hosts if (use := samples.cpu_use(rows))]
+    if not uses or len(uses) < len(hosts):
+        return {}
+    return {
+        f"{name}_cpu_pct": sum(use.busy_pct for use in uses),
+        f"{name}_kernel_pct": sum(use.kernel_pct for use in uses),
+    }
+
+
 def cpu_values(sides: dict[str, SideSamples], runtime_s: float | None, client_role: str) -> Values:
-    """Of the first target and the first initiator. Without a runtime, over the whole point."""
+    """Without a runtime, there is only what disturbed the first hosts over the whole point."""
     server, client = (sides.get(name, SideSamples()).cpu for name in ("server", "client"))
-    span_s = runtime_s or math.inf
-    values = samples.cpu_values(samples.of_client(client, span_s), client_role)
-    # A client polls, so its host's busy time tells nothing.
-    values.pop(f"{client_role}_cpu_pct", None)
-    values |= samples.cpu_values(samples.of_server(server, span_s), "target")
+    server = samples.of_server(server, runtime_s or math.inf)
+    values = disturbances(samples.of_client(client, runtime_s or math.inf), client_role)
+    values |= disturbances(server, "target")
     if not runtime_s:
-        values.pop("target_cpu_pct", None)
-    return values
+        return values
+    if use := samples.cpu_use(server):
+        values["target_cpu_pct"] = use.busy_pct
+    servers = [samples.of_server(sides[name].cpu, runtime_s) for name in sides if is_server(name)]
+    clients = [samples.under_load(sides[name].cpu, runtime_s) for name in sides if is_client(name)]
+    if client_role == "target":
+        return values | cpu_sums(clients, "all_targets")
+    return values | cpu_sums(servers, "all_targets") | cpu_sums(clients, "initiator")
 
 
 def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
     """A client whose I/Os cross no link runs on the target."""
     sides, runtime_s = read_sides(output), ran.known(Point.runtime_s)
-    clients = [own for name, own in sides.items() if name.startswith("client")]
+    clients = [own for name, own in sides.items() if is_client(name)]
     happened = read_events(output, clients)
     # Samples are dated from their side's end, which for a lost target's is not the point's.
     for event in happened:

@@ -21,8 +21,18 @@ class CpuSample(NamedTuple):
     uptime_s: float
     # Of all CPUs, in the hundredths of a second of /proc/stat.
     busy_ticks: float
+    kernel_ticks: float
     irq_ticks: float
     steal_ticks: float
+
+
+class CpuUse(NamedTuple):
+    """Of a whole host, in percent of one core."""
+
+    busy_pct: float
+    kernel_pct: float
+    irq_pct: float
+    steal_pct: float
 
 
 def counters_at(samples: str, moment: str) -> dict[str, int]:
@@ -51,7 +61,8 @@ def cpu_sample(line: str) -> CpuSample:
         uptime_s, user, nice, system, _, _, irq, softirq, *rest = map(float, line.split()[1:])
     except ValueError as error:
         raise Damaged(f"'{line}' is not a sample of the CPU") from error
-    return CpuSample(uptime_s, user + nice + system + irq + softirq, irq + softirq, sum(rest[:1]))
+    kernel = system + irq + softirq
+    return CpuSample(uptime_s, user + nice + kernel, kernel, irq + softirq, sum(rest[:1]))
 
 
 def cpu_samples(samples: str) -> list[CpuSample]:
@@ -70,21 +81,23 @@ def of_server(rows: Sequence[CpuSample], runtime_s: float) -> list[CpuSample]:
 
 
 def of_client(rows: Sequence[CpuSample], runtime_s: float) -> list[CpuSample]:
-    """It has few samples. Where only one is in the runtime, the one before that counts too."""
+    """Where only one sample is in the runtime, the one before that counts too."""
     own = in_runtime(rows, runtime_s)
     return own if len(own) > 1 else list(rows[-2:])
 
 
-def cpu_values(rows: Sequence[CpuSample], role: str) -> Values:
-    """From the first sample to the last, in percent of one core."""
+def under_load(rows: Sequence[CpuSample], runtime_s: float) -> list[CpuSample]:
+    """A client's last sample follows its end, and so counts only where there is no other pair."""
+    own = in_runtime(rows, runtime_s)
+    return own[:-1] if len(own) > 2 else own
+
+
+def cpu_use(rows: Sequence[CpuSample]) -> CpuUse | None:
+    """From the first sample to the last."""
     if len(rows) < 2 or (length_s := rows[-1].uptime_s - rows[0].uptime_s) <= 0:
-        return {}
-    first, last = rows[0], rows[-1]
-    return {
-        f"{role}_cpu_pct": (last.busy_ticks - first.busy_ticks) / length_s,
-        f"{role}_steal_pct": (last.steal_ticks - first.steal_ticks) / length_s,
-        f"{role}_irq_pct": (last.irq_ticks - first.irq_ticks) / length_s,
-    }
+        return None
+    ticks = zip(rows[0][1:], rows[-1][1:], strict=True)
+    return CpuUse(*((last - first) / length_s for first, last in ticks))
 
 
 def cpu_spans(rows: Sequence[CpuSample], runtime_s: float) -> tuple[CpuSpan, ...]:

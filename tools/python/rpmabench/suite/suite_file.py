@@ -26,7 +26,7 @@ from rpmabench.util.inputs import InputError
 
 MAX_POINTS = 100_000
 QUICK_STEPS = 4
-SUITE_KEYS = ["title", "reference", "dram_without_pmem", "bisect"]
+SUITE_KEYS = ["title", "reference", "dram_without_pmem", "bisect", "report"]
 SUITE_KEYS += ["defaults", "quick", "axes", "series", "figure"]
 FIGURE_KEYS = ["id", "title", "note", "kind", "metrics", "axis", "by", "series", "set", "quick"]
 BUILT_IN_AXES = ["round", "step", "stream"]
@@ -290,6 +290,7 @@ def suite_of(expansion: Expansion) -> Suite:
         points=expansion.points,
         question=expansion.question(),
         bisects=expansion.flag("bisect") and not choices.quick,
+        writes_report=expansion.flag("report"),
     )
     if Question.read(choices.settings, "--set: ").is_asked and not suite.has_ladder:
         raise InputError(

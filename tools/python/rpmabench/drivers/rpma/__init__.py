@@ -219,8 +219,8 @@ class Rpma(FioDriver):
             own_job.check_remote(str(point.template), client_text(point))
         if point.server_template:
             point = own_server.adopt(point, Path(point.server_template), PAIR_VARIABLES)
-        if not point.memory.record.is_served or point.threads > MAX_THREADS:
-            raise InputError(f"{where}: {point.method} takes DRAM or PMem, and 1 to 64 threads")
+        if point.threads > MAX_THREADS:
+            raise InputError(f"{where}: {point.method} takes 1 to {MAX_THREADS} threads")
         point = failover.complete(tiers.complete(logs.complete(point)), where)
         return with_method_defaults(point)
 
@@ -234,6 +234,8 @@ class Rpma(FioDriver):
         return super().takes(given, key)
 
     def check_point(self, point: Point) -> None:
+        if obstacle := point.persistency.record.obstacle_on(point.memory):
+            raise Unavailable(obstacle)
         logs.check_point(point)
         failover.check_point(point)
         if point.local_threads and point.server_template:
