@@ -12,7 +12,7 @@ HOST_PACKAGES=(jq numactl perftest iproute2 pciutils ndctl ibverbs-providers ibv
 GUEST_PACKAGES=(kmod e2fsprogs dropbear-bin socat procps)
 # glib's headers are for the plugin of the cache that forgets.
 LAB_PACKAGES=("${GUEST_PACKAGES[@]}" qemu-system-x86 busybox-static cpio xz-utils zstd openssh-client
-	python3-venv libglib2.0-dev)
+	python3-venv libglib2.0-dev nbdkit)
 CHECK_PACKAGES=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck shfmt bats
 	libprotobuf-c-dev protobuf-c-compiler valgrind binutils file git chromium chromium-driver
 	gcc-aarch64-linux-gnu libc6-dev-arm64-cross blktrace tcpdump debootstrap libelf1 qemu-user)

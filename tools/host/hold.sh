@@ -3,15 +3,18 @@
 # Keeps other runs off this host, and undoes our changes to it when the controller is gone.
 #
 #   lock          takes the machine's lock. Of a run's hosts that are one machine, the first does.
-#   fsdax         the folder from which our region is removed at the end
+#   fsdax, disk   the folders from which our region is removed at the end
 #   ddio_device   the device whose root port's DDIO is restored at the end
 
 # The root port and its two registers as we found them, if we may switch DDIO.
 SAVED_DDIO=()
 
 release_host() {
+	local folder
 	if ((${#SAVED_DDIO[@]})); then ddio_restore "${SAVED_DDIO[@]}"; fi
-	if [[ -n ${given[fsdax]:-} ]]; then rm -f "${given[fsdax]}/$REGION_FILE"{,.local,.[0-9],.[0-9][0-9]}; fi
+	for folder in "${given[fsdax]:-}" "${given[disk]:-}"; do
+		if [[ -n $folder ]]; then rm -f "$folder/$REGION_FILE"{,.local,.[0-9],.[0-9][0-9]}; fi
+	done
 }
 
 hold_host() {

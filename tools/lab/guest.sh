@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Brings a guest up: the RDMA link, a target's PMem, and ssh on the serial ports.
+# Brings a guest up: the RDMA link, a target's PMem and disk, and ssh on the serial ports.
 set -eu
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 : "${role:?}" "${address:?}" "${provider:?}" # from the kernel's command line
@@ -64,19 +64,22 @@ wait_for() {
 	return 1
 }
 
-# After a power cut the namespaces and the file system are already there, and must be kept.
-start_pmem() {
+# After a power cut the namespaces and the file systems are already there, and must be kept.
+start_memory() {
+	wait_for /dev/nvme0n1
 	wait_for /sys/bus/nd/devices/namespace1.0
 	if [[ ! -e /lab/$role.formatted ]]; then
 		ndctl create-namespace -f -e namespace0.0 -m devdax --map=mem >/dev/null
 		ndctl create-namespace -f -e namespace1.0 -m fsdax --map=mem >/dev/null
 		wait_for /dev/pmem1
 		mkfs.ext4 -q -b 4096 -m 0 -N 1024 -J size=4 -E nodiscard /dev/pmem1
+		mkfs.ext4 -q -b 4096 -m 0 -N 1024 -J size=16 -E nodiscard,lazy_itable_init=0 /dev/nvme0n1
 		: >"/lab/$role.formatted"
 	fi
 	wait_for /dev/dax0.0
 	wait_for /dev/pmem1
-	mkdir /mnt/pmem
+	mkdir /mnt/pmem /mnt/disk
+	mount /dev/nvme0n1 /mnt/disk
 	mount -o dax /dev/pmem1 /mnt/pmem
 }
 
@@ -101,7 +104,7 @@ redirect_modprobe
 ulimit -l unlimited
 ulimit -n 65536
 start_link
-if [[ $role == target* ]]; then start_pmem; fi
+if [[ $role == target* ]]; then start_memory; fi
 if [[ -e /lab/at-boot ]]; then bash -e /lab/at-boot; fi
 start_ssh
 : >"/lab/$role.ready"

@@ -8,7 +8,8 @@ source "$RPMABENCH_HOME/tools/lib/apt.sh"
 # Loaded at boot, in this order: libnvdimm needs the ciphers but does not depend on them.
 BOOT_MODULES=(virtio_pci virtio_net virtio_console 9pnet_virtio 9p crc32_generic crc32c_generic
 	rdma_rxe siw rdma_ucm ib_uverbs)
-TARGET_MODULES=(aes_generic aes cbc ecb sha256_generic sha256 nfit nd_pmem dax_pmem device_dax ext4)
+TARGET_MODULES=(aes_generic aes cbc ecb sha256_generic sha256 nfit nd_pmem dax_pmem device_dax ext4
+	nvme)
 
 # kernel_packages PACKAGE APT_CACHE...: the packages behind a kernel metapackage.
 kernel_packages() {

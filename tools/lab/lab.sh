@@ -41,7 +41,7 @@ lab_list_hosts() {
 	done
 }
 
-# Prints a guest's process id, if that process is still this lab's QEMU.
+# Prints the process id of a guest, a disk or the switch, if that process is still this lab's.
 guest_pid() {
 	local pid
 	read -r pid 2>/dev/null <"$LAB_DIR/$1.pid" &&
@@ -94,6 +94,16 @@ switch_start() {
 		die "QEMU did not start: $(<"$LAB_DIR/switch.log")"
 }
 
+# disk_start TARGET: the disk holds each write in a cache until a flush, and a cut loses that cache.
+disk_start() {
+	process_kill "$1-disk"
+	rm -f "$LAB_DIR/$1.nbd"
+	truncate -s "$DISK_BYTES" "$LAB_DIR/$1.disk.img"
+	TMPDIR=$LAB_DIR detached nbdkit --unix "$LAB_DIR/$1.nbd" --pidfile "$LAB_DIR/$1-disk.pid" --filter=cache \
+		file "$LAB_DIR/$1.disk.img" cache=writeback cache-min-block-size=4K 2>"$LAB_DIR/$1.log" ||
+		die "nbdkit did not start: $(<"$LAB_DIR/$1.log")"
+}
+
 guest_start() {
 	local host=$1 port options accel accelerators=("$(accelerator)" tcg)
 	rm -f "$LAB_DIR/share/$host.ready" "$LAB_DIR/$host.ssh"
@@ -107,6 +117,7 @@ guest_start() {
 	done
 	if [[ $host == target* ]]; then
 		truncate -s $((NVDIMM_BYTES + NVDIMM_LABEL_BYTES)) "$LAB_DIR/$host".{devdax,fsdax}.img
+		disk_start "$host"
 	fi
 	mapfile -t options < <(guest_options "$host")
 	if guest_forgets "$host"; then accelerators=(tcg); fi
@@ -156,13 +167,18 @@ guest_wait() {
 		die "cannot ssh to the lab's $host: $(<"$LAB_DIR/$host.log")"
 }
 
-# Ends a guest with no warning, as a power cut does.
-guest_kill() {
+process_kill() {
 	local pid
 	pid=$(guest_pid "$1") || return 0
-	echo cut >>"$LAB_DIR/$1.history"
 	kill -KILL "$pid" 2>/dev/null || true
 	while guest_pid "$1" >/dev/null; do sleep 0.02; done
+}
+
+# Ends a guest with no warning, as a power cut does.
+guest_kill() {
+	if guest_pid "$1" >/dev/null; then echo cut >>"$LAB_DIR/$1.history"; fi
+	process_kill "$1"
+	process_kill "$1-disk"
 	rm -f "$LAB_DIR/share/$1.ready"
 }
 
@@ -223,7 +239,7 @@ lab_up() {
 	[[ $(uname -m) == x86_64 ]] || die "the lab runs the host's own programs, and needs an x86-64 host"
 	need_programs qemu-system-x86_64:qemu-system-x86 busybox:busybox-static cpio:cpio modprobe:kmod \
 		rdma:iproute2 ndctl:ndctl mkfs.ext4:e2fsprogs dropbear:dropbear-bin socat:socat \
-		ssh:openssh-client xz:xz-utils
+		ssh:openssh-client xz:xz-utils nbdkit:nbdkit
 	exec {lock}<"${LAB_DIR%/*}"
 	flock "$lock"
 	if [[ ! -e $LAB_DIR/ssh_config ]]; then

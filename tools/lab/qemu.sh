@@ -4,6 +4,7 @@
 
 GUEST_MIB=2048
 CPULESS_NODE_MIB=512
+DISK_BYTES=$((1 << 30))
 NVDIMM_BYTES=$((512 << 20))
 NVDIMM_LABEL_BYTES=$((2 << 20))
 # Where a target's NVDIMMs lie in its physical memory.
@@ -136,6 +137,8 @@ guest_options() {
 	done
 	if [[ $host == target* ]]; then
 		nvdimm_options "$host"
+		qemu_options -blockdev "nbd,node-name=disk,server.type=unix,server.path=$LAB_DIR/$host.nbd" \
+			-device nvme,drive=disk,serial=lab
 		numa_options
 	fi
 	if guest_forgets "$host"; then forgetful_options "$host"; fi

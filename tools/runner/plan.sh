@@ -3,9 +3,9 @@
 # shellcheck disable=SC2034 # the plan is for those who source this
 # The one reader of plan.json, which tools/python/rpmabench/model/plan.py describes.
 
-# Of the plan. SSH has the destination of each host, and HOLDS the names of sides.
+# Of the plan. Each host has a destination in SSH, or a command in EXEC. HOLDS has names of sides.
 VIRTUAL=false SSH_CONFIG='' FOLDER=''
-declare -A SSH=()
+declare -A SSH=() EXEC=()
 declare -a HOLDS=() STEPS=()
 # Of the step that was read last.
 TOGETHER=false PAUSE=false
@@ -28,7 +28,7 @@ def define($limit_s): map(
 ) | join("");
 
 "VIRTUAL=\(.virtual) SSH_CONFIG=\(.ssh_config | @sh) FOLDER=\(.folder | @sh)\n",
-(.hosts | to_entries[] | "SSH[\(.key | @sh)]=\(.value | @sh)\n"),
+(.hosts | to_entries[] | "SSH[\(.key)]=\(.value[0] | @sh) EXEC[\(.key)]=\(.value[1] | @sh)\n"),
 "HOLDS=(\(.holds | names))\n", (.holds | define(0)), "\u0000",
 (.steps[] | .limit_s as $limit_s
 	| "TOGETHER=\(.together) PAUSE=\(.pause)\n",

@@ -59,13 +59,15 @@ session_run() {
 	local command="env RPMABENCH_REPEAT=$3 ${COMMAND[$1]}"
 	set +e
 	trap '' INT
-	if [[ ${SSH[$host]} != local ]]; then
+	if [[ -n ${EXEC[$host]} ]]; then
+		shell=(sh -c "${EXEC[$host]} \"\$@\"" sh sh -c)
+	elif [[ ${SSH[$host]} != local ]]; then
 		# One connection to the host serves the whole command.
 		shell=(ssh ${SSH_CONFIG:+-F "$SSH_CONFIG"} -T -e none -o BatchMode=yes -o ConnectTimeout=20
 			-o ServerAliveInterval=10 -o ControlMaster=auto -o ControlPersist=10
 			-o "ControlPath=$WORK/$host.ssh" -- "${SSH[$host]}")
-		command="sh -c '$MARK_THEN_RUN' sh $command"
 	fi
+	if [[ ${SSH[$host]} != local ]]; then command="sh -c '$MARK_THEN_RUN' sh $command"; fi
 	if [[ -n ${STDIN[$name]} ]]; then
 		exec {input}<"${STDIN[$name]}"
 	else

@@ -9,7 +9,6 @@ from rpmabench.drivers.base import Unavailable, Work
 from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt
 from rpmabench.model.measurement import Conditions, Skip
-from rpmabench.model.media import Memory
 from rpmabench.model.pair import DdioRule, Hooks, Host, Target
 from rpmabench.model.plan import (
     CONTROLLER,
@@ -49,7 +48,8 @@ def hold_sides(rig: Rig, removes_files: bool = True) -> list[Side]:
         locked.add(rig.machine_of(host))
         given: dict[str, object] = {} if follows else {"lock": 1}
         if isinstance(host, Target):
-            given["fsdax"] = host.memory.get(Memory.FSDAX) if removes_files else None
+            if removes_files:
+                given |= {kind: path for kind, path in host.memory.items() if kind.record.is_folder}
             given["ddio_device"] = rig.ddio_device(host)
         command = host_command(host, "hold", given)
         sides.append(Side(f"hold-{host.name}", host, command, ready=1, follows=follows))

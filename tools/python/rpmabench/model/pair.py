@@ -11,6 +11,8 @@ from rpmabench.model.terms import Ddio
 from rpmabench.util.document import Node
 
 LOCAL = "local"
+# In the place of an ssh destination, for a host that a command of the user's reaches.
+EXEC = "exec"
 REGION_FILE = "rpmabench.region"
 
 
@@ -42,6 +44,8 @@ class Hooks:
 class Host:
     name: str
     ssh: str
+    # Such as "kubectl exec -i pod --". It may hold a secret, and is never stored.
+    exec: str = ""
     address: str = ""
     rpmabench: str = ""
     numa_node: int | None = None
@@ -56,6 +60,8 @@ class Target(Host):
     # The NUMA node for a region of DRAM, which may be CXL memory with no CPU.
     memory_node: int | None = None
     ddio: DdioRule = DdioRule.UNKNOWN
+    # The user declares that its CPU's caches outlive a power cut.
+    declares_eadr: bool = False
     # It is no part of a measurement, and is never stored.
     power_cycle: str = ""
     hooks: Hooks = Hooks()
@@ -147,6 +153,7 @@ def target_to_json(target: Target) -> dict[str, object]:
         "max_size_bytes": target.max_size_bytes,
         "memory_node": target.memory_node,
         "ddio": target.ddio,
+        "eadr": target.declares_eadr,
         "target_hooks": target.hooks.fingerprints(),
     }
 
@@ -174,5 +181,6 @@ def target_from_json(name: str, host: Node, own: Node) -> Target:
         max_size_bytes=own.get("max_size_bytes", 0).whole(),
         memory_node=own["memory_node"].whole() if "memory_node" in own else None,
         ddio=own.get("ddio", DdioRule.UNKNOWN).member(DdioRule),
+        declares_eadr=own.get("eadr", False).flag(),
         hooks=hooks_from_json(own.get("target_hooks", {})),
     )

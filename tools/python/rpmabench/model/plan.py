@@ -96,7 +96,7 @@ class Plan:
         document = {
             "virtual": self.pair.virtual,
             "ssh_config": self.pair.ssh_config,
-            "hosts": {host.name: host.ssh for host in (CONTROLLER, *self.pair.hosts)},
+            "hosts": {h.name: [h.ssh, h.exec] for h in (CONTROLLER, *self.pair.hosts)},
             "folder": str(self.folder),
             "holds": self.holds,
             "steps": self.steps,
