@@ -8,6 +8,7 @@ import json
 import os
 import re
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import pause, wire
+from bench import disk, pause, wire
 from rpmabench.stats.intervals import of_ratio
 from rpmabench.util.table import markdown_table
 
@@ -98,6 +99,8 @@ COMMITS = ("tail", "rotating", "checksum")
 THREE_TARGETS = "127.0.0.1,127.0.0.2,127.0.0.3"
 FURTHER_TARGET_INSTRUCTIONS = Limits(900, 650)
 QUORUM_INSTRUCTIONS = 400
+SEND_LIMIT = 1.2  # of GPSPM's instructions
+EADR_LIMITS = {"an append without eADR": 0.6, "a plain APM write": 1.15}
 
 
 class Outcome(NamedTuple):
@@ -198,14 +201,48 @@ class Bench:
             f"{quorum:.0f}{quorum_verdict}",
         ]
 
-    def added_ns(self, job: Job, contender: str, nic_ns: int) -> float:
+    def send_row(self, end: str, transport: str) -> list[str]:
+        """A lone write of 256 B."""
+        counts = []
+        for number, method in ((2, "gpspm"), (3, "send")):
+            hello = struct.pack("<4sBBHH", b"RPMB", 1, number, 1, 1).hex()
+            nic: Options = {
+                "NIC_OLD_SERVER": 0,
+                "NIC_CLIENTS": f"127.0.0.1/{hello}",
+                "NIC_REQUEST_BYTES": 256,
+            }
+            job = server(1) if end == "server" else {"rw": "randwrite", "sync": 1, "bs": 256}
+            options = {**job, "ioengine": f"librpma_{method}_{end}"}
+            counts.append(self.instructions(transport, options, nic))
+        gpspm, send = counts
+        verdict = self.judge(f"send's {end} on {transport}", send / gpspm, SEND_LIMIT)
+        return [f"{end}, {transport}", f"{gpspm:.0f}", f"{send:.0f}: {send / gpspm:.3f}{verdict}"]
+
+    def eadr_row(self, transport: str) -> list[str]:
+        """A lone append of 256 B by mode=hw. The NIC's fence costs its round trip."""
+        lone: Options = {"sync": 1, "bs": 256}
+        append = client("aof", "write", {**lone, "mode": "hw"})
+        jobs = [(append, 1), (append, 0), (client("apm", "write", lone), 0)]
+        times: list[list[float]] = [[] for _ in jobs]
+        for _ in range(self.rounds):
+            for each, (options, eadr) in zip(times, jobs, strict=True):
+                nic: Options = {"NIC_LATENCY_NS": LATENCY_NS, "NIC_OLD_SERVER": 0, "NIC_EADR": eadr}
+                each.append(self.mean_ns(transport, options, nic))
+        cells = [transport, f"{statistics.geometric_mean(times[0]):.0f}"]
+        for theirs, (title, limit) in zip(times[1:], EADR_LIMITS.items(), strict=True):
+            ratio, low, high = of_ratio(times[0], theirs)
+            verdict = self.judge(f"eADR against {title} on {transport}", ratio, limit)
+            cells.append(f"{ratio:.2f} ({low:.2f} to {high:.2f}){verdict}")
+        return cells
+
+    def mean_ns(self, contender: str, job: Options, nic: Options) -> float:
         """The mean of fio's lat, less the slowest I/Os, which the host interrupted."""
         with tempfile.TemporaryDirectory() as folder:
-            options = {**job.options, "number_ios": TIMED_IOS, "write_lat_log": f"{folder}/io"}
-            self.run(contender, options, {"NIC_LATENCY_NS": nic_ns})
+            options = {**job, "number_ios": TIMED_IOS, "write_lat_log": f"{folder}/io"}
+            self.run(contender, options, nic)
             with Path(folder, "io_lat.1.log").open() as log:
                 latencies_ns = sorted(int(row[1]) for row in csv.reader(log))
-        return statistics.fmean(latencies_ns[: int(len(latencies_ns) * KEPT_SHARE)]) - nic_ns
+        return statistics.fmean(latencies_ns[: int(len(latencies_ns) * KEPT_SHARE)])
 
     def latency_row(self, job: Job) -> list[str]:
         added: dict[str, list[float]] = {contender: [] for contender in CONTENDERS}
@@ -213,7 +250,8 @@ class Bench:
             nic_ns = round(LATENCY_NS + LATENCY_SPREAD_NS * (turn / (self.rounds - 1) - 0.5))
             first = turn % len(CONTENDERS)
             for contender in CONTENDERS[first:] + CONTENDERS[:first]:
-                added[contender].append(self.added_ns(job, contender, nic_ns))
+                mean_ns = self.mean_ns(contender, job.options, {"NIC_LATENCY_NS": nic_ns})
+                added[contender].append(mean_ns - nic_ns)
         cells = [job.title, f"{statistics.geometric_mean(added[OLD]):.0f}"]
         for transport, limit in zip(TRANSPORTS, ADDED_NS, strict=True):
             ratio, low, high = of_ratio(added[transport], added[OLD])
@@ -239,7 +277,8 @@ def show(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def main() -> int:
-    parts = ("instructions", "appends", "replicas", "latency", "wire", "offered", "pause")
+    counted = ("instructions", "appends", "replicas", "send")
+    parts = (*counted, "latency", "eadr", "disk", "wire", "offered", "pause")
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("old_fio", type=Path, help="a fio with the old engines")
@@ -262,6 +301,15 @@ def main() -> int:
         rows = [bench.replica_row(*case) for case in limits]
         heading = ["one target", "each further target of three", "a quorum of 2 adds"]
         show(["instructions for an APM write", *heading], rows)
+    if "send" in chosen:
+        rows = [
+            bench.send_row(*case) for case in itertools.product(("client", "server"), TRANSPORTS)
+        ]
+        show(["instructions for a lone write of 256 B", "GPSPM", "send"], rows)
+    if "eadr" in chosen:
+        show(["a lone append on eADR", "ns", *EADR_LIMITS], [*map(bench.eadr_row, TRANSPORTS)])
+    if "disk" in chosen:
+        bench.missed.extend(disk.compare(bench.build, bench.rounds))
     if "latency" in chosen:
         rows = [bench.latency_row(job) for job in JOBS if "sync" in job.options]
         show([f"ns added to {LATENCY_NS} (95% interval)", *CONTENDERS], rows)
