@@ -58,7 +58,8 @@ def connectx(host, layer="Ethernet", under=ROOT_PORT):
 
 def verdict_of(facts, method=Method.APM, target=TARGET):
     ddio = DdioState.of(target, facts, Ddio.OFF)
-    return durability.assess(Writes(Promise.BATCH, method, Memory.DEVDAX), ddio, facts, False)
+    writes = Writes(Promise.BATCH, method, Memory.DEVDAX, declares_eadr=target.declares_eadr)
+    return durability.assess(writes, ddio, facts, False)
 
 
 @pytest.mark.slow
@@ -189,6 +190,7 @@ def test_doctor_warns_exactly_where_results_doubt():
         if found["driver"] != "mlx5":
             found |= {"write_ordering": "", "adaptive_routing": ""}
         facts, target = HostFacts.of(found), replace(TARGET, ddio=draw.choice(list(DdioRule)))
+        target = replace(target, declares_eadr=draw.random() < 0.2)
         levels = {finding.level for finding in targets.findings(target, facts)}
         if "fatal" not in levels:
             doubt = verdict_of(facts, target=target).doubt

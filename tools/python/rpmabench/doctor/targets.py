@@ -30,6 +30,7 @@ REMEDIES = {
     'ddio = "off"',
     Doubt.DDIO_HINTS: 'set ddio = "switch", which turns those off too',
     Doubt.DDIO_DECLARED: VERIFY,
+    Doubt.EADR_DECLARED: f"remove eadr from the pair file; or else {VERIFY}",
     Doubt.RELAXED: "mstconfig -d CARD set PCI_WR_ORDERING=0, and reboot; or use GPSPM",
     Doubt.ADAPTIVE: "mstconfig -d CARD set ROCE_ADAPTIVE_ROUTING_EN=0, and reboot; or use GPSPM",
     Doubt.UNKNOWN_CARD: f"use GPSPM; or else {VERIFY}",
@@ -137,6 +138,8 @@ def ddio_finding(target: Target, facts: HostFacts, kinds: list[Memory]) -> Findi
     if all(domain is Domain.CPU_CACHE for domain in domains):
         reason = "eADR" if kinds else "no PMem"
         return Finding(Level.OK, Check.DDIO, f"does not matter to durability, with {reason}")
+    if target.declares_eadr:
+        return Finding(Level.OK, Check.DDIO, "does not matter, if eADR is there as declared")
     doubt = durability.cache_doubt(ddio, Domain.MEMORY_CONTROLLER)
     finding = doubted(Check.DDIO, doubt, in_doubt(Need.NO_VOLATILE_CACHE), "off")
     if doubt is Doubt.DDIO_UNKNOWN and not facts.has_ddio:
@@ -172,6 +175,8 @@ def findings(target: Target, facts: HostFacts) -> Iterator[Finding]:
         text = "they were built without libpmem, so points on PMem will fail"
         fix = f"install libpmem's headers (RHEL 10, or on Arm: build PMDK); {fixes.DEPLOY}"
         yield Finding(Level.WARNING, Check.ENGINES, text, fix)
+    if target.declares_eadr and any(facts.memory(k).domain is not Domain.CPU_CACHE for k in kinds):
+        yield doubted(Check.DOMAIN, Doubt.EADR_DECLARED, "no write to PMem is known to be durable")
     yield ddio_finding(target, facts, kinds)
     if kinds and facts.link.device and not facts.link.is_software:
         yield order_finding(facts)

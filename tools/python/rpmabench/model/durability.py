@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, StrEnum
 
 from rpmabench.model.facts import Bus, Domain, HostFacts, LinkFacts, Problem
-from rpmabench.model.media import Keeping, Memory
-from rpmabench.model.methods import WRITE_METHODS, Flusher, Method, Need
+from rpmabench.model.media import Memory
+from rpmabench.model.methods import WRITE_METHODS, Method, Need
 from rpmabench.model.pair import DdioRule, Pair, Target
 from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Ddio, Source
@@ -170,7 +170,7 @@ def memory_doubt(kind: Memory | None, target: HostFacts) -> Doubt | None:
     """Whether the memory keeps what has reached it."""
     if kind is None:
         return Doubt.UNKNOWN_MEMORY
-    memory, is_drive = target.memory(kind), kind.record.keeping is Keeping.DRIVE
+    memory, is_drive = target.memory(kind), kind.record.is_drive
     return first_of(
         {
             Doubt.BY_DESIGN: kind.record.is_ram,
@@ -228,8 +228,8 @@ def method_doubts(writes: Writes, ddio: DdioState, target: HostFacts) -> set[Dou
     """Whether the target is of a kind on which the method is correct."""
     if writes.method is None or (needs := writes.method.record.needs) is None:
         return {Doubt.UNKNOWN_METHOD}
-    if writes.memory and writes.memory.record.keeping is Keeping.DRIVE:
-        return {Doubt.CARD_ON_DRIVE if writes.method.record.flusher is Flusher.CARD else None}
+    if writes.memory and writes.memory.record.is_drive:
+        return {Doubt.CARD_ON_DRIVE if writes.method.record.obstacle_on(writes.memory) else None}
     domain = target.memory(writes.memory).domain
     if writes.declares_eadr and domain is not Domain.CPU_CACHE:
         return {Doubt.EADR_DECLARED}
@@ -280,9 +280,11 @@ def method_verdicts(rig: Rig, kind: Memory) -> dict[Method, Verdict]:
     """Of each method's flushed writes on this pair, with DDIO off where it can be switched."""
     targets = rig.pair.targets
     ddio = DdioState.worst_of(DdioState.of(own, rig.of(own), Ddio.OFF) for own in targets)
+    declares_eadr = any(target.declares_eadr for target in targets)
 
     def verdict(method: Method, emulated: bool) -> Verdict:
-        return assess_all(Writes(Promise.BATCH, method, kind), ddio, map(rig.of, targets), emulated)
+        writes = Writes(Promise.BATCH, method, kind, declares_eadr=declares_eadr)
+        return assess_all(writes, ddio, map(rig.of, targets), emulated)
 
     # Emulation is the reason only where there is no other, as it would hide them all.
     on_hardware = {method: verdict(method, False) for method in WRITE_METHODS}
