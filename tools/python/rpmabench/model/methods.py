@@ -6,6 +6,7 @@ from enum import Enum, Flag, StrEnum, auto
 from typing import Self
 
 from rpmabench.model.media import Memory
+from rpmabench.model.terms import Flush
 
 
 class AppendMode(StrEnum):
@@ -13,6 +14,7 @@ class AppendMode(StrEnum):
 
     HW = "hw"
     SW = "sw"
+    SEND = "send"
 
     @property
     def persistency(self) -> "Method":
@@ -57,6 +59,8 @@ class MethodRecord:
     control: Control | None = None
     # The mode of a log whose appends it makes durable.
     mode: AppendMode | None = None
+    # The values of the setting `flush` that it can follow.
+    flushes: tuple[Flush, ...] = tuple(Flush)
     appends: bool = False
     # It runs on the target itself, with no network.
     is_local: bool = False
@@ -106,6 +110,16 @@ class Method(StrEnum):
         needs=Need.NOTHING,
         control=Control.NO_FLUSH,
         mode=AppendMode.SW,
+    )
+    SEND = MethodRecord(
+        "send",
+        "SEND",
+        "The data travels in a message, which a thread on the target copies into place, persists "
+        "and answers.",
+        flusher=Flusher.CPU,
+        needs=Need.NOTHING,
+        mode=AppendMode.SEND,
+        flushes=(Flush.BATCH, Flush.EACH),
     )
     # Intel's engines called a log an append-only file.
     AOF = MethodRecord("aof", "log", appends=True)

@@ -234,8 +234,11 @@ class Rpma(FioDriver):
         return super().takes(given, key)
 
     def check_point(self, point: Point) -> None:
-        if obstacle := point.persistency.record.obstacle_on(point.memory):
+        method = point.persistency.record
+        if obstacle := method.obstacle_on(point.memory):
             raise Unavailable(obstacle)
+        if point.flush not in method.flushes:
+            raise Unavailable(f"{method.title} takes only flush={' or '.join(method.flushes)}")
         logs.check_point(point)
         failover.check_point(point)
         if point.local_threads and point.server_template:
