@@ -105,6 +105,12 @@ def between(least: int, most: int) -> Reader[int]:
     return partial(inputs.whole, least=least, most=most)
 
 
+def read_flag(value: object, where: str) -> bool:
+    if not isinstance(value, bool):
+        raise inputs.InputError(f"{where}: write true or false")
+    return value
+
+
 def fio_value(value: object, where: str) -> Value:
     """The value of a fio option, which must stay one value in a job file."""
     words = inputs.text(value, where).strip()

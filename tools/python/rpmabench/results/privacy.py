@@ -19,7 +19,7 @@ H = TypeVar("H", bound=Host)
 # The facts that are a program's own words. Others hold versions, which can look like addresses.
 WORDY_FACTS = ("engines", "kernel_command_line", ".problem")
 # A host may have such a name. It tells nothing, and is also a word of our own messages.
-COMMON_NAME = re.compile(r"(target|initiator|client|server|local|localhost|host)\d?", re.IGNORECASE)
+COMMON_NAME = re.compile(r"(target|initiator|client|server|local|localhost|host|exec)\d?", re.I)
 # The kernel's name for a device tells nothing either.
 KERNELS_NAME = re.compile(r"/dev/(dax\d+\.\d+|pmem[\d.]+|nvme\d+n\d+|[sv]d[a-z]+|ram\d+)(p?\d+)?")
 IPV4 = re.compile(r"(?<![\d.])(\d{1,3}\.){3}\d{1,3}(?!\.?\d)")

@@ -11,9 +11,10 @@ from typing import Any
 from rpmabench.drivers import driver_of
 from rpmabench.model.finding import OVERRIDABLE, Check
 from rpmabench.model.media import DEVICES, Memory
-from rpmabench.model.pair import LOCAL, DdioRule, Hooks, Host, Pair, Target
+from rpmabench.model.pair import EXEC, LOCAL, DdioRule, Hooks, Host, Pair, Target
 from rpmabench.model.plan import own_command
 from rpmabench.model.point import MAX_TARGETS
+from rpmabench.model.setting import read_flag
 from rpmabench.model.suite import Suite
 from rpmabench.suite import old_config
 from rpmabench.util import inputs, user_files
@@ -21,8 +22,9 @@ from rpmabench.util.inputs import InputError
 
 VIRTUAL = "virtual"
 HOOK_KEYS = ["before_point", "after_point"]
-HOST_KEYS = ["ssh", "address", "rpmabench", "numa_node", "bios"]
-TARGET_KEYS = [*HOST_KEYS, *DEVICES, *HOOK_KEYS, "max_size", "memory_node", "ddio", "power_cycle"]
+HOST_KEYS = ["ssh", "exec", "address", "rpmabench", "numa_node", "bios"]
+TARGET_KEYS = [*HOST_KEYS, *DEVICES, *HOOK_KEYS, "max_size", "memory_node", "ddio", "eadr"]
+TARGET_KEYS += ["power_cycle"]
 PAIR_KEYS = ["label", "ssh_config", *HOOK_KEYS, "tos", "ignore", "target", "initiator"]
 # Pair files that were saved for 0.2 may ignore a check by its name of then.
 RENAMED_CHECKS = {"perftest": Check.PROGRAMS}
@@ -30,6 +32,7 @@ MAX_INITIATORS = 16
 MAX_BIOS_SETTINGS = 100
 # tools/lab/lab.sh gives its guests these names and addresses.
 LAB_TARGETS = {"target": "192.0.2.1", "target2": "192.0.2.4", "target3": "192.0.2.5"}
+LAB_MEMORY = {Memory.DEVDAX: "/dev/dax0.0", Memory.FSDAX: "/mnt/pmem", Memory.DISK: "/mnt/disk"}
 LAB_INITIATORS = {"initiator": "192.0.2.2", "initiator2": "192.0.2.3"}
 
 
@@ -47,6 +50,9 @@ class Table:
         if key not in self.items:
             return None
         return inputs.whole(self.items[key], self.prefix + key, 0, most)
+
+    def flag(self, key: str) -> bool:
+        return read_flag(self.items.get(key, False), self.prefix + key)
 
     def bios(self) -> dict[str, str]:
         where = f"{self.prefix}bios"
@@ -71,12 +77,24 @@ def host_table(item: object, name: str, keys: list[str], path: Path) -> Table:
     return Table(user_files.table(item, f"{path}: {name}", keys), f"{path}: {name}.")
 
 
-def read_host(name: str, table: Table, needs_address: bool) -> Host:
-    ssh, address = table.text("ssh").strip(), table.text("address").strip()
-    if len(ssh.split()) != 1 or ssh.startswith("-"):
+def read_way(table: Table) -> tuple[str, str]:
+    """A host's ssh and exec."""
+    ssh, command = table.text("ssh").strip(), table.text("exec").strip()
+    if "exec" in table.items:
+        if "ssh" in table.items or len(command.splitlines()) != 1:
+            raise InputError(
+                f'{table.prefix}exec: give one line, such as "kubectl exec -i pod --", and no ssh'
+            )
+        return EXEC, command
+    if len(ssh.split()) != 1 or ssh.startswith("-") or ssh == EXEC:
         raise InputError(
             f'{table.prefix}ssh: give one ssh destination, such as "me@host", or "local"'
         )
+    return LOCAL if ssh.lower() == LOCAL else ssh, ""
+
+
+def read_host(name: str, table: Table, needs_address: bool) -> Host:
+    (ssh, command), address = read_way(table), table.text("address").strip()
     if address or needs_address:
         try:
             address = str(ipaddress.ip_address(address))
@@ -87,7 +105,8 @@ def read_host(name: str, table: Table, needs_address: bool) -> Host:
             ) from None
     return Host(
         name=name,
-        ssh=LOCAL if ssh.lower() == LOCAL else ssh,
+        ssh=ssh,
+        exec=command,
         address=address,
         rpmabench=table.text("rpmabench"),
         numa_node=table.whole("numa_node", 1023),
@@ -109,6 +128,7 @@ def read_target(name: str, table: Table, needs_link: bool) -> Target:
         max_size_bytes=0 if size is None else inputs.size_bytes(size, f"{table.prefix}max_size"),
         memory_node=table.whole("memory_node", 1023),
         ddio=DdioRule(ddio),
+        declares_eadr=table.flag("eadr"),
         power_cycle=table.text("power_cycle"),
         hooks=table.hooks(),
     )
@@ -186,7 +206,7 @@ def virtual(wanted_targets: int = 1) -> Pair:
             ssh=name,
             address=address,
             rpmabench=command,
-            memory={Memory.DEVDAX: "/dev/dax0.0", Memory.FSDAX: "/mnt/pmem"},
+            memory=LAB_MEMORY,
             max_size_bytes=384 << 20,
             power_cycle=f"{shlex.quote(command)} lab cut {name} && {shlex.quote(command)} lab up",
         )

@@ -15,6 +15,7 @@ from rpmabench.model import workload
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import CAPACITY, METRICS
 from rpmabench.model.point import Point
+from rpmabench.model.setting import read_flag
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind, Series, Suite
 from rpmabench.results.steady import MAX_ROUNDS
@@ -116,9 +117,7 @@ class Expansion:
             self.axes = {name: axis.only_at(key, wanted) for name, axis in self.axes.items()}
 
     def flag(self, key: str) -> bool:
-        if not isinstance(value := self.document.get(key, False), bool):
-            raise InputError(f"{self.source}: {key}: write true or false")
-        return value
+        return read_flag(self.document.get(key, False), f"{self.source}: {key}")
 
     def falls_back_on_dram(self) -> bool:
         """Never in the place of a memory that someone has named."""
