@@ -10,6 +10,7 @@ import modelled
 from pages import open_page
 from product import ROOT
 from rpmabench.model.measurement import Caveat
+from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.report import page
@@ -101,3 +102,16 @@ def test_the_rates_that_a_run_added_to_a_ladder_get_no_columns(tmp_path):
     (figure,) = reading.figures([replace(run, about=replace(run.about, suite=suite))])
     assert tables.of_figures([figure])[0][0].columns == ["10k", "20k"]
     assert len(figure.measured()) == 3
+
+
+def test_a_figure_on_a_disk_says_what_the_disk_is(tmp_path):
+    facts = {"block.model": "PM9A3", "block.write_cache": "write through"}
+    asked = ["--sweep=bs=4k", "--set=method=direct", "--set=memory=block", "--set=rw=randrw"]
+    run = read_run(modelled.result(tmp_path / "run", *asked, facts=facts))
+    (figure,) = reading.figures([run])
+    assert description.notes(figure) == [
+        "The disk's model is PM9A3, and its write cache is write through."
+    ]
+    (repeats,) = run.measurements.values()
+    repeats[0] = replace(repeats[0], ran=repeats[0].ran.given(Point.method, Method.GPSPM))
+    assert "come from the target's DRAM" in description.notes(figure)[-1]

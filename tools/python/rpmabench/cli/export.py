@@ -61,6 +61,8 @@ def row_of(run: Run, point_id: str, measurement: Measurement, judge: Judge) -> R
         row["by_stream_rules"] = False
     if measurement.caveats:
         row["caveats"] = "; ".join(caveat.value for caveat in measurement.caveats)
+    if run.about.is_loopback:
+        row["loopback"] = True
     if run.about.overridden:
         row["overridden"] = "; ".join(run.about.overridden)
     return row

@@ -18,7 +18,16 @@ from rpmabench.report.data import reading
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.drawing import plots
 from rpmabench.report.section import Section
-from rpmabench.report.words import changes, findings, published, set_up, sizing, wire
+from rpmabench.report.words import (
+    alternatives,
+    changes,
+    fastest,
+    findings,
+    published,
+    set_up,
+    sizing,
+    wire,
+)
 from rpmabench.report.words.tables import Listing, Opening
 from rpmabench.results import differences
 from rpmabench.util import pages
@@ -28,7 +37,11 @@ MARK = "rpmabench report"
 LISTING = ".written-by-rpmabench"
 # Each is given a run, its figures and the question, and yields what the page opens with, if that
 # run is of its kind.
-OPENERS: list[Callable[[Run, Sequence[Figure], Question], Iterable[Opening]]] = [sizing.openings]
+OPENERS: list[Callable[[Run, Sequence[Figure], Question], Iterable[Opening]]] = [
+    alternatives.openings,
+    fastest.openings,
+    sizing.openings,
+]
 
 
 @dataclass(frozen=True)

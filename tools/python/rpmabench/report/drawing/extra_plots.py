@@ -253,7 +253,10 @@ def draw(figure: Figure, styles: Styles) -> tuple[dict[str, canvas.Figure], list
         found["threads"] = memory_plots.thread_timelines(figure)
     elif kind is FigureKind.LINES and figure.spec.axis in LOAD_AXES and len(figure.xs) > 1:
         found["load"] = latency_against_throughput(figure, styles)
-    elif kind is FigureKind.LINES and "lat_mean_us" in metrics:
+    elif (
+        kind in (FigureKind.LINES, FigureKind.ALTERNATIVES, FigureKind.METHODS)
+        and "lat_mean_us" in metrics
+    ):
         found["distribution"] = distribution(figure, styles)
     found["loaded"] = loaded_latency(figure, styles)
     found["paths"] = paths.draw(figure, styles)

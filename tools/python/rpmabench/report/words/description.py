@@ -6,12 +6,13 @@ from typing import TypeVar
 
 from rpmabench.drivers import driver_of
 from rpmabench.model import workload
+from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import Measurement
-from rpmabench.model.media import is_ram
+from rpmabench.model.media import Keeping, is_ram
 from rpmabench.model.point import SETTINGS, Point
 from rpmabench.model.terms import Commit
 from rpmabench.report import units
-from rpmabench.report.data.figure import Figure, words_of
+from rpmabench.report.data.figure import Figure, Measured, words_of
 from rpmabench.report.units import listed
 from rpmabench.report.words import which
 
@@ -206,6 +207,25 @@ def memory_note(figure: Figure) -> str:
     return f"The lines used different memory: {'; '.join(parts)}."
 
 
+def disk_note(item: Measured) -> str | None:
+    """Of the first target. None for another medium."""
+    m, about = item.first, item.run.about
+    kind = m.conditions.memory_kind if m.conditions else None
+    if not kind or kind.record.keeping is not Keeping.DRIVE or not about.pair:
+        return None
+    disk = about.hosts.get(about.pair.target.name, UNKNOWN_HOST).memory(kind)
+    text = f"The disk's model is {disk.model or 'not known'}"
+    text += f", and its write cache is {disk.write_cache or 'not known'}."
+    return f"{text} Its file system is {disk.file_system}." if disk.file_system else text
+
+
+def reads_note(m: Measurement) -> str | None:
+    is_on_a_disk = m.ran.memory.record.keeping is Keeping.DRIVE
+    if is_on_a_disk and m.ran.method.record.has_engines and "read_ios" in m.values:
+        return "Reads by rpmabench's engines come from the target's DRAM, and not from the disk."
+    return None
+
+
 def time_note(figure: Figure) -> str:
     """Empty unless --max-time shortened a point."""
     items = figure.measured()
@@ -229,4 +249,6 @@ def time_note(figure: Figure) -> str:
 
 
 def notes(figure: Figure) -> list[str]:
-    return list(filter(None, [memory_note(figure), figure.spec.note, time_note(figure)]))
+    items = figure.measured()
+    of_disks = distinct([*map(disk_note, items), *(reads_note(item.first) for item in items)])
+    return list(filter(None, [memory_note(figure), *of_disks, figure.spec.note, time_note(figure)]))

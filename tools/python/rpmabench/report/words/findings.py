@@ -235,6 +235,8 @@ def fabric_verdicts(figure: Figure) -> Iterator[str]:
 
 def verdicts(figure: Figure) -> list[str]:
     by_kind = {FigureKind.STEADY: steady_verdicts, FigureKind.CONTENTION: contention_verdicts}
+    if figure.spec.kind is FigureKind.ALTERNATIVES:
+        return list(failover.unplanned_losses(figure))  # the page opens with its steps
     own = by_kind.get(figure.spec.kind, fabric_verdicts)
     best = figure.best
     return [*failover.unplanned_losses(figure), *own(best), *log_findings.verdicts(best)]

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The opening of a figure that runs one workload on each path: what each step gains."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from rpmabench.model.durability import Durability
+from rpmabench.model.measurement import Run
+from rpmabench.model.sizing import Question
+from rpmabench.model.suite import FigureKind
+from rpmabench.report import units
+from rpmabench.report.data.figure import Figure, Measured, marked
+from rpmabench.report.words import description, tables
+from rpmabench.report.words.tables import NOTHING, Listing, Opening
+
+MEAN, TAIL = "lat_mean_us", "lat_p99_us"
+CPUS = {"cores, initiator": "initiator_cpu_pct", "cores, target": "all_targets_cpu_pct"}
+OUTLIVES = {
+    Durability.ESTABLISHED: "yes",
+    Durability.NOT_ESTABLISHED: "not established",
+    Durability.NOT_DURABLE: "no",
+}
+
+
+def is_local(item: Measured) -> bool:
+    return item.first.ran.method.record.is_local
+
+
+def cpus_pct(item: Measured) -> list[float | None]:
+    """A path with no network has no initiator."""
+    initiator_pct, target_pct = map(item.mean, CPUS.values())
+    return [None if is_local(item) else initiator_pct, target_pct]
+
+
+def cores(item: Measured) -> float | None:
+    """At both ends together. None unless each of its ends was measured."""
+    known = [pct for pct in cpus_pct(item) if pct is not None]
+    return sum(known) / 100 if len(known) == (1 if is_local(item) else 2) else None
+
+
+def row_of(item: Measured) -> list[str]:
+    verdict = item.first.verdict
+    return [
+        marked(item.line.short_name, item.repeats),
+        *(tables.mean_text(item, metric) for metric in (MEAN, TAIL)),
+        *(NOTHING if pct is None else f"{pct / 100:.2f}" for pct in cpus_pct(item)),
+        OUTLIVES[verdict.durability] if verdict else NOTHING,
+        "no" if is_local(item) or item.run.about.is_loopback else "yes",
+    ]
+
+
+def step(before: Measured, after: Measured) -> str:
+    change_us = (after.mean(MEAN) or 0) - (before.mean(MEAN) or 0)
+    verb = "adds" if change_us >= 0 else "saves"
+    text = f"Against {before.line.name}, {after.line.name} {verb} {units.latency(abs(change_us))}"
+    old, new = cores(before), cores(after)
+    if old is not None and new is not None and (more := round(new - old, 2)):
+        text += f", and takes {abs(more):.2f} cores {'more' if more > 0 else 'less'}"
+    return marked(text, [*before.repeats, *after.repeats]) + "."
+
+
+def openings(_: Run, figures: Sequence[Figure], __: Question) -> Iterator[Opening]:
+    for figure in (own for own in figures if own.spec.kind is FigureKind.ALTERNATIVES):
+        items = [own for own in figure.measured() if own.x == figure.usual_x and own.mean(MEAN)]
+        if not items:
+            continue
+        absent = [line.name for line in figure.lines if not any(i.line is line for i in items)]
+        columns = ["path", "mean latency", "p99", *CPUS]
+        columns += ["outlives a power cut", "outlives the writer's machine"]
+        note = f"Not measured: {units.listed(absent)}. The figure's footnotes say why."
+        where = f", at {figure.place(figure.usual_x)}" if len(figure.xs) > 1 else ""
+        table = Listing(
+            f"Each path{where}", columns, list(map(row_of, items)), note if absent else ""
+        )
+        steps = "\n".join(step(*pair) for pair in pairwise(items))
+        answers = [("What does each step gain?", steps)] if steps else []
+        yield Opening(answers, table, description.sentence(figure))
