@@ -248,8 +248,8 @@ def test_an_old_result_gets_what_its_facts_allow():
     run = folder.read_run(FORMAT_1 / "result")
     found = {point: Judge(run).of_point(point) for point in run.points}
     judgements = [judgement for judgement in found.values() if judgement]
-    assert "target_cpu" in {c.limit for judgement in judgements for c in judgement.ceilings}
-    assert not {"link", "pcie"} & {c.limit for own in judgements for c in own.ceilings}
+    nearest = {judgement.nearest.limit for judgement in judgements if judgement.nearest}
+    assert nearest == {"depth", "target_cpu"}
 
 
 def test_one_io_in_flight_is_given_no_limit_and_no_advice():

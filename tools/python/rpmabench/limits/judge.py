@@ -126,34 +126,32 @@ def judge(case: Case, neighbours: Neighbours) -> Judgement:
     found = [ceiling for ceilings_of in CEILINGS for ceiling in ceilings_of(case)]
     valid = [c for c in found if c.share <= RULES[c.limit].beyond]
     broken = [c for c in found if c not in valid and RULES[c.limit].is_hardware]
-    ceilings, nearest = (*valid, *broken), highest(valid)
+    nearest = highest(valid)
 
     def at(*limits: Limit) -> Ceiling | None:
         return highest(c for c in valid if c.limit in limits and c.share >= RULES[c.limit].near)
 
     def named(ceiling: Ceiling) -> Judgement:
         advice = what_to_try(case, ceiling, neighbours)
-        return Judgement(ceiling.limit, ceilings, ceiling, f"it reaches {ceiling}", advice)
+        return Judgement(ceiling.limit, ceiling, f"it reaches {ceiling}", advice)
 
     if worst := highest(broken):
         advice = "check that the data crosses this link, and that the hosts' facts are right"
-        return Judgement(Limit.UNKNOWN, ceilings, worst, f"it is {worst}", advice, is_suspect=True)
+        return Judgement(Limit.UNKNOWN, worst, f"it is {worst}", advice, is_suspect=True)
     if case.is_paced:
         # Nothing held it back.
-        return Judgement(Limit.UNKNOWN, ceilings, nearest, "", "")
+        return Judgement(Limit.UNKNOWN, nearest)
     # A full link makes threads look busy, and a slow medium makes the target's threads busy.
-    for limits in ((Limit.LINK, Limit.PCIE), (Limit.MEMORY, Limit.DISK)):
-        if ceiling := at(*limits):
-            return named(ceiling)
-    if ceiling := at(Limit.TARGET_CPU, Limit.INITIATOR_CPU):
+    of_hardware = at(Limit.LINK, Limit.PCIE) or at(Limit.MEMORY, Limit.DISK)
+    if ceiling := of_hardware or at(Limit.TARGET_CPU, Limit.INITIATOR_CPU):
         return named(ceiling)
     if trouble := network_trouble(case):
         link = highest(c for c in valid if c.limit is Limit.LINK)
         reason = f"the ports counted {trouble} each second"
-        return Judgement(Limit.NETWORK, ceilings, link or nearest, reason, NETWORK_ADVICE)
+        return Judgement(Limit.NETWORK, link or nearest, reason, NETWORK_ADVICE)
     if other := advisable(neighbours.lighter_and_faster(case)):
         reason = f"its rate is {1 - case.iops / other.iops:.0%} below that of a lighter load"
-        return Judgement(Limit.OVERLOAD, ceilings, nearest, reason, gave(case, other))
+        return Judgement(Limit.OVERLOAD, nearest, reason, gave(case, other))
     if ceiling := at(Limit.READS):
         return named(ceiling)
     if ceiling := at(Limit.DEPTH):
@@ -162,9 +160,9 @@ def judge(case: Case, neighbours: Neighbours) -> Judgement:
         nearest = highest(c for c in valid if c is not ceiling)
     if case.in_flight == 1:
         # Its rate is only its latency put another way, and no ceiling explains that.
-        return Judgement(Limit.UNKNOWN, ceilings, nearest, "", "")
+        return Judgement(Limit.UNKNOWN, nearest)
     reason = f"it reaches {nearest}" if nearest else "the result has no facts for a ceiling"
-    return Judgement(Limit.UNKNOWN, ceilings, nearest, reason, what_would_tell(case, neighbours))
+    return Judgement(Limit.UNKNOWN, nearest, reason, what_would_tell(case, neighbours))
 
 
 class Judge:

@@ -65,12 +65,11 @@ class Ceiling:
 @dataclass(frozen=True)
 class Judgement:
     limited_by: Limit
-    ceilings: tuple[Ceiling, ...]
     # The ceiling that limits it, or where none does, the lowest.
     nearest: Ceiling | None
     # The evidence, and what to try, each as a clause. Either is empty if there is nothing to say.
-    reason: str
-    advice: str
+    reason: str = ""
+    advice: str = ""
     # It is above a ceiling of the hardware, so the figure or the facts are wrong.
     is_suspect: bool = False
 
