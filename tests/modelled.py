@@ -14,6 +14,7 @@ from rpmabench.drivers.base import Unavailable
 from rpmabench.hosts.steps import Planner
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import About, Histogram, Measurement, Second, State
+from rpmabench.model.methods import Flusher
 from rpmabench.model.metrics import STREAM_KERNELS
 from rpmabench.model.point import STORE_METHODS, Point
 from rpmabench.model.rig import Rig
@@ -35,11 +36,14 @@ address = "127.0.0.{number}"
 devdax = "/dev/dax9.9"
 fsdax = "/mnt/pmem9"
 block = "/dev/nvme9n9"
+disk = "/mnt/nvme9"
 ddio = "{ddio}"
 """
 FABRIC = {f"has.{name}": "yes" for name in ("nvme", "nvme_rdma", "nvmet_rdma", "ib_read_bw")}
+SYNC_US = 40
+DISK = {"disk.size_bytes": str(1 << 40), "disk.model": "SSD 9", "disk.file_system": "ext4"}
 PERCENTS = (50, 99, 99.9, 99.99, 99.999)
-IDLE_US = {"apm": 4, "gpspm": 7, "direct": 1, "nvmeof": 15}
+IDLE_US = {"apm": 4, "gpspm": 7, "send": 6, "direct": 1, "nvmeof": 15}
 
 
 @dataclass
@@ -70,12 +74,13 @@ def queue(point, slower=1):
     sleeps = point.busy_wait_polling == "0"
     wire_us = point.block_size_bytes * 8 / 50_000
     idle_us = IDLE_US[point.persistency] + 6 * sleeps + log_and_replica_us(point)
+    idle_us += SYNC_US if point.memory == "disk" else 0
     floor_us = slower * (idle_us + wire_us)
     in_flight = point.threads * point.iodepth
     most = min(1e6 * in_flight / (1.1 * floor_us), 1e6 / max(wire_us, 0.2) / slower)
     iops = min(point.offered_iops or most, most)
     cpu_pct = 1
-    if point.persistency == "gpspm":
+    if point.flusher is Flusher.CPU:
         cpu_pct = min(iops / 2500, 100 * point.threads) if sleeps else 100 * point.threads
     if not point.offered_iops:
         mean_us = 1e6 * in_flight / most
@@ -217,7 +222,9 @@ def result(folder, *arguments, model=queue, repeats=1, noise=0, ddio="off", fact
     (folder / "pair.toml").write_text(PAIR + targets)
     pair = pair_file.load(str(folder / "pair.toml"))
     hosts = {
-        host.name: HostFacts.of(FACTS | FABRIC | {"local_address": f"127.0.0.{n}"} | dict(facts))
+        host.name: HostFacts.of(
+            FACTS | FABRIC | DISK | {"local_address": f"127.0.0.{n}"} | dict(facts)
+        )
         for n, host in enumerate(pair.hosts, 1)
     }
     usual = {"label": folder.name, "emulated": False, "version": "0.2.0", "end": "later"}

@@ -10,7 +10,6 @@ import modelled
 from pages import open_page
 from product import ROOT
 from rpmabench.model.measurement import Caveat
-from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.report import page
@@ -105,13 +104,11 @@ def test_the_rates_that_a_run_added_to_a_ladder_get_no_columns(tmp_path):
 
 
 def test_a_figure_on_a_disk_says_what_the_disk_is(tmp_path):
-    facts = {"block.model": "PM9A3", "block.write_cache": "write through"}
-    asked = ["--sweep=bs=4k", "--set=method=direct", "--set=memory=block", "--set=rw=randrw"]
-    run = read_run(modelled.result(tmp_path / "run", *asked, facts=facts))
-    (figure,) = reading.figures([run])
-    assert description.notes(figure) == [
-        "The disk's model is PM9A3, and its write cache is write through."
+    asked = ["--sweep=bs=4k", "--set=method=gpspm", "--set=memory=disk", "--set=rw=randrw"]
+    run = read_run(
+        modelled.result(tmp_path / "run", *asked, facts={"disk.write_cache": "write back"})
+    )
+    assert description.notes(*reading.figures([run])) == [
+        "The disk's model is SSD 9, and its write cache is write back. Its file system is ext4.",
+        "Reads by rpmabench's engines come from the target's DRAM, and not from the disk.",
     ]
-    (repeats,) = run.measurements.values()
-    repeats[0] = replace(repeats[0], ran=repeats[0].ran.given(Point.method, Method.GPSPM))
-    assert "come from the target's DRAM" in description.notes(figure)[-1]

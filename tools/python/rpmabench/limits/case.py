@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from rpmabench.limits.judgement import Ceiling, Limit
 from rpmabench.limits.local import OwnRates
 from rpmabench.model.facts import HostFacts
-from rpmabench.model.media import Keeping
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import AnySetting, Point
 
@@ -52,10 +51,6 @@ class Case:
     unloaded_us: float | None = None
     best_iops: float = 0
     own: OwnRates = field(default_factory=OwnRates)
-
-    @property
-    def is_on_a_disk(self) -> bool:
-        return self.point.memory.record.keeping is Keeping.DRIVE
 
     @property
     def gbit_s(self) -> float:

@@ -110,8 +110,9 @@ def target_cpu(case: Case) -> Iterator[Ceiling]:
     is_served = case.point.flusher is Flusher.CPU and case.write_share and case.ports
     if is_served and cpu_ceiling_holds(case, busy := target_busy_share(case)):
         basis = "the target's threads, if they never waited,"
-        by_card = (m.record.title for m in WRITE_METHODS if m.record.flusher is Flusher.CARD)
-        advice = f"use {' or '.join(by_card)}, which needs no CPU on the target"
+        able = (m.record for m in WRITE_METHODS if not m.record.obstacle_on(case.point.memory))
+        by_card = " or ".join(own.title for own in able if own.flusher is Flusher.CARD)
+        advice = f"use {by_card}, which needs no CPU on the target" if by_card else ""
         yield case.ceiling(Limit.TARGET_CPU, busy, basis, Point.threads, Point.batch, advice=advice)
 
 

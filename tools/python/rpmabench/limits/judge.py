@@ -114,7 +114,7 @@ def what_would_tell(case: Case, neighbours: Neighbours) -> str:
         return gave(case, other)
     if case.in_flight and not neighbours.other_loads(case):
         return "sweep iodepth from 1, to find the limit"
-    if case.write_share and case.is_on_a_disk:
+    if case.write_share and case.point.memory.record.is_drive:
         is_known = case.own.disk_gbit_s or not case.ports
         return "" if is_known else "measure the disk by itself, with method=direct"
     if case.write_share and not case.own.memory_gbit_s:

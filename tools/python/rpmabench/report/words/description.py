@@ -8,7 +8,7 @@ from rpmabench.drivers import driver_of
 from rpmabench.model import workload
 from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import Measurement
-from rpmabench.model.media import Keeping, is_ram
+from rpmabench.model.media import is_ram
 from rpmabench.model.point import SETTINGS, Point
 from rpmabench.model.terms import Commit
 from rpmabench.report import units
@@ -211,7 +211,7 @@ def disk_note(item: Measured) -> str | None:
     """Of the first target. None for another medium."""
     m, about = item.first, item.run.about
     kind = m.conditions.memory_kind if m.conditions else None
-    if not kind or kind.record.keeping is not Keeping.DRIVE or not about.pair:
+    if not kind or not kind.record.is_drive or not about.pair:
         return None
     disk = about.hosts.get(about.pair.target.name, UNKNOWN_HOST).memory(kind)
     text = f"The disk's model is {disk.model or 'not known'}"
@@ -220,8 +220,7 @@ def disk_note(item: Measured) -> str | None:
 
 
 def reads_note(m: Measurement) -> str | None:
-    is_on_a_disk = m.ran.memory.record.keeping is Keeping.DRIVE
-    if is_on_a_disk and m.ran.method.record.has_engines and "read_ios" in m.values:
+    if m.ran.memory.record.is_drive and m.ran.method.record.has_engines and "read_ios" in m.values:
         return "Reads by rpmabench's engines come from the target's DRAM, and not from the disk."
     return None
 
