@@ -1,23 +1,37 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# Usage: bash UNPACKED_BUNDLE/tools/host/install.sh [--fio-tree DIR]
+# Usage: bash UNPACKED_BUNDLE/tools/host/install.sh FIO_TREE yes|no
 #
-# Builds the bundle that deploy has sent, and installs it in ~/.local. It needs no network.
+# Builds the bundle that deploy has sent, and installs it in ~/.local. FIO_TREE may be empty. Only
+# with "yes" does it install the packages that the host lacks, and need a network.
 set -euo pipefail
 root=$(dirname "$(dirname "$(dirname "$(readlink -f "$0")")")")
 source "$root/tools/lib/common.sh"
+source "$root/tools/host/packages.sh"
 
-fio_tree=''
-case $#:${1:-} in
-0:) ;;
-2:--fio-tree) fio_tree=$2 ;;
-*) refuse "use: install.sh [--fio-tree DIR]" ;;
-esac
+install_packages() {
+	local manager command
+	manager=$(package_manager /)
+	[[ -n $manager ]] || die "this host has no apt, dnf or zypper; docs/install.md lists the packages"
+	command=$(host_install_command "$manager")
+	if [[ $manager == apt ]]; then command="apt-get update; $command"; fi
+	say "Installing packages"
+	# The build says what is still missing.
+	privileged env DEBIAN_FRONTEND=noninteractive sh -c "${command// install / install -y }" >/dev/null ||
+		say "Not all could be installed; that needs root or sudo -n, and a network"
+}
 
+if [[ $2 == yes ]] && ! (need_build_packages && need_programs ib_write_bw:perftest) 2>/dev/null; then
+	install_packages
+fi
 # With its cache in the bundle, the build leaves nothing on the host but the installation.
-FIO_TREE=$fio_tree FIO_SOURCE=$root/fio-source RPMABENCH_CACHE=$root/cache RPMABENCH_NO_INSTALL=1 \
+FIO_TREE=$1 FIO_SOURCE=$root/fio-source RPMABENCH_CACHE=$root/cache RPMABENCH_NO_INSTALL=1 \
 	"$BASH" "$root/tools/build" -DCMAKE_INSTALL_PREFIX="$HOME/.local"
+# Hosts may share their home.
+mkdir -p "$HOME/.local/lib/rpmabench"
+exec {turn}>>"$HOME/.local/lib/rpmabench/install.lock"
+flock "$turn" || true
 cmake --install "$root/build" >/dev/null
 if ! help=$("$HOME/.local/bin/rpmabench" fio --enghelp=librpma_apm_client 2>&1) ||
 	[[ $help != *peer_timeout* ]]; then
