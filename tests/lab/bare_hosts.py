@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A lab's guests as a new user finds hosts: no rpmabench, a login that is not root and chatters.
 
-An emulated guest would compile fio for a quarter of an hour. So `deploy` reaches the guests' system
+An emulated guest would compile fio for a quarter of an hour. So a build reaches the guests' system
 and home by an ssh server on this machine's CPU, in a chroot with no network. That needs root or
-`sudo -n`. All guests have the one home, so only the first host builds.
+`sudo -n`. All guests have the one home, so only storage1 builds, and only once.
 """
 
 import contextlib
@@ -31,9 +31,10 @@ mount --bind "$1/home" {HOME}
 {{ grep ^root: /etc/passwd; echo me:x:{UID}:{UID}::{HOME}:/bin/bash; }} >/run/users
 mount --bind /run/users /etc/passwd
 """
-# Steps 2 and 3 of the manual. Every process of a guest can lock memory, and it has no udev.
+# The disk has a folder for all. Every process of a guest can lock memory, and it has no udev.
 AT_BOOT = """bash -e /lab/add-user /lab
 chmod -f 666 /dev/infiniband/* /dev/dax0.0 || true
+chmod -f 777 /mnt/disk || true
 """
 ENTER = """root=$1 share=$2
 mount --rbind "$root" "$share/root"
@@ -46,9 +47,15 @@ mkdir run/lab
 mount --bind "$share" run/lab
 exec chroot . bash -ec 'bash -e /run/lab/add-user /run/lab
     ip link set lo up
-    socat TCP-LISTEN:22,bind=127.0.0.1 "EXEC:dropbear $* -r /run/lab/host_key,nofork" &
-    exec socat - TCP:127.0.0.1:22,retry=100,interval=0.05' dropbear -i -s "${@:3}"
+    socat TCP-LISTEN:22,bind=127.0.0.1 "EXEC:dropbear -i -s -r /run/lab/host_key,nofork" &
+    exec socat - TCP:127.0.0.1:22,retry=100,interval=0.05'
 """
+SSH = """[[ $* == *install.sh* ]] || exec {ssh} "$@"
+[[ $* == *me@storage1* && ! -e {installed} ]] || exit 0
+exec {ssh} -o ControlPath=none -o 'ProxyCommand={chroot}' "$@"
+"""
+# For `exec`: as kubectl and srun do, it takes a program and its arguments.
+INTO = 'exec ssh -o ControlPath=none "$1" "exec $(printf "%q " "${@:2}")"\n'
 
 
 @dataclass
@@ -58,24 +65,21 @@ class BareHosts:
     folder: Path
 
     def write_ssh(self):
-        """An ssh for each of the two ways, as ~/.ssh/config is not the test's to write."""
-        share, own = self.lab.share, self.lab.share.parent
+        """An ssh of its own, as ~/.ssh/config is not the test's to write."""
+        share, own, programs = self.lab.share, self.lab.share.parent, self.folder / "bin"
         root = (own / "root").read_text() if (own / "root").exists() else "/"
         enter = [*AS_ROOT, "unshare", "--net", "--mount", "bash", "-e", f"{share}/enter"]
-        chroot = shlex.join([*enter, root, str(share)])
-        ways = {
-            "guests": "".join(f"Host {name}\nHostName {to}\n" for name, to in GUESTS.items()),
-            "chroot": f"Host storage1\nProxyCommand {chroot}\n"
-            f"Host *\nProxyCommand {chroot} -c true\n",
-        }
-        for name, text in ways.items():
-            way = self.folder / name
-            way.mkdir()
-            (way / "config").write_text(f"{text}Host *\n{Path(self.lab.ssh_config).read_text()}")
-            (way / "ssh").write_text(
-                f'#!/bin/sh\nexec {shutil.which("ssh")} -F {way}/config "$@"\n'
-            )
-            (way / "ssh").chmod(0o755)
+        names = "".join(f"Host {name}\nHostName {guest}\n" for name, guest in GUESTS.items())
+        programs.mkdir()
+        (programs / "config").write_text(f"{names}Host *\n{Path(self.lab.ssh_config).read_text()}")
+        ssh = SSH.format(
+            ssh=f"{shutil.which('ssh')} -F {programs}/config",
+            chroot=shlex.join([*enter, root, str(share)]),
+            installed=share / "home/.local/bin/rpmabench",
+        )
+        for name, script in {"ssh": ssh, "into": INTO}.items():
+            (programs / name).write_text(f"#!/bin/bash\n{script}")
+            (programs / name).chmod(0o755)
 
     def add_user(self):
         share = self.lab.share
@@ -90,8 +94,7 @@ class BareHosts:
             self.lab.sh(history.stem, "bash -e /lab/at-boot")
 
     def rpmabench(self, command, *arguments, **options):
-        way = self.folder / ("chroot" if command == "deploy" else "guests")
-        environment = os.environ | {"PATH": f"{way}:{os.environ['PATH']}"}
+        environment = os.environ | {"PATH": f"{self.folder}/bin:{os.environ['PATH']}"}
         options = {"cwd": self.folder, "env": environment, "timeout": 1800} | options
         return rpmabench(command, *arguments, **options)
 

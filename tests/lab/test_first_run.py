@@ -8,41 +8,48 @@ import shlex
 import pytest
 from bare_hosts import bare_hosts
 
-from product import ROOT, RPMABENCH
-from rpmabench.model.measurement import Happening, State
+from product import FULL, ROOT, RPMABENCH
+from rpmabench.model.measurement import Happening
 from rpmabench.results.folder import read_run
 
 PAGE = (ROOT / "docs/first-run.md").read_text()
-PAIR = PAGE.partition("```toml\n")[2].partition("```")[0]
-SECOND_TARGET = '[[target]]\nssh = "me@storage2"\naddress = "192.0.2.4"\ndevdax = "/dev/dax0.0"\n'
+SECOND_TARGET = '[[target]]\nssh = "me@storage2"\naddress = "192.0.2.4"\ndisk = "/mnt/disk"\n'
 FAULT = ["--sweep=fault=power", "--set=targets=2", "--set=quorum=1", "--set=method=gpspm"]
 FAULT += ["--set=busy_wait_polling=0", "--set=bs=256", "--set=size=4m", "--set=offered_iops=300"]
-FAULT += ["--set=ramp_time=0", "--set=fault_at=3", "--set=runtime=50"]
+FAULT += ["--set=memory=disk", "--set=ramp_time=0", "--set=fault_at=3", "--set=runtime=50"]
 
 
-def follow_the_page(hosts):
-    (hosts.folder / "pair.toml").write_text(PAIR)
-    printed = {}
+def follow_the_page(hosts, folder, named="me@storage1 me@client1", max_time=None):
+    """Returns the result, and what init printed."""
+    folder.mkdir()
+    printed = []
     for line in re.findall(r"(?m)^\$ rpmabench (.*)$", PAGE):
-        done = hosts.rpmabench(*shlex.split(line))
-        printed[line.split()[0]] = done.stderr + done.stdout
-        print(f"$ rpmabench {line}\n{done.stderr}{done.stdout}")
-    assert list(printed) == ["deploy", "doctor", "run", "report"]
-    assert "Welcome" not in "".join(printed.values())
-    assert "GPSPM wrote and flushed" in printed["doctor"]
-    assert "The pair is fit to measure." in printed["doctor"]
-    assert "GPSPM-RT" in (hosts.folder / printed["report"].strip()).read_text()
-    first = read_run(hosts.folder / "first")
-    assert first.about.hosts["target"].recorded["uid"] != "0"
-    measured = [m for repeats in first.measurements.values() for m in repeats]
-    assert {m.state for m in measured} == {State.DONE}
-    assert [bool(m.seconds) for m in measured if m.ran.tool == "fio"] == [True] * 4
-    return first
+        words = shlex.split(line.replace("me@storage1 me@client1", named))
+        if max_time and words[0] == "run":
+            words += ["--quick", "--max-time", max_time]
+        done = hosts.rpmabench(*words, cwd=folder, status=None)
+        printed.append(done.stderr + done.stdout)
+        print(f"$ rpmabench {shlex.join(words)}\n{printed[-1]}")
+        assert done.returncode == 0
+    assert len(printed) == 2
+    assert "Welcome" not in "".join(printed)
+    assert "The pair is fit to measure." in printed[0]
+    assert '# devdax = "/dev/dax0.0"' in (folder / "pair.toml").read_text()
+    assert (folder / "first/report.html").exists()
+    rows = json.loads(hosts.rpmabench("export", folder / "first", "--json").stdout)
+    print({(row.get("method"), row.get("memory"), row.get("durability")) for row in rows})
+    assert [row for row in rows if row["state"] == "done" and row.get("durability") == "established"]
+    result = read_run(folder / "first")
+    assert result.about.hosts["target"].recorded["uid"] != "0"
+    measured = [m for repeats in result.measurements.values() for m in repeats]
+    assert any(m.seconds for m in measured)
+    return result
 
 
 def run_a_fault(hosts):
     second = f'{SECOND_TARGET}power_cycle = "{hosts.late_cut("target2")}"\n'
-    (hosts.folder / "two.toml").write_text(PAIR.replace("[target]", "[[target]]") + second)
+    text = (hosts.folder / "two/pair.toml").read_text().replace("[target]", "[[target]]")
+    (hosts.folder / "two.toml").write_text(text + second)
     hosts.rpmabench("run", *FAULT, "--cut-power", "--pair=two.toml", "--out=fault")
     ((measured,),) = read_run(hosts.folder / "fault").measurements.values()
     print(measured.events)
@@ -53,7 +60,9 @@ def run_a_fault(hosts):
 def verify_with_a_late_cut(hosts):
     count_writers = f"{RPMABENCH} lab exec initiator -- pgrep -c rpmabench-verif >writers"
     command = f'[target]\npower_cycle = "{hosts.late_cut("target", count_writers)}"'
-    (hosts.folder / "cut.toml").write_text(PAIR.replace("[target]", command))
+    (hosts.folder / "cut.toml").write_text(
+        (hosts.folder / "two/pair.toml").read_text().replace("[target]", command)
+    )
     done = hosts.rpmabench("verify", "--pair=cut.toml", "--method=gpspm", "--json")
     print(done.stdout)
     (case,) = json.loads(done.stdout)["cases"]
@@ -63,14 +72,25 @@ def verify_with_a_late_cut(hosts):
 
 def test_the_page_and_a_late_cut_on_this_system(tmp_path):
     with bare_hosts(tmp_path, has_only_the_listed_packages=False) as hosts:
-        follow_the_page(hosts)
+        follow_the_page(hosts, tmp_path / "two", max_time="45s")
         verify_with_a_late_cut(hosts)
 
 
 @pytest.mark.full
-def test_the_page_a_fault_and_a_late_cut_on_a_bare_system(tmp_path):
+def test_the_page_on_two_bare_hosts_on_one_and_by_exec(tmp_path):
+    """Only --full gives each run the page's ten minutes."""
+    max_time = None if FULL else "45s"
+    with bare_hosts(tmp_path) as hosts:
+        two = follow_the_page(hosts, tmp_path / "two", max_time=max_time)
+        assert two.about.hosts["target"].recorded["fio_private"] == "yes"
+        one = follow_the_page(hosts, tmp_path / "one", "me@storage1", max_time)
+        assert (two.about.is_loopback, one.about.is_loopback) == (False, True)
+        follow_the_page(hosts, tmp_path / "exec", "'into me@storage1' 'into me@client1'", max_time)
+
+
+@pytest.mark.full
+def test_a_fault_and_a_late_cut_on_bare_hosts(tmp_path):
     with bare_hosts(tmp_path, "--targets", "2") as hosts:
-        first = follow_the_page(hosts)
-        assert first.about.hosts["target"].recorded["fio_private"] == "yes"
+        follow_the_page(hosts, tmp_path / "two", max_time="45s")
         run_a_fault(hosts)
         verify_with_a_late_cut(hosts)

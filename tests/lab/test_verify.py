@@ -43,11 +43,38 @@ def test_every_case_says_what_it_proved_and_every_control_loses_data(monkeypatch
         ("gpspm", True),
         ("apm", True),
     ]
-    assert len(others) == 10
+    assert len(others) == 15
     for case in others:
-        by_the_cpu = case["method"] == "gpspm" or case.get("mode") == "sw"
+        by_the_cpu = case["method"] != "apm" and case.get("mode") != "hw"
         assert (has_lost(case), case["checked"] > 20) == (False, True), case
         assert case["proves"] == ("the flush" if by_the_cpu else "arrival")
+
+
+@pytest.mark.full
+def test_a_disk_keeps_what_was_synced_and_no_more():
+    with other_lab("--targets", "2"):
+        by_request = ["--method", "gpspm", "--method", "aof", "--mode", "sw"]
+        found = verify("--memory", "disk", "--control", *by_request, "--cuts", 20 if FULL else 1)
+    assert [
+        (case.get("commit"), case.get("quorum"), has_lost(case), case["proves"])
+        for case in found["cases"]
+    ] == [
+        *((commit, None, False, "the flush") for commit in (None, "tail", "rotating", "checksum")),
+        *((commit, 2, False, "the flush") for commit in (None, "tail")),
+        (None, None, True, "a cut loses data"),
+    ]
+    assert min(case["checked"] for case in found["cases"]) > 20
+
+
+@pytest.mark.full
+def test_sent_records_survive_the_cache_that_forgets(monkeypatch):
+    monkeypatch.setenv("RPMABENCH_LAB", f"verify-{os.getpid()}")
+    by_send = ["--method", "send", "--method", "aof", "--mode", "send", "--memory", "devdax"]
+    cases = verify("--control", *by_send, "--cuts", 10 if FULL else 1)["cases"]
+    assert [(has_lost(case), case["checked"] > 20, case["proves"]) for case in cases] == [
+        *[(False, True, "the flush")] * 4,
+        *[(True, True, "a cut loses data")] * 2,
+    ]
 
 
 @pytest.mark.full

@@ -69,7 +69,9 @@ def main(arguments: list[str]) -> int:
     options = parser().parse_intermixed_args(arguments)
     pair, out = pair_of(options), options.out
     if out.exists():
-        raise InputError(f"{out} exists; give another --out, or use it: rpmabench doctor --pair {out}")
+        raise InputError(
+            f"{out} exists; give another --out, or use it: rpmabench doctor --pair {out}"
+        )
     if not out.parent.is_dir():
         raise InputError(f"--out: there is no folder {out.parent}")
     with shell.started() as runner:
@@ -78,7 +80,12 @@ def main(arguments: list[str]) -> int:
     ranked = links.routes({name: own.links for name, own in offers.items()})
     with out.open("x") as file:
         file.write(pair_text.text_of(pair, offers, ranked[0]))
-    print(*links.explanation(ranked), f"Wrote {out}; it lists what else you may choose.", sep="\n", file=sys.stderr)
+    print(
+        *links.explanation(ranked),
+        f"Wrote {out}; it lists what else you may choose.",
+        sep="\n",
+        file=sys.stderr,
+    )
     status = doctor.main([f"--pair={out}"])
     sys.stdout.flush()
     named = f"--pair {shlex.quote(str(out))}"

@@ -15,7 +15,7 @@ from rpmabench.hosts import shell, survey
 from rpmabench.hosts.power import CUT_LIMIT_S, Cutter, LabPower
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import Domain
-from rpmabench.model.media import DAX, Memory, Place
+from rpmabench.model.media import DAX, DEVICES, Memory, Place
 from rpmabench.model.methods import ENGINE_METHODS, AppendMode, Method
 from rpmabench.model.pair import DdioRule, Host, Pair
 from rpmabench.model.rig import Rig
@@ -25,7 +25,7 @@ from rpmabench.util import inputs
 from rpmabench.util.inputs import CheckFailed, InputError
 from rpmabench.util.table import text_table
 from rpmabench.verify import cases, verdict
-from rpmabench.verify.cases import Case, Phase
+from rpmabench.verify.cases import Phase
 from rpmabench.verify.cuts import Trial
 from rpmabench.verify.lost_hosts import LostHosts
 from rpmabench.verify.rounds import Tuning
@@ -60,7 +60,7 @@ def parser() -> argparse.ArgumentParser:
     description = (
         "Writes self-checking records, CUTS THE TARGETS' POWER, and reads them back.\n"
         "The cut is the pair file's power_cycle command, or else a prompt. It overwrites\n"
-        "up to the first 32 MiB of each target's Device DAX."
+        "up to the first 32 MiB of each target's Device DAX, or its block device if asked."
     )
     made = parsing.command_parser("verify", description, "--pair lab.toml --cuts 5 --control")
     add_pair_options(made)
@@ -72,8 +72,11 @@ def parser() -> argparse.ArgumentParser:
         "--method", action="append", choices=words(ENGINE_METHODS), type=str.lower, help=method_help
     )
     add("--mode", choices=words(AppendMode), type=str.lower, help="for aof, only this mode")
-    memory_help = "only this memory; dram cuts one target fewer than the quorum, and reads the rest"
-    add("--memory", choices=words([*DAX, Memory.DRAM]), type=str.lower, help=memory_help)
+    memory_help = (
+        "this memory (default: the PMem, or else the disk); "
+        "dram cuts one target fewer than the quorum, and reads the rest"
+    )
+    add("--memory", choices=words([*DEVICES, Memory.DRAM]), type=str.lower, help=memory_help)
     add("--quorum", metavar="K", help="with several targets (default: more than half)")
     add("--transport", choices=words(Transport), type=str.lower, help="the engines' transport")
     add("--split", metavar="SIZE", help="the GPSPM client's split option")
@@ -84,16 +87,16 @@ def parser() -> argparse.ArgumentParser:
 
 
 def memory_kinds(options: argparse.Namespace, pair: Pair) -> list[Memory]:
-    kinds = [kind for kind in DAX if options.memory in (None, kind)]
-    for target in pair.targets:
-        kinds = [kind for kind in kinds if kind in target.memory]
-        if not kinds:
-            lacking = options.memory or "devdax or fsdax, the same as the others"
-            raise InputError(
-                f"{options.pair}: gives the {target.name} no {lacking}; "
-                "for copies in several targets' DRAM, give --memory dram"
-            )
-    return kinds
+    shared = [kind for kind in DEVICES if all(kind in target.memory for target in pair.targets)]
+    choices = [[options.memory]] if options.memory else [list(DAX), [Memory.DISK]]
+    for wanted in choices:
+        if kinds := [kind for kind in shared if kind in wanted]:
+            return kinds
+    lacking = options.memory or "the same one of devdax, fsdax and disk"
+    raise InputError(
+        f"{options.pair}: does not give each target {lacking}; "
+        "for copies in several targets' DRAM, give --memory dram"
+    )
 
 
 def check_power(options: argparse.Namespace, pair: Pair) -> None:
@@ -174,9 +177,16 @@ def request_of(options: argparse.Namespace, pair: Pair) -> Request:
     )
 
 
-def cutter_of(runner: shell.Shell, rig: Rig, needed: Sequence[Host], asked: Request) -> Cutter:
-    """The needed hosts must outlast the cut of any other."""
-    for target in rig.pair.targets:
+def cutter_of(
+    runner: shell.Shell, pair: Pair, kinds: Sequence[Memory], needed: Sequence[Host], asked: Request
+) -> Cutter:
+    """Raises unless the pair is fit, and the needed hosts outlast the cut of any other."""
+    hosts = survey.take(runner, pair)
+    rig, found = Rig(pair, hosts.facts), examine.examine(pair, hosts)
+    examine.require_fit(found)
+    if any(kind.record.place is Place.DEVICE for kind in kinds):
+        examine.keep_foreign_data(found, [target.name for target in pair.targets])
+    for target in pair.targets:
         if obstacle := rig.goes_down_with(target, needed):
             raise InputError(f"{obstacle}; give the {target.name} a machine of its own")
     cut_limit_s = min(CUT_LIMIT_S, asked.boot_limit_s)
@@ -184,30 +194,32 @@ def cutter_of(runner: shell.Shell, rig: Rig, needed: Sequence[Host], asked: Requ
 
 
 def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Tested:
-    lab = LabPower() if pair.virtual else None
+    if not cases.cases_of(asked.methods, asked.modes, wanted_kinds, asked.quorum):
+        method = asked.modes[0].persistency if asked.methods[0].record.appends else asked.methods[0]
+        raise InputError(f"nothing to test: {method.record.obstacle_on(wanted_kinds[0])}")
+    # Only PMem has a CPU's cache before it.
+    is_pmem = wanted_kinds[0].record.is_pmem
+    lab = LabPower(needs_cache=is_pmem) if pair.virtual else None
     forgets = lab is not None and lab.can_forget
     # A second phase costs a real pair as many cuts again, so it is only for the controls.
-    switches = asked.with_controls and all(t.ddio is DdioRule.SWITCH for t in pair.targets)
-    notes = ["The lab could have no cache that forgets."] if pair.virtual and not forgets else []
+    can_switch = is_pmem and all(target.ddio is DdioRule.SWITCH for target in pair.targets)
+    switches = asked.with_controls and can_switch
+    notes = ["The lab could have no cache that forgets."] if lab and is_pmem and not forgets else []
     features = pair_file.lab_features(pair) + (["forgetful"] if forgets else [])
 
     with shell.started(features) as runner:
-        hosts = survey.take(runner, pair)
-        found = examine.examine(pair, hosts)
-        examine.require_fit(found)
-        rig = Rig(pair, hosts.facts)
+        cutter = cutter_of(runner, pair, wanted_kinds, pair.initiators, asked)
+        rig, trial = cutter.rig, Trial(cutter, asked.tuning, lab)
         can_page = all(rig.of(t).link.on_demand_paging is not False for t in pair.targets)
         kinds = [kind for kind in wanted_kinds if can_page or not kind.record.needs_paging]
         if not kinds:
             raise CheckFailed(NO_PAGING)
         if kinds != wanted_kinds:
             notes.append(f"{NO_PAGING}, and was skipped.")
-        if any(kind.record.place is Place.DEVICE for kind in kinds):
-            examine.keep_foreign_data(found, [target.name for target in pair.targets])
-        chosen: list[Case] = cases.cases_of(asked.methods, asked.modes, kinds, asked.quorum)
+        chosen = cases.cases_of(asked.methods, asked.modes, kinds, asked.quorum)
         if asked.with_controls:
-            chosen += cases.controls_of(kinds[0], forgets or stops_in_the_cache(rig, kinds[0]))
-        trial = Trial(cutter_of(runner, rig, pair.initiators, asked), asked.tuning, lab)
+            has_cache = is_pmem and (forgets or stops_in_the_cache(rig, kinds[0]))
+            chosen += cases.controls_of(kinds[0], has_cache)
         results = []
         try:
             for phase in cases.phases_of(chosen, chooses_cache=forgets or switches):
@@ -232,15 +244,11 @@ def cut_some(pair: Pair, asked: Request) -> Tested:
         chosen.append(cases.LAGGING_CONTROL)
     phase = Phase(chosen, with_cache=False)
     with shell.started(pair_file.lab_features(pair)) as runner:
-        hosts = survey.take(runner, pair)
-        examine.require_fit(examine.examine(pair, hosts))
-        rig = Rig(pair, hosts.facts)
-        trial = LostHosts(cutter_of(runner, rig, pair.hosts, asked), asked.tuning, quorum=quorum)
-        counts = trial.run(phase, asked.cuts)
+        cutter = cutter_of(runner, pair, [Memory.DRAM], pair.hosts, asked)
+        counts = LostHosts(cutter, asked.tuning, quorum=quorum).run(phase, asked.cuts)
+    results = verdict.results_of(phase, counts, cutter.rig.emulated, pair.virtual)
     note = f"Each cut took {quorum - 1} of the {len(pair.targets)} targets."
-    return Tested(
-        verdict.results_of(phase, counts, rig.emulated, pair.virtual), rig.emulated, [note]
-    )
+    return Tested(results, cutter.rig.emulated, [note])
 
 
 def main(arguments: list[str]) -> int:

@@ -24,7 +24,8 @@ class Route:
         links = [end.link for end in self.ends.values()]
         return {
             "it is up": all(link.is_active for link in links),
-            "all hosts are on its subnet": len({e.network.network for e in self.ends.values()}) == 1,
+            "all hosts are on its subnet": len({e.network.network for e in self.ends.values()})
+            == 1,
             "it has RDMA cards": not any(link.is_software for link in links),
             "it is faster": min(link.rate_gbit_s or 0 for link in links),
             "it has IPv4, which every perftest takes": self.first.network.version == 4,
@@ -42,7 +43,11 @@ def nearest(start: LinkOffer, offers: Sequence[LinkOffer]) -> LinkOffer | None:
     alike = [offer for offer in offers if (offer.link.fabric, offer.network.version) == kind]
     return max(
         alike,
-        key=lambda o: (o.network.ip in start.network.network, o.link.is_active, o.link.rate_gbit_s or 0),
+        key=lambda o: (
+            o.network.ip in start.network.network,
+            o.link.is_active,
+            o.link.rate_gbit_s or 0,
+        ),
         default=None,
     )
 

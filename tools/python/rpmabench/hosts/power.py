@@ -55,18 +55,18 @@ def cycle(targets: Sequence[Target]) -> None:
 class LabPower:
     """Gives the lab's targets a cache that forgets, for as long as the test takes."""
 
-    def __init__(self) -> None:
+    def __init__(self, needs_cache: bool) -> None:
         self.was_plain_and_up = pair_file.lab_folder().exists() and not self.has_cache()
         # It says why not.
-        self.can_forget = subprocess.call([*LAB_CYCLE, "can-forget"]) == 0
+        self.can_forget = needs_cache and subprocess.call([*LAB_CYCLE, "can-forget"]) == 0
 
     @staticmethod
     def has_cache() -> bool:
         return (pair_file.lab_folder() / "forgetful").exists()
 
     def cut(self, with_cache: bool) -> None:
-        how = ["forget"] if with_cache else ["keep", "with-cache"]
-        run_at_once([[*LAB_CYCLE, *(how if self.can_forget else ["keep", "without-cache"])]])
+        spares_the_cache = self.can_forget and not with_cache
+        run_at_once([[*LAB_CYCLE, *(["keep", "with-cache"] if spares_the_cache else ["forget"])]])
 
     def needs_a_boot(self, with_cache: bool) -> bool:
         """Whether the targets must be cut once, for nothing, before they can have a cache."""

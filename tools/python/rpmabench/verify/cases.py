@@ -22,10 +22,17 @@ class Case:
     is_control: bool = False
 
     @property
+    def persistency(self) -> Method:
+        return self.mode.persistency if self.mode else self.method
+
+    @property
+    def is_possible(self) -> bool:
+        return not self.persistency.record.obstacle_on(self.memory)
+
+    @property
     def passes_the_cache_by(self) -> bool:
         """It is durable only with direct write to PMem, as no CPU flushes for it."""
-        method = self.mode.persistency if self.mode else self.method
-        return method.record.asks_for(Need.NO_VOLATILE_CACHE) and not self.is_control
+        return self.persistency.record.asks_for(Need.NO_VOLATILE_CACHE) and not self.is_control
 
     @property
     def variant(self) -> str:
@@ -55,7 +62,7 @@ def cases_of(
     kinds: Sequence[Memory],
     quorum: int | None,
 ) -> list[Case]:
-    """Writes go to each kind of PMem. Logs and quorums, which add nothing there, to the first."""
+    """Writes go to each medium. Logs and quorums, which add nothing there, to the first."""
     writes = [method for method in WRITE_METHODS if method in methods]
     cases = [Case(method, kind) for kind in kinds for method in writes]
     if Method.AOF in methods:
@@ -63,8 +70,9 @@ def cases_of(
     if quorum:
         cases += [Case(method, kinds[0], quorum=quorum) for method in writes]
     if quorum and Method.AOF in methods:
-        cases.append(Case(Method.AOF, kinds[0], modes[-1], Commit.TAIL, quorum=quorum))
-    return cases
+        mode = AppendMode.SW if AppendMode.SW in modes else modes[0]
+        cases.append(Case(Method.AOF, kinds[0], mode, Commit.TAIL, quorum=quorum))
+    return [case for case in cases if case.is_possible]
 
 
 def replicated(methods: Collection[Method], modes: Sequence[AppendMode], quorum: int) -> list[Case]:

@@ -54,7 +54,8 @@ def server_side(
         raise CheckFailed(str(error)) from None
     for position, (index, case) in enumerate(served):
         variables = {"method": case.method, "serverip": target.address, "numjobs": 1, "iodepth": 1}
-        variables |= {"size": REGION_BYTES, "direct_write_to_pmem": 1}
+        variables["size"] = REGION_BYTES
+        variables["direct_write_to_pmem"] = 0 if case.memory.record.is_drive else 1
         variables["filename"] = filename_of(target, case.memory)
         options = {
             "port": BASE_PORT + index - position,  # fio adds the job's position
@@ -72,8 +73,10 @@ def server_side(
         }
         given = {key: value for key, value in options.items() if value is not None}
         jobs.append(jobfile.render(jobfile.shipped("server"), variables, given))
-    has_file = any(not case.memory.record.is_ram for _, case in served)
-    where = {"side": target.name, "memory": target.path_of(Memory.FSDAX) if has_file else None}
+    in_a_folder = (
+        target.path_of(case.memory) for _, case in served if case.memory.record.is_folder
+    )
+    where = {"side": target.name, "memory": next(in_a_folder, None)}
     command = host_command(target, "job", where, [*wrapper, "fio", f"{target.name}.fio"])
     files = {f"{target.name}.fio": "\n".join(jobs)}
     return Side(target.name, target, command, len(served), Ending.STOP, files)

@@ -61,7 +61,8 @@ def results_of(
 ) -> list[Result]:
     """A cut is known to lose data if a control beside the case did, or the lab made it so."""
     controls = [has_lost(counts[case]) for case in phase.cases if case.is_control]
-    can_lose = any(controls) if controls else is_lab and phase.with_cache
+    lab_forgets = phase.with_cache or all(case.memory.record.is_drive for case in phase.cases)
+    can_lose = any(controls) if controls else is_lab and lab_forgets
 
     def proof(case: Case) -> Proof:
         if case.is_control:
