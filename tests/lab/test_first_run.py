@@ -32,6 +32,7 @@ def follow_the_page(hosts, folder, named="me@storage1 me@client1", max_time=None
         print(f"$ rpmabench {shlex.join(words)}\n{printed[-1]}")
         assert done.returncode == 0
     assert len(printed) == 2
+    print((folder / "pair.toml").read_text())
     assert "Welcome" not in "".join(printed)
     assert "The pair is fit to measure." in printed[0]
     assert '# devdax = "/dev/dax0.0"' in (folder / "pair.toml").read_text()

@@ -94,10 +94,10 @@ def test_each_host_builds_at_once_and_names_the_packages_that_it_lacks(tmp_path)
     """Each waits until the other has begun. Nothing is installed without --install."""
     pair = StandInPair(tmp_path)
     both = f"until [[ -e {tmp_path}/a && -e {tmp_path}/b ]]; do sleep 0.05; done"
-    lacking = f"PKG_CONFIG_LIBDIR={tmp_path} HOME={tmp_path}"
+    lacking = f"PKG_CONFIG_LIBDIR={tmp_path} HOME={tmp_path} PATH={tmp_path}:$PATH"
     pair.tool("into", f'touch {tmp_path}/$1; {both}; {lacking} exec "${{@:2}}"')
-    pair.tool("apt-get", f'echo "$*" >>{tmp_path}/installed')
-    pair.tool("sudo", 'exec "${@:2}"')
+    pair.script(tmp_path / "apt-get", f'echo "$*" >>{tmp_path}/installed')
+    pair.script(tmp_path / "sudo", 'exec "${@:2}"')
     options = {"env": pair.use_ssh(), "cwd": tmp_path, "status": 1, "timeout": 60}
     said = rpmabench("init", "into a", "into b", "--out=new.toml", **options).stderr
     commands = [line for line in said.splitlines() if "apt-get install gcc" in line]

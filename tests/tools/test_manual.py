@@ -149,14 +149,14 @@ def lab(arguments):
 
 def needs_real_hosts(arguments):
     """The lab's tests run these. Here a wrong option raises SystemExit."""
-    assert parsed(arguments).pair
+    assert vars(parsed(arguments))
 
 
 WAYS = {
     "run": plan,
     "ab": trial,
     **dict.fromkeys(["report", "export", "compare", "history"], read_results),
-    **dict.fromkeys(["deploy", "verify"], needs_real_hosts),
+    **dict.fromkeys(["deploy", "init", "verify"], needs_real_hosts),
     **{"doctor": examine, "trace": trace, "fio": fio, "mem": mem, "engines": engines, "lab": lab},
 }
 
