@@ -55,10 +55,6 @@ lab_is_up() {
 	done
 }
 
-lab_ssh() {
-	ssh -F "$LAB_DIR/ssh_config" "$@"
-}
-
 write_ssh_setup() {
 	local share=$LAB_DIR/share
 	ssh-keygen -q -t ed25519 -N '' -C lab -f "$LAB_DIR/key"
@@ -280,7 +276,7 @@ lab_release() {
 lab_exec() {
 	local host=$1
 	shift
-	lab_ssh "$host" "cd $(quote "$PWD") 2>/dev/null
+	ssh -F "$LAB_DIR/ssh_config" "$host" "cd $(quote "$PWD") 2>/dev/null
 		PATH=$(quote "$RPMABENCH_BIN"):/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 		exec $(quote "$@")"
 }

@@ -5,7 +5,6 @@
 
 # "NAME STATUS" of the first side of the step that ended badly, or nothing.
 FAILURE=''
-EXPENDABLE_PATIENCE_S=5
 
 # watch_sides SECONDS: notes a side that ends badly in that time. A hold is taken again later.
 watch_sides() {
@@ -73,9 +72,9 @@ start_side() {
 	if [[ ${ENDING[$1]} == first ]]; then await_end_or_failure "$1"; fi
 }
 
-# Ends what is left when the measured sides have ended. An expendable side may be on a dead host.
+# Ends what is left when the measured sides have ended.
 wind_up() {
-	local name to_stop=() deadline=$((SECONDS + EXPENDABLE_PATIENCE_S))
+	local name to_stop=()
 	for name in "${SIDES[@]}" "${ON_CUE[@]}"; do
 		if [[ ${ENDING[$name]} == stop ]]; then to_stop+=("$name"); fi
 	done
@@ -83,10 +82,7 @@ wind_up() {
 		session_stop "${to_stop[@]}"
 		watch_sides 0.001
 	fi
-	for name in "${SIDES[@]}"; do
-		if [[ ${EXPENDABLE[$name]} == false ]]; then await_end_or_failure "$name"; fi
-		while session_runs "$name" && [[ -z $FAILURE ]] && ((SECONDS < deadline)); do watch_sides 0.2; done
-	done
+	for name in "${SIDES[@]}"; do await_end_or_failure "$name"; done
 }
 
 # run_in_order REPEAT

@@ -94,7 +94,7 @@ class Shell:
         self.ask("drop", *(host.name for host in hosts))
 
     def cue(self, *words: object) -> bool:
-        """For a step that is paused. tools/runner/step.sh lists the cues."""
+        """tools/runner/step.sh lists them. Only "drop" and "signal" need no step that is paused."""
         return self.ask(*words) == ["paused"]
 
     def run(

@@ -43,7 +43,7 @@ class Side:
     limit_s: int = 0
     # Once ready, it waits until all sides of its step are. Those that wait then start together.
     barrier: bool = False
-    # Once it is ready, the step goes on without it, however it ends.
+    # Once it is ready, the step goes on without it, however it ends. Its ending is STOP.
     expendable: bool = False
     # Among holds, or sides that run together: it starts only when all before it are ready.
     follows: bool = False

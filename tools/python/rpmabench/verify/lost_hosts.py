@@ -9,26 +9,21 @@ A region of DRAM lasts only as long as its server. So the servers are among the 
 run through all of its steps.
 """
 
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from rpmabench.hosts import attempt, steps
-from rpmabench.model.pair import Host, Target
-from rpmabench.model.plan import Ending, Plan, Side, Step, host_command
+from rpmabench.model.pair import Target
+from rpmabench.model.plan import Plan, Step
 from rpmabench.verify import rounds
 from rpmabench.verify.cases import Case, Phase
 from rpmabench.verify.cuts import Trial, add_counts
 
 LAG_S = 2
 STEP_LIMIT_S = 600
-
-
-def script_side(name: str, host: Host, script: str) -> Side:
-    command = host_command(host, "hook", {}, ["sh", "-c", script])
-    return Side(name, host, command, ending=Ending.FIRST)
 
 
 def victims_of(targets: Sequence[Target], quorum: int, number: int) -> list[Target]:
@@ -40,46 +35,24 @@ def victims_of(targets: Sequence[Target], quorum: int, number: int) -> list[Targ
 class LostHosts(Trial):
     quorum: int = field(kw_only=True)
 
-    def pid_file(self, target: Target) -> str:
-        return shlex.quote(f"{self.log}-{target.name}.pid")
+    def signal(self, targets: Sequence[Target], name: str) -> None:
+        for target in targets:
+            self.shell.cue("signal", target.name, name)
 
-    def servers(self, cases: Sequence[Case], left: Sequence[Target]) -> list[Side]:
-        """Those that will be halted note their process. They start when the hosts are held."""
-        sides = []
-        for target in self.rig.pair.targets:
-            noting = ["sh", "-c", f'set -C; echo $$ >{self.pid_file(target)} && exec "$@"', "sh"]
-            wrapper = noting if target in left else []
-            sides.append(rounds.server_side(self.rig, target, cases, self.tuning, wrapper))
-        first, *others = filter(None, sides)
-        return [replace(first, follows=True), *others]
+    def let_lag(self, left: Sequence[Target]) -> None:
+        self.signal(left, "STOP")
+        self.shell.cue("watch", rounds.side_name(0), LAG_S)
 
-    def write_step(self, cases: Sequence[Case], left: Sequence[Target]) -> Step:
-        """Each side starts once the one before it is ready, and all end with the last."""
-        writers = [
-            replace(
-                rounds.client_side(self.rig, *item, self.tuning, self.log, writes=True),
-                ending=Ending.STOP,
-            )
-            for item in enumerate(cases)
+    def steps(self, phase: Phase, left: Sequence[Target]) -> list[Step]:
+        """One writes, and one reads from those that are left, where one whole copy is enough."""
+        writers = rounds.clients(self.rig, phase, self.tuning, self.log, writes=True)
+        theirs = replace(self.rig, pair=replace(self.rig.pair, targets=tuple(left)))
+        alone = replace(phase, cases=[replace(case, quorum=1) for case in phase.cases])
+        readers = rounds.clients(theirs, alone, self.tuning, self.log, writes=False)
+        return [
+            Step(writers, STEP_LIMIT_S, together=True, pause=True),
+            Step(readers, STEP_LIMIT_S, together=True),
         ]
-        halts, wakes = [], []
-        for own in left:
-            pid = self.pid_file(own)
-            halts.append(script_side(f"halt-{own.name}", own, f'kill -STOP "$(cat {pid})"'))
-            wakes.append(
-                script_side(f"wake-{own.name}", own, f'kill -CONT "$(cat {pid})"; rm {pid}')
-            )
-        lag = script_side("lag", self.rig.pair.initiator, f"sleep {LAG_S}")
-        return Step([*writers, *halts, lag], STEP_LIMIT_S, afterwards=wakes)
-
-    def check_step(self, cases: Sequence[Case], left: Sequence[Target]) -> Step:
-        """One whole copy is enough."""
-        rig = replace(self.rig, pair=replace(self.rig.pair, targets=tuple(left)))
-        readers = [
-            rounds.client_side(rig, index, replace(case, quorum=1), self.tuning, self.log, False)
-            for index, case in enumerate(cases)
-        ]
-        return Step(readers, STEP_LIMIT_S, together=True)
 
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
         counts: dict[Case, Counter[str]] = {case: Counter() for case in phase.cases}
@@ -89,14 +62,14 @@ class LostHosts(Trial):
             left = [target for target in pair.targets if target not in victims]
             names = " and ".join(victim.name for victim in victims)
             print(f"Power cut {number + 1} of {cuts}: writing", file=sys.stderr)
-            holds = [*steps.hold_sides(self.rig), *self.servers(phase.cases, left)]
-            planned = [self.write_step(phase.cases, left), self.check_step(phase.cases, left)]
+            holds = [*steps.hold_sides(self.rig), *rounds.servers(self.rig, phase, self.tuning)]
             attempt.empty(self.folder)
-            self.shell.load(Plan(pair, self.folder, planned, holds))
-            self.run_step(0, servers_in=self.shell.work)
+            self.shell.load(Plan(pair, self.folder, self.steps(phase, left), holds))
+            self.run_step(0, self.shell.work, partial(self.let_lag, left))
+            self.signal(left, "CONT")
             print(f"  cutting {names}", file=sys.stderr)
             self.cutter.cut(victims)
             print("  reading the others", file=sys.stderr)
-            self.run_step(1, servers_in=self.shell.work)
+            self.run_step(1, self.shell.work)
             add_counts(counts, self.printed(phase))
         return counts

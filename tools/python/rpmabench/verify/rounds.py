@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A round of the power-cut test as steps of a plan."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from rpmabench.drivers import base, fio
@@ -40,9 +40,7 @@ def filename_of(target: Target, kind: Memory) -> str:
     return "malloc" if kind.record.is_ram else claims.LINK
 
 
-def server_side(
-    rig: Rig, target: Target, cases: Sequence[Case], tuning: Tuning, wrapper: Sequence[str] = ()
-) -> Side | None:
+def server_side(rig: Rig, target: Target, cases: Sequence[Case], tuning: Tuning) -> Side | None:
     """The first target serves all cases, and the others only the quorums."""
     served = [(i, case) for i, case in enumerate(cases) if case.quorum or target is rig.pair.target]
     if not served:
@@ -77,7 +75,7 @@ def server_side(
         target.path_of(case.memory) for _, case in served if case.memory.record.is_folder
     )
     where = {"side": target.name, "memory": next(in_a_folder, None)}
-    command = host_command(target, "job", where, [*wrapper, "fio", f"{target.name}.fio"])
+    command = host_command(target, "job", where, ["fio", f"{target.name}.fio"])
     files = {f"{target.name}.fio": "\n".join(jobs)}
     return Side(target.name, target, command, len(served), Ending.STOP, files)
 
@@ -105,6 +103,20 @@ def client_side(rig: Rig, index: int, case: Case, tuning: Tuning, log: str, writ
     return Side(name, host, command, ready=1 if writes else 0)
 
 
+def following(sides: Iterable[Side | None]) -> list[Side]:
+    """They start together, once all before them are ready."""
+    first, *others = filter(None, sides)
+    return [replace(first, follows=True), *others]
+
+
+def servers(rig: Rig, phase: Phase, tuning: Tuning) -> list[Side]:
+    return following(server_side(rig, target, phase.cases, tuning) for target in rig.pair.targets)
+
+
+def clients(rig: Rig, phase: Phase, tuning: Tuning, log: str, writes: bool) -> list[Side]:
+    return following(client_side(rig, *own, tuning, log, writes) for own in enumerate(phase.cases))
+
+
 def steps_of(rig: Rig, phase: Phase, tuning: Tuning, log: str, writes: bool) -> list[Step]:
     """The last checks the records of the round before, and may write new ones until the cut.
 
@@ -112,9 +124,7 @@ def steps_of(rig: Rig, phase: Phase, tuning: Tuning, log: str, writes: bool) -> 
     """
     # Each boot undoes the switch.
     switches = steps.ddio_sides(rig, Ddio.ON if phase.with_cache else Ddio.OFF)
-    servers = (server_side(rig, target, phase.cases, tuning) for target in rig.pair.targets)
     # A cut ends them, and their writers tell of any other end.
-    sides = [replace(side, expendable=True) for side in servers if side]
-    first, *others = (client_side(rig, *own, tuning, log, writes) for own in enumerate(phase.cases))
-    sides += [replace(first, follows=True), *others]
+    sides = [replace(side, expendable=True) for side in servers(rig, phase, tuning)]
+    sides += clients(rig, phase, tuning, log, writes)
     return [*(Step([side], 0) for side in switches), Step(sides, 0, together=True, pause=writes)]
