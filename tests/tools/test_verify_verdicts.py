@@ -47,6 +47,7 @@ def test_only_cases_that_a_cpu_flushes_meet_the_cache():
     assert {case.mode or case.method for case in with_cache.cases if not case.is_control} == {
         "gpspm",
         "sw",
+        "send",
     }
     assert [case.method for case in with_cache.cases if case.is_control] == ["gpspm", "apm"]
 
@@ -57,6 +58,7 @@ def test_dram_proves_its_copies_and_never_a_flush(lost, proof):
     counts = {case: Counter(lost=9 if case.is_control else lost) for case in chosen}
     results = verdict.results_of(cases.Phase(chosen, False), counts, emulated=True, is_lab=True)
     assert [(r.case.variant, r.proof) for r in results] == [
+        ("quorum 2", proof),
         ("quorum 2", proof),
         ("quorum 2", proof),
         (f"{list(AppendMode)[-1]} tail, quorum 2", proof),

@@ -42,6 +42,8 @@ def memory_lines(offers: Offers, link: LinkOffer) -> Iterator[str]:
     """Of each kind, it names the first folder that will do."""
     named: dict[str, int] = {}
     for place in offers.places:
+        if place.memory.size_bytes == 0 and not place.kind.record.is_folder:
+            continue  # such as a zram that is not set up
         size_bytes = place.memory.size_bytes or 0
         size = f"{size_bytes // MIB:,} MiB; " if size_bytes else ""
         why_not = objection(place, link) or ("another choice" if place.kind in named else "")

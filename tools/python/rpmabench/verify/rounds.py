@@ -63,6 +63,8 @@ def server_side(rig: Rig, target: Target, cases: Sequence[Case], tuning: Tuning)
             "tos": rig.pair.tos,
             "allow": allowed,
             "token": rig.token,
+            # So that a cut tests the declaration.
+            "eadr": 1 if target.declares_eadr and case.memory.record.is_pmem else None,
             # A target that falls behind is set aside, and must let its writer in again.
             "clients": 0 if case.quorum else None,
             # Its reader comes only once the other targets have booted.
