@@ -39,7 +39,7 @@ def follow_the_page(hosts, folder, named="me@storage1 me@client1", max_time=None
     assert (folder / "first/report.html").exists()
     rows = json.loads(hosts.rpmabench("export", folder / "first", "--json").stdout)
     print({(row.get("method"), row.get("memory"), row.get("durability")) for row in rows})
-    assert [row for row in rows if row["state"] == "done" and row.get("durability") == "established"]
+    assert ("done", "established") in {(row["state"], row.get("durability")) for row in rows}
     result = read_run(folder / "first")
     assert result.about.hosts["target"].recorded["uid"] != "0"
     measured = [m for repeats in result.measurements.values() for m in repeats]

@@ -61,7 +61,7 @@ def test_dram_proves_its_copies_and_never_a_flush(lost, proof):
         ("quorum 2", proof),
         ("quorum 2", proof),
         ("quorum 2", proof),
-        (f"{list(AppendMode)[-1]} tail, quorum 2", proof),
+        ("sw tail, quorum 2", proof),
         ("quorum 1, control", "a cut loses data"),
     ]
 

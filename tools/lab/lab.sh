@@ -15,6 +15,7 @@ declare -gA LAB_ADDRESS=([target]=192.0.2.1 [initiator]=192.0.2.2 [initiator2]=1
 	[target2]=192.0.2.4 [target3]=192.0.2.5)
 # The exit status when the QEMU for a cache that forgets cannot be had.
 LAB_CANNOT_FORGET=3
+LAB_DISK_BYTES=$((1 << 30))
 LAB_SSH_PORTS=6
 LAB_BOOT_LIMIT_S=180
 
@@ -94,7 +95,7 @@ switch_start() {
 disk_start() {
 	process_kill "$1-disk"
 	rm -f "$LAB_DIR/$1.nbd"
-	truncate -s "$DISK_BYTES" "$LAB_DIR/$1.disk.img"
+	truncate -s "$LAB_DISK_BYTES" "$LAB_DIR/$1.disk.img"
 	TMPDIR=$LAB_DIR detached nbdkit --unix "$LAB_DIR/$1.nbd" --pidfile "$LAB_DIR/$1-disk.pid" --filter=cache \
 		file "$LAB_DIR/$1.disk.img" cache=writeback cache-min-block-size=4K 2>"$LAB_DIR/$1.log" ||
 		die "nbdkit did not start: $(<"$LAB_DIR/$1.log")"

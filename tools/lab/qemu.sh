@@ -4,7 +4,6 @@
 
 GUEST_MIB=2048
 CPULESS_NODE_MIB=512
-DISK_BYTES=$((1 << 30))
 NVDIMM_BYTES=$((512 << 20))
 NVDIMM_LABEL_BYTES=$((2 << 20))
 # Where a target's NVDIMMs lie in its physical memory.
