@@ -18,7 +18,9 @@ from rpmabench.model.terms import Ddio, Polling, Transport
 from rpmabench.util.inputs import CheckFailed
 from rpmabench.verify.cases import Case, Phase
 
+# A Device DAX maps no less. A drive is slower, and each log must fill its region before a cut.
 REGION_BYTES = 2 << 20
+DRIVE_REGION_BYTES = 512 << 10
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,9 @@ def server_side(rig: Rig, target: Target, cases: Sequence[Case], tuning: Tuning)
         raise CheckFailed(str(error)) from None
     for position, (index, case) in enumerate(served):
         variables = {"method": case.method, "serverip": target.address, "numjobs": 1, "iodepth": 1}
-        variables["size"] = REGION_BYTES
-        variables["direct_write_to_pmem"] = 0 if case.memory.record.is_drive else 1
+        is_drive = case.memory.record.is_drive
+        variables["size"] = DRIVE_REGION_BYTES if is_drive else REGION_BYTES
+        variables["direct_write_to_pmem"] = 0 if is_drive else 1
         variables["filename"] = filename_of(target, case.memory)
         options = {
             "port": BASE_PORT + index - position,  # fio adds the job's position
