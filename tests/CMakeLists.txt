@@ -5,7 +5,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-add_library(sanitized STATIC model/sim.c model/world.c ../src/programs/mem/window.c)
+add_library(sanitized STATIC model/choices.c model/sim.c model/world.c ../src/programs/mem/window.c)
 target_link_libraries(sanitized PRIVATE core_sources PUBLIC m ${sanitizers})
 target_include_directories(sanitized PUBLIC ../src)
 target_compile_options(sanitized PUBLIC ${sanitizers})

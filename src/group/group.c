@@ -8,9 +8,7 @@
 
 static bool has_room(const struct rb_member *member, const struct rb_group_io *io)
 {
-	if (!rb_channel_expects_news(member->channel))
-		return true;
-	return rb_channel_has_room(member->channel, io->bytes) &&
+	return rb_group_can_give(member, io->bytes) &&
 	       (!member->log.channel || rb_log_has_room(&member->log, io->bytes));
 }
 

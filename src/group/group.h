@@ -60,11 +60,11 @@ struct rb_member {
 
 /* One piece on its way from a live member to a joining one. */
 struct rb_transfer {
-	enum { RB_IDLE, RB_FETCHING, RB_FETCHED, RB_STORING } step;
+	enum { RB_IDLE, RB_SETTLING, RB_FETCHING, RB_FETCHED, RB_STORING } step;
 	struct rb_member *source, *joiner; /* the joiner is NULL if it was lost meanwhile */
 	struct rb_range piece;
 	bool is_label;
-	uint64_t flush;		/* the joiner's, that makes the piece durable */
+	uint64_t flush;		/* that the step waits for: the source's, and later the joiner's */
 	uint64_t not_before_ns; /* the next one, by the rate */
 };
 
@@ -179,6 +179,13 @@ static inline unsigned rb_group_in_flight(const struct rb_group *group)
 static inline struct rb_group_io *rb_group_io_at(struct rb_group *group, uint64_t number)
 {
 	return &group->backlog[number % RB_MAX_BACKLOG];
+}
+
+/* Whether a write of so many bytes needs no wait for the member, or else no wait would help. */
+static inline bool rb_group_can_give(const struct rb_member *member, uint64_t bytes)
+{
+	return !rb_channel_expects_news(member->channel) ||
+	       rb_channel_has_room(member->channel, bytes);
 }
 
 /* An answer stands even if its member is lost later. Answers in order complete I/Os in order. */

@@ -133,7 +133,8 @@ static void leave_transfer(struct rb_member *member)
 			transfer->step = RB_IDLE;
 		if (member == transfer->joiner)
 			transfer->joiner = NULL;
-	} else if (member == transfer->joiner) {
+	} else if (member == transfer->joiner ||
+		   (transfer->step == RB_SETTLING && member == transfer->source)) {
 		transfer->step = RB_IDLE;
 	}
 }

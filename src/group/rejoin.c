@@ -78,25 +78,43 @@ static void go_live(struct rb_member *member)
 		  member->address, group->count - group->away, group->count);
 }
 
-static bool start_fetch(struct rb_group *group, struct rb_member *joiner, struct rb_range piece)
+static bool start_piece(struct rb_group *group, struct rb_member *joiner, struct rb_range piece)
 {
 	struct rb_transfer *transfer = &group->transfer;
 	struct rb_member *source = leader(group);
+	struct rb_channel *channel = source->channel;
 	uint64_t rate = group->config.catch_up_bytes_per_s, now_ns = rate ? rb_now_ns() : 0;
 
 	if (now_ns < transfer->not_before_ns)
 		return false;
 	joiner->limit = RB_MAX(source->given, joiner->given);
-	if (source->given < joiner->given ||
-	    !rb_group_start_fetch(source, rb_group_piece_local(group), piece))
+	if (source->given < joiner->given || !rb_group_can_give(source, 0))
 		return false;
 	*transfer = (struct rb_transfer){
-		.step = RB_FETCHING,
+		.step = RB_SETTLING,
 		.source = source,
 		.joiner = joiner,
 		.piece = piece,
 		.not_before_ns = rate ? now_ns + piece.bytes * 1000000000 / rate : 0,
 	};
+	/* Such a method is right also where a read passes earlier writes, so wait for their answer.
+	 */
+	if (rb_method_of(group->config.endpoint.method)->takes_requests) {
+		if (rb_channel_dirty(channel).count && rb_channel_flush(channel) == 0)
+			rb_channel_submit(channel);
+		transfer->flush = rb_channel_next_flush(channel) - 1;
+	}
+	return true;
+}
+
+static bool start_fetch(struct rb_group *group)
+{
+	struct rb_transfer *transfer = &group->transfer;
+
+	if (!rb_channel_has_flushed(transfer->source->channel, transfer->flush) ||
+	    !rb_group_start_fetch(transfer->source, rb_group_piece_local(group), transfer->piece))
+		return false;
+	transfer->step = RB_FETCHING;
 	return true;
 }
 
@@ -122,7 +140,7 @@ static bool start_next(struct rb_group *group)
 
 	if (!joiner)
 		return false;
-	/* No piece is on its way, so none need be held back, unless start_fetch() says so. */
+	/* No piece is on its way, so none need be held back, unless start_piece() says so. */
 	for (struct rb_member **member = group->connected; *member; member++)
 		(*member)->limit = RB_NO_LIMIT;
 	/* The NIC of a member that was just lost may still use the piece's buffer. */
@@ -132,7 +150,7 @@ static bool start_next(struct rb_group *group)
 	struct rb_range piece = rb_missed_first(&joiner->absence.missed);
 
 	if (piece.bytes)
-		return start_fetch(group, joiner, piece);
+		return start_piece(group, joiner, piece);
 	if (joiner->answered < joiner->absence.must_answer)
 		return false;
 	if (joiner->absence.labels_left)
@@ -160,7 +178,7 @@ static bool start_store(struct rb_group *group)
 	struct rb_transfer *transfer = &group->transfer;
 	struct rb_channel *channel = transfer->joiner->channel;
 
-	if (rb_channel_expects_news(channel) && !rb_channel_has_room(channel, 0))
+	if (!rb_group_can_give(transfer->joiner, 0))
 		return false;
 	rb_channel_start_store(channel, rb_group_piece_local(group), transfer->piece.offset,
 			       transfer->piece.bytes);
@@ -189,6 +207,8 @@ bool rb_group_tend_joining(struct rb_group *group)
 	switch (group->transfer.step) {
 	case RB_IDLE:
 		return start_next(group);
+	case RB_SETTLING:
+		return start_fetch(group);
 	case RB_FETCHING:
 		return end_fetch(&group->transfer);
 	case RB_FETCHED:

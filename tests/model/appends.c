@@ -29,7 +29,6 @@ static uint8_t byte_of(uint64_t sequence, size_t at)
 
 static void configure(struct rb_client_config *client, struct sim_config *hosts)
 {
-	client->commit = RB_COMMIT_TAIL + sim_random(3);
 	client->flush = sim_random(4) ? RB_FLUSH_BATCH : RB_FLUSH_EACH;
 	hosts->region_bytes =
 		SMALLEST_LOG_BYTES + sim_random(SIM_MAX_REGION_BYTES - SMALLEST_LOG_BYTES);

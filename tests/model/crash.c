@@ -2,7 +2,9 @@
 /*
  * The crash model: seeded random workloads on the simulated pair, with a power cut at every step.
  *
- * Usage: crash POINTS [FIRST_SEED [apm|gpspm|apm-with-ddio]]
+ * Usage: crash POINTS [FIRST_SEED [WORD...]]
+ *
+ * sim.h lists the words. A read must find each earlier write here, so placement is in order.
  */
 #include "sim.h"
 
@@ -157,24 +159,22 @@ static void reap(unsigned min)
 	cut_power();
 }
 
-static void start(uint64_t seed, const char *only)
+static void start(uint64_t seed)
 {
 	static const unsigned depths[] = {1, 1, 2, 3, 8, 8, 32, 32, 100, RB_MAX_DEPTH};
 	struct rb_error error = {0};
 
 	sim_seed(seed);
 	memset(&run, 0, sizeof(run));
-	bool gpspm = *only ? strcmp(only, "gpspm") == 0 : sim_random(2);
+	struct sim_config config = {.seed = seed, .after_step = cut_power};
 
-	run.config.endpoint.method = gpspm ? RB_GPSPM : RB_APM;
+	run.config.endpoint.method = sim_choose_method(&config);
+	config.is_out_of_order = false;
 	run.config.endpoint.peer_timeout_us = 20000000;
 	run.config.flush = (enum rb_flush)(sim_random(2) ? RB_FLUSH_BATCH : sim_random(4));
 	run.config.depth = depths[sim_random(sizeof(depths) / sizeof(*depths))];
 	run.config.batch = 1 + sim_random(run.config.depth);
 	run.config.split_bytes = sim_random(3) ? 0 : 4 + sim_random(60);
-	struct sim_config config = {.seed = seed, .after_step = cut_power};
-
-	config.ddio = gpspm || strcmp(only, "apm-with-ddio") == 0;
 	config.native_flush = sim_random(2);
 	config.immediates = sim_random(2);
 	config.old_protocol = !sim_random(4);
@@ -188,9 +188,9 @@ static void start(uint64_t seed, const char *only)
 	}
 }
 
-static void run_workload(uint64_t seed, const char *only)
+static void run_workload(uint64_t seed)
 {
-	start(seed, only);
+	start(seed);
 	unsigned sequential_in_ten = sim_random(3) * 5;
 	unsigned longest = sim_random(2) ? 8 : MAX_IO_BYTES;
 
@@ -224,8 +224,9 @@ int main(int argc, char **argv)
 	uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
 	uint64_t seed = first;
 
+	sim_take_words(argv);
 	while (crash_points < wanted)
-		run_workload(seed++, argc > 3 ? argv[3] : "");
+		run_workload(seed++);
 	printf("%" PRIu64 " crash points in %" PRIu64 " workloads, no loss\n", crash_points,
 	       seed - first);
 	return 0;

@@ -5,7 +5,9 @@
  * wake after another has opened it. They start new logs, and name other targets and quorums. Each
  * step that changes what is durable is checked as a crash point.
  *
- * Usage: crash_failover POINTS [FIRST_SEED [log|plain]]
+ * Usage: crash_failover POINTS [FIRST_SEED [WORD...]]
+ *
+ * The words are those of sim.h, and plain or log.
  */
 #include "failover.h"
 
@@ -46,9 +48,10 @@ void __wrap_free(void *memory)
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-static void start(uint64_t seed, const char *only)
+static void start(uint64_t seed)
 {
 	static const unsigned depths[] = {1, 2, 4, 8, MAX_DEPTH};
+	static const char *const ledgers[] = {"plain", "log", "log", "log"};
 	struct sim_config hosts = {.seed = seed,
 				   .real_bytes = true,
 				   .after_step = after_step,
@@ -57,22 +60,19 @@ static void start(uint64_t seed, const char *only)
 
 	sim_seed(seed);
 	memset(&run, 0, sizeof(run));
-	bool is_log = sim_random(4);
+	bool is_log = SIM_CHOOSE(ledgers) > 0;
 
-	if (*only)
-		is_log = strcmp(only, "log") == 0;
 	run.ledger = is_log ? &log_ledger : &word_ledger;
 	run.has_long_lives = !is_log || !sim_random(6);
 	run.has_calm_hosts = !run.has_long_lives && !sim_random(3);
 	hosts.targets = sim_random(2) ? 3 : 1 + sim_random(SIM_TARGETS);
 	hosts.fails_work = sim_random(2);
-	hosts.ddio = sim_random(2);
 	hosts.never_evicts = sim_random(2);
 	hosts.native_flush = sim_random(2);
 	hosts.drops_fences = !sim_random(3);
 	hosts.immediates = sim_random(2);
 	run.config = (struct rb_client_config){
-		.endpoint = {.method = hosts.ddio ? RB_GPSPM : RB_APM, .connect_timeout_us = 1},
+		.endpoint = {.method = sim_choose_method(&hosts), .connect_timeout_us = 1},
 		.tolerates_missing = true,
 		.target_changed = target_changed,
 	};
@@ -89,11 +89,11 @@ static void start(uint64_t seed, const char *only)
 		fail(error.text);
 }
 
-static void run_workload(uint64_t seed, const char *only)
+static void run_workload(uint64_t seed)
 {
 	unsigned cuts_in_a_row = 0;
 
-	start(seed, only);
+	start(seed);
 	unsigned clients = run.has_long_lives ? 3 : 2 + sim_random(MOST_CLIENTS - 1);
 
 	for (unsigned left = run.ledger->open ? clients : 1; left; left--) {
@@ -110,8 +110,9 @@ int main(int argc, char **argv)
 	uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
 	uint64_t seed = first;
 
+	sim_take_words(argv);
 	while (total.crash_points < wanted)
-		run_workload(seed++, argc > 3 ? argv[3] : "");
+		run_workload(seed++);
 	printf("%" PRIu64 " crash points in %" PRIu64 " workloads, no loss\n", total.crash_points,
 	       seed - first);
 	printf("openings: %" PRIu64 " done, %" PRIu64 " refused, %" PRIu64 " cut, %" PRIu64

@@ -3,9 +3,10 @@
  * The crash model of logs and quorums: seeded workloads on one to three simulated targets, of which
  * some stall or die, with a power cut of all at every step.
  *
- * Usage: crash_logs STATES [FIRST_SEED [hw|sw]]
+ * Usage: crash_logs STATES [FIRST_SEED [WORD...]]
  *
- * It runs until it has cut at that many steps that had changed what is durable.
+ * It runs until it has cut at that many steps that had changed what is durable. The words are those
+ * of sim.h, and plain, tail, rotating or checksum.
  */
 #include "crash_logs.h"
 
@@ -147,18 +148,21 @@ static void reap_all(void)
 		reap(1);
 }
 
-static void start(uint64_t seed, const char *only)
+static void start(uint64_t seed)
 {
 	static const unsigned depths[] = {1, 1, 2, 3, 8, 8, 32, MAX_DEPTH};
+	static const char *const commits[] = {[RB_NO_LOG] = "plain",
+					      [RB_COMMIT_TAIL] = "tail",
+					      [RB_COMMIT_ROTATING] = "rotating",
+					      [RB_COMMIT_CHECKSUM] = "checksum"};
 	struct sim_config hosts = {.seed = seed, .real_bytes = true, .after_step = after_step};
 	struct rb_error error = {0};
 
 	sim_seed(seed);
 	memset(&run, 0, sizeof(run));
-	bool by_cpu = *only ? strcmp(only, "sw") == 0 : sim_random(2);
-
+	run.config.endpoint.method = sim_choose_method(&hosts);
+	run.config.commit = SIM_CHOOSE(commits);
 	hosts.targets = 1 + sim_random(3);
-	hosts.ddio = by_cpu;
 	hosts.native_flush = sim_random(2);
 	hosts.drops_fences = !sim_random(3);
 	hosts.immediates = sim_random(2);
@@ -166,11 +170,10 @@ static void start(uint64_t seed, const char *only)
 	hosts.old_slots = 1 + sim_random(16);
 	run.quorum = 1 + sim_random(hosts.targets);
 	run.config.quorum = run.quorum == hosts.targets && sim_random(2) ? 0 : run.quorum;
-	run.config.endpoint.method = by_cpu ? RB_GPSPM : RB_APM;
 	run.config.endpoint.peer_timeout_us = 120000000;
 	run.config.depth = depths[sim_random(sizeof(depths) / sizeof(*depths))];
 	run.config.batch = 1 + sim_random(run.config.depth);
-	run.workload = sim_random(4) ? &appends : &plain_writes;
+	run.workload = run.config.commit == RB_NO_LOG ? &plain_writes : &appends;
 	run.workload->configure(&run.config, &hosts);
 	if (sim_start(&hosts, run.config, &error))
 		fail(error.text);
@@ -178,9 +181,9 @@ static void start(uint64_t seed, const char *only)
 }
 
 /* A long run fills the backlog of a target that is stalled or dead. */
-static void run_workload(uint64_t seed, const char *only)
+static void run_workload(uint64_t seed)
 {
-	start(seed, only);
+	start(seed);
 	for (unsigned left = sim_random(20) ? 50 + 2 * run.config.depth : 1500; left;) {
 		if (!run.in_flight && sim_random(2)) {
 			execute();
@@ -221,8 +224,9 @@ int main(int argc, char **argv)
 	uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
 	uint64_t seed = first;
 
+	sim_take_words(argv);
 	while (states < wanted)
-		run_workload(seed++, argc > 3 ? argv[3] : "");
+		run_workload(seed++);
 	printf("%" PRIu64 " crash points, %" PRIu64 " of them after a change, in %" PRIu64
 	       " workloads, no loss\n",
 	       crash_points, states, seed - first);

@@ -14,6 +14,9 @@
  * Placed bytes are durable with DDIO off. With DDIO on they wait in the cache for an eviction, or
  * for the target's CPU to flush and then drain. So do the CPU's own stores.
  *
+ * With eADR the cache is durable, and the NIC places each write before the next. Where placement is
+ * out of order, that is not so, and a read or a flush passes earlier writes.
+ *
  * When a connection ends, work that had not reached the target is dropped. What had is placed at
  * the latest when the next client connects. The cache stays as it is, until the power is cut.
  *
@@ -33,12 +36,16 @@
 #define SIM_MAX_REGION_BYTES 8448
 #define SIM_BUFFER_BYTES ((size_t)RB_MAX_DEPTH * 128)
 
+/* What a power cut leaves. */
+enum sim_domain { SIM_ADR, SIM_EADR };
+
 struct sim_config {
 	uint64_t seed;
 	unsigned targets; /* 0 is one */
 	unsigned region_bytes;
 	bool real_bytes; /* writes and reads move their buffers' bytes, in place of buffer_tags */
-	bool ddio;
+	enum sim_domain domain;
+	bool ddio, is_out_of_order;
 	bool never_evicts; /* the cache keeps a word until it is flushed, or the power is cut */
 	bool native_flush;
 	bool immediates;
@@ -118,6 +125,21 @@ const char *sim_failure(void);
 /* Deliver bytes as if the peer had sent them, on the first target's connection. */
 void sim_inject_to_server(const uint8_t *bytes, size_t size);
 void sim_inject_to_client(const uint8_t *bytes, size_t size);
+
+/*
+ * choices.c. A model takes words on its command line, and draws what they leave open:
+ *   a method      apm, gpspm, ...
+ *   a target      adr or eadr; ddio or no-ddio; in-order or out-of-order
+ */
+
+/* The list ends with NULL, as argv does. */
+void sim_take_words(char **words);
+/* The index of the one of these that was given, or else of any. */
+unsigned sim_choose(const char *const *choices, unsigned count);
+/* Chooses a method and a kind of target. It is one on which that is correct, if the words allow. */
+enum rb_method sim_choose_method(struct sim_config *hosts);
+
+#define SIM_CHOOSE(choices) sim_choose(choices, sizeof(choices) / sizeof(*(choices)))
 
 /* A seeded number below the limit. */
 unsigned sim_random(unsigned limit);

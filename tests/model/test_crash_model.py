@@ -11,6 +11,10 @@ from product import FULL, ROOT, TEST_PROGRAMS, run
 LOST = "reported durable is lost"
 APM, CHANNEL, ALONE = "method/apm.c", "channel/channel.c", "channel/alone.h"
 RESPONDER = "channel/responder.c"
+CACHED = ["adr", "ddio"]
+# For the model: each method, on the kind of target that asks the most of it.
+WORDS = {"apm": ["apm", "adr"], "gpspm": ["gpspm", *CACHED]}
+WORDS |= {"hw": WORDS["apm"], "sw": WORDS["gpspm"]}
 
 # name: method, file, the right code, the wrong code
 BUGS = {
@@ -219,7 +223,7 @@ FAILOVER_BUGS = {
     "a write is given to a full send queue": (
         "plain",
         "quorum does not need",
-        ("group/group.c", "!rb_channel_expects_news(", "rb_channel_is_idle("),
+        ("group/group.h", "!rb_channel_expects_news(", "rb_channel_is_idle("),
     ),
     "catching up never dials": (
         "plain",
@@ -240,6 +244,11 @@ FAILOVER_BUGS = {
         "log",
         f"{TORN}|the log is damaged",
         ("group/rejoin.c", "joiner->answered < joiner->absence.must_answer", "false"),
+    ),
+    "a copy is read before the writes that it must hold have been placed": (
+        "plain",
+        LOSS,
+        ("group/rejoin.c", "transfer->flush = rb_channel_next_flush(channel) - 1;\n\t}", "}"),
     ),
     "a copy lands on a newer write": (
         "plain",
@@ -305,7 +314,7 @@ def test_no_append_and_no_write_to_a_quorum_is_lost():
 
 
 def test_apm_with_ddio_on_is_caught():
-    assert LOST in run(TEST_PROGRAMS / "crash", 100_000, 1, "apm-with-ddio", status=1).stdout
+    assert LOST in run(TEST_PROGRAMS / "crash", 100_000, 1, "apm", *CACHED, status=1).stdout
 
 
 @pytest.mark.slow
@@ -313,7 +322,7 @@ def test_apm_with_ddio_on_is_caught():
 def test_a_planted_bug_is_caught(tree, tmp_path, bug):
     method, *change = BUGS[bug]
     crash = with_a_bug(tree, tmp_path, "crash", change)
-    assert LOST in run(crash, 1_000_000, 1, method, status=1).stdout
+    assert LOST in run(crash, 1_000_000, 1, *WORDS[method], status=1).stdout
 
 
 @pytest.mark.slow
@@ -321,7 +330,7 @@ def test_a_planted_bug_is_caught(tree, tmp_path, bug):
 def test_a_bug_planted_in_logs_or_quorums_is_caught(tree, tmp_path, bug):
     mode, said, *change = LOG_BUGS[bug]
     crash = with_a_bug(tree, tmp_path, "crash_logs", change)
-    assert said in run(crash, 100_000, 1, mode, status=1).stdout
+    assert said in run(crash, 100_000, 1, *WORDS[mode], status=1).stdout
 
 
 def test_a_share_of_failovers_loses_nothing():

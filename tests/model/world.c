@@ -54,17 +54,43 @@ static void evict(struct world *world, struct layer *layer, struct rb_range rang
 			make_durable(world, layer, at);
 }
 
-/* Moves out of the NIC what came with work before the given number. */
-static void place(struct world *world, struct rb_range range, unsigned before)
+static void put_in_cache(struct world *world, size_t at, uint32_t tag)
+{
+	put(&world->cache, at, tag);
+	if (sim.config.domain == SIM_EADR)
+		make_durable(world, &world->cache, at);
+}
+
+static void move_out_of_nic(struct world *world, struct rb_range range, unsigned before)
 {
 	for (size_t at = range.offset; world->nic.held && at < range.offset + range.bytes; at++) {
 		if (!world->nic.tags[at] || world->brought_by[at] >= before)
 			continue;
-		if (sim.config.ddio)
-			put(&world->cache, at, take(&world->nic, at));
-		else
-			make_durable(world, &world->nic, at);
+		put_in_cache(world, at, take(&world->nic, at));
+		if (!sim.config.ddio && world->cache.tags[at])
+			make_durable(world, &world->cache, at);
 	}
+}
+
+/* Without eADR, the order in which bytes become visible is not that in which they become durable.
+ */
+static bool places_in_order(void)
+{
+	return sim.config.domain == SIM_EADR && !sim.config.is_out_of_order;
+}
+
+/* Places what came to this range with work before the given number. */
+static void place(struct world *world, struct rb_range range, unsigned before)
+{
+	unsigned newest = 0;
+
+	for (size_t at = range.offset;
+	     places_in_order() && world->nic.held && at < range.offset + range.bytes; at++)
+		if (world->nic.tags[at] && world->brought_by[at] < before)
+			newest = RB_MAX(newest, world->brought_by[at]);
+	if (newest)
+		move_out_of_nic(world, everything(world), newest);
+	move_out_of_nic(world, range, before);
 }
 
 /*
@@ -137,8 +163,9 @@ static void take_write(struct world *world, const struct rb_work *work)
 	const uint8_t *source =
 		reach(from, is_word ? RB_AREA_MESSAGES : RB_AREA_DATA, work->local, work->bytes);
 
-	/* A read that was overtaken still owes the bytes that this write replaces. */
-	if (from->served != from->delivered)
+	/* A read that was overtaken still owes the bytes that this write replaces, as order does.
+	 */
+	if (from->served != from->delivered || places_in_order())
 		place(world, (struct rb_range){work->remote, work->bytes}, ALL_WORK);
 	for (size_t i = 0; i < work->bytes; i++) {
 		put(&world->nic, work->remote + i,
@@ -253,10 +280,10 @@ static void serve(struct world *world)
 
 	if (end->served == end->delivered)
 		return;
-	if (is_native_flush(end, work))
-		place(world, (struct rb_range){work->remote, work->bytes}, end->served);
-	else
-		place(world, everything(world), end->served);
+	struct rb_range own = {work->remote, work->bytes};
+
+	if (!sim.config.is_out_of_order)
+		place(world, is_native_flush(end, work) ? own : everything(world), end->served);
 	if (work->op == RB_OP_READ)
 		read_region(world, work);
 	end->served++;
@@ -315,7 +342,7 @@ static void run_cpu(struct world *world)
 	switch (next.kind) {
 	case STORE:
 		for (size_t i = 0; i < WORD_BYTES; i++)
-			put(&world->cache, next.range.offset + i, REAL_BYTE | next.word[i]);
+			put_in_cache(world, next.range.offset + i, REAL_BYTE | next.word[i]);
 		break;
 	case FLUSH:
 		flush_cache(world, next.range);
