@@ -232,7 +232,9 @@ static void note_out_of_use(unsigned target)
 	if (!ledger.promised || !holds(target) || others >= run.copies)
 		return;
 	for (unsigned i = 0; i < sim.config.targets; i++)
-		if (holds(i) && !goes_on_from(ledger.found[i], ledger.found[target].last))
+		if ((ledger.is_valid[i] || run.hosts[i].is_refilling) &&
+		    keeps_the_promise(ledger.found[i]) &&
+		    !goes_on_from(ledger.found[i], ledger.found[target].last))
 			ledger.is_spent[target] = true;
 	if (!ledger.is_spent[target])
 		fail("a replica is taken out of use, with a record that was reported durable");
