@@ -10,13 +10,13 @@ target_link_libraries(sanitized PRIVATE core_sources PUBLIC m ${sanitizers})
 target_include_directories(sanitized PUBLIC ../src)
 target_compile_options(sanitized PUBLIC ${sanitizers})
 
-add_executable(crash model/crash.c)
+add_executable(crash model/crash.c model/drive.c)
 target_link_libraries(crash sanitized)
 add_test(NAME crash COMMAND crash)
-add_executable(crash_logs model/appends.c model/crash_logs.c model/plain_writes.c)
+add_executable(crash_logs model/appends.c model/crash_logs.c model/drive.c model/plain_writes.c)
 target_link_libraries(crash_logs sanitized)
 add_test(NAME crash_logs COMMAND crash_logs)
-add_executable(crash_failover model/crash_failover.c model/clients.c model/faults.c
+add_executable(crash_failover model/crash_failover.c model/clients.c model/drive.c model/faults.c
 	model/log_ledger.c model/word_ledger.c)
 target_link_libraries(crash_failover sanitized)
 target_link_options(crash_failover PRIVATE LINKER:--wrap=free)

@@ -230,12 +230,12 @@ static RB_OUT_OF_LINE int make_room_for_copy(struct rb_group *group, uint64_t by
 
 static RB_OUT_OF_LINE int refuse_parts(struct rb_group *group, uint64_t bytes)
 {
-	return RB_FAIL(
-		&group->error, EINVAL,
-		"a write of %" PRIu64 " bytes has more parts than a connection holds, and would "
-		"wait for a target outside the quorum; raise split, or write at most %" PRIu64
-		" bytes",
-		bytes, group->longest_write_bytes);
+	return RB_FAIL(&group->error, EINVAL,
+		       "a write of %" PRIu64
+		       " bytes has more parts than a connection holds, and would "
+		       "wait for a target outside the quorum; write at most %" PRIu64
+		       " bytes, or raise split if it is set",
+		       bytes, group->longest_write_bytes);
 }
 
 int rb_group_queue(struct rb_group *group, enum rb_io io, uint64_t local, uint64_t offset,

@@ -178,7 +178,7 @@ static bool start_store(struct rb_group *group)
 	struct rb_transfer *transfer = &group->transfer;
 	struct rb_channel *channel = transfer->joiner->channel;
 
-	if (!rb_group_can_give(transfer->joiner, 0))
+	if (!rb_group_can_give(transfer->joiner, transfer->piece.bytes))
 		return false;
 	rb_channel_start_store(channel, rb_group_piece_local(group), transfer->piece.offset,
 			       transfer->piece.bytes);

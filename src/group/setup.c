@@ -54,14 +54,13 @@ static bool means_missing(int code)
 }
 
 /* An idle channel takes any write, and waits for its target if the parts do not all have room. */
-static uint64_t longest_write(const struct rb_channel *channel, uint64_t split_bytes)
+static uint64_t longest_write(const struct rb_channel *channel)
 {
-	uint64_t bytes = split_bytes;
+	uint64_t bytes = 0;
 
-	if (!split_bytes || rb_channel_has_room(channel, RB_MAX_IO_BYTES))
-		return RB_MAX_IO_BYTES;
-	while (rb_channel_has_room(channel, bytes + split_bytes))
-		bytes += split_bytes;
+	for (uint64_t more = RB_MAX_IO_BYTES; more; more /= 2)
+		if (rb_channel_has_room(channel, bytes + more))
+			bytes += more;
 	return bytes;
 }
 
@@ -81,7 +80,7 @@ static int connect_member(struct rb_group *group, struct rb_member *member)
 		group->size_bytes =
 			group->size_bytes ? RB_MIN(group->size_bytes, size_bytes) : size_bytes;
 		group->longest_write_bytes =
-			RB_MIN(group->longest_write_bytes, longest_write(channel, own.split_bytes));
+			RB_MIN(group->longest_write_bytes, longest_write(channel));
 		member->absence.visit = rb_channel_server(channel)->visit;
 		return 0;
 	}

@@ -73,19 +73,23 @@ bool rb_log_has_room(const struct rb_log *log, uint64_t bytes)
 	       rb_channel_has_flushed(log->channel, log->opening_flush);
 }
 
-/* Recovery relies on this: writes reach at most one segment past the newest durable record. */
-static RB_OUT_OF_LINE int enter_next_segment(struct rb_log *log)
+/*
+ * Recovery relies on this: writes reach at most one segment past the newest durable record. The log
+ * moves on only after the record's first parts, if it has several, as their flushes are commits.
+ */
+static RB_OUT_OF_LINE int64_t enter_next_segment(struct rb_log *log, uint64_t local, uint64_t bytes)
 {
+	uint64_t start = log->segment_end % (RB_LOG_SEGMENTS * log->segment_bytes);
+
 	if (rb_channel_await_flush(log->channel, log->opening_flush))
 		return -1;
-	log->end = log->segment_end;
-	if (log->end == RB_LOG_SEGMENTS * log->segment_bytes) {
-		log->lap_start += log->end;
-		log->end = 0;
-	}
-	log->segment_end = log->end + log->segment_bytes;
+	int64_t lead_bytes = rb_channel_write_lead(log->channel, local, start, bytes);
+
+	log->lap_start += log->segment_end - start;
+	log->end = start;
+	log->segment_end = start + log->segment_bytes;
 	log->opening_flush = rb_channel_next_flush(log->channel);
-	return 0;
+	return lead_bytes;
 }
 
 int rb_log_append(struct rb_log *log, uint64_t local, uint64_t bytes, void *context)
@@ -95,10 +99,17 @@ int rb_log_append(struct rb_log *log, uint64_t local, uint64_t bytes, void *cont
 	/* Later, the tail of that flush would cover this record, which is not written yet. */
 	if (RB_UNLIKELY(rb_channel_dirty_is_full(channel)) && rb_channel_flush(channel))
 		return -1;
-	if (RB_UNLIKELY(log->end + bytes > log->segment_end) && enter_next_segment(log))
+	int64_t lead_bytes = RB_UNLIKELY(log->end + bytes > log->segment_end)
+				     ? enter_next_segment(log, local, bytes)
+				     : rb_channel_write_lead(channel, local, log->end, bytes);
+
+	if (RB_UNLIKELY(lead_bytes < 0))
 		return -1;
+	uint64_t rest_bytes = bytes - (uint64_t)lead_bytes;
+
 	log->end += bytes;
-	return rb_channel_write(channel, local, log->end - bytes, bytes, context);
+	return rb_channel_write(channel, local + (uint64_t)lead_bytes, log->end - rest_bytes,
+				rest_bytes, context);
 }
 
 int rb_log_append_alone(struct rb_log *log, uint64_t local, uint64_t bytes)

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-#define MOST_DRAWS 100
+#define MOST_DRAWS 400
+#define DRAWS_FOR_A_METHOD 20
 
 static char **given;
 
@@ -27,7 +28,8 @@ static bool should_be_correct(enum rb_method method, const struct sim_config *ho
 {
 	if (rb_method_of(method)->takes_requests)
 		return true;
-	return !hosts->is_out_of_order && (hosts->domain == SIM_EADR || !hosts->ddio);
+	return hosts->domain != SIM_DISK && !hosts->is_out_of_order &&
+	       (hosts->domain == SIM_EADR || !hosts->ddio);
 }
 
 #define WORD_OF(name, word, ...) #word,
@@ -37,17 +39,21 @@ enum rb_method sim_choose_method(struct sim_config *hosts)
 {
 	static const char *const words[] = {RB_METHODS(WORD_OF)};
 	static const enum rb_method methods[] = {RB_METHODS(NUMBER_OF)};
-	static const char *const domains[] = {[SIM_ADR] = "adr", [SIM_EADR] = "eadr"};
+	static const char *const domains[] = {
+		[SIM_ADR] = "adr", [SIM_EADR] = "eadr", [SIM_DISK] = "disk"};
 	static const char *const ddio[] = {"no-ddio", "ddio"};
 	static const char *const orders[] = {"in-order", "out-of-order"};
-	enum rb_method method = methods[SIM_CHOOSE(words)];
+	enum rb_method method = *methods;
 
 	for (unsigned draws = 0; draws < MOST_DRAWS; draws++) {
+		if (draws % DRAWS_FOR_A_METHOD == 0)
+			method = methods[SIM_CHOOSE(words)];
 		hosts->domain = SIM_CHOOSE(domains);
 		hosts->ddio = SIM_CHOOSE(ddio);
 		hosts->is_out_of_order = SIM_CHOOSE(orders);
 		if (should_be_correct(method, hosts))
 			break;
 	}
+	hosts->block_bytes = 64U << sim_random(4);
 	return method;
 }

@@ -5,6 +5,7 @@
  * Usage: crash POINTS [FIRST_SEED [WORD...]]
  *
  * sim.h lists the words. A read must find each earlier write here, so placement is in order.
+ * A method that copies its data would not move the tags, and is left to crash_logs.
  */
 #include "sim.h"
 
@@ -168,7 +169,10 @@ static void start(uint64_t seed)
 	memset(&run, 0, sizeof(run));
 	struct sim_config config = {.seed = seed, .after_step = cut_power};
 
-	run.config.endpoint.method = sim_choose_method(&config);
+	do
+		run.config.endpoint.method = sim_choose_method(&config);
+	while (sim_carries_data(&run.config));
+	run.config.flush_reads_elsewhere = sim_random(2);
 	config.is_out_of_order = false;
 	run.config.endpoint.peer_timeout_us = 20000000;
 	run.config.flush = (enum rb_flush)(sim_random(2) ? RB_FLUSH_BATCH : sim_random(4));

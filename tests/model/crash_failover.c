@@ -79,6 +79,7 @@ static void start(uint64_t seed)
 	run.config.quorum = sim_random(3) ? hosts.targets / 2 + 1 : 1 + sim_random(hosts.targets);
 	run.copies = run.config.quorum;
 	run.config.endpoint.peer_timeout_us = sim_random(4) ? 0 : 2000 + sim_random(4000);
+	run.config.flush_reads_elsewhere = sim_random(2);
 	run.config.retry_us = 100 + sim_random(2000);
 	run.config.catch_up_bytes_per_s = sim_random(4) ? 0 : 1000000 + sim_random(9000000);
 	run.config.flush = sim_random(4) ? RB_FLUSH_BATCH : RB_FLUSH_EACH;

@@ -174,7 +174,10 @@ static void start(uint64_t seed)
 	run.config.depth = depths[sim_random(sizeof(depths) / sizeof(*depths))];
 	run.config.batch = 1 + sim_random(run.config.depth);
 	run.workload = run.config.commit == RB_NO_LOG ? &plain_writes : &appends;
+	run.config.flush_reads_elsewhere = sim_random(2);
 	run.workload->configure(&run.config, &hosts);
+	if (sim_carries_data(&run.config))
+		hosts.old_protocol = false;
 	if (sim_start(&hosts, run.config, &error))
 		fail(error.text);
 	run.workload->start();

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define WORDS (SIM_REGION_BYTES / sizeof(struct word))
+#define MOST_PARTS 16
 
 struct word {
 	uint32_t number, place;
@@ -23,9 +24,13 @@ static struct {
 static void configure(struct rb_client_config *client, struct sim_config *hosts)
 {
 	memset(&ledger, 0, sizeof(ledger));
-	client->flush = ledger.flush = (enum rb_flush)sim_random(RB_FLUSH_NONE);
+	ledger.flush = sim_random(sim_carries_data(client) ? RB_FLUSH_FSYNC : RB_FLUSH_NONE);
+	client->flush = ledger.flush;
 	client->split_bytes = sim_random(3) ? 0 : (1 + sim_random(8)) * sizeof(struct word);
 	hosts->old_protocol = !sim_random(4);
+	/* With a quorum, all parts of a write need a slot at once. */
+	if (client->split_bytes)
+		hosts->old_slots += MOST_PARTS;
 }
 
 static void start(void)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The simulated transport and region, through which the real code reaches its worlds. */
+#include "base/disk.h"
 #include "world.h"
 
 #include <stdlib.h>
@@ -61,6 +62,8 @@ static void region_flush(const void *address, size_t bytes)
 
 	world_require(offset + bytes <= running->region.size_bytes,
 		      "the server flushed outside its region");
+	world_require(sim.config.domain == SIM_ADR,
+		      "the server wrote back a cache line for nothing");
 	sim.cpu_flushes++;
 	world_issue(running, (struct instruction){.kind = FLUSH, .range = {offset, bytes}});
 }
@@ -68,6 +71,30 @@ static void region_flush(const void *address, size_t bytes)
 static void region_drain(void)
 {
 	world_issue(running, (struct instruction){.kind = DRAIN});
+}
+
+static void region_copy(void *to, const void *from, size_t bytes)
+{
+	uint64_t offset = (uint64_t)((char *)to - running->region.base);
+
+	world_require(offset + bytes <= running->region.size_bytes,
+		      "the server copied outside its region");
+	world_issue_copy(running, (struct rb_range){offset, bytes}, from);
+}
+
+void sim_write_to_drive(struct rb_range range)
+{
+	uint64_t end = range.offset + range.bytes, size_bytes = running->region.size_bytes;
+
+	world_require(end <= size_bytes && range.offset % sim.config.block_bytes == 0 &&
+			      (end % sim.config.block_bytes == 0 || end == size_bytes),
+		      "the server wrote a part of a block, or outside its region");
+	world_issue(running, (struct instruction){.kind = FLUSH, .range = range});
+}
+
+void sim_sync_drive(void)
+{
+	region_drain();
 }
 
 static struct world *world_of(const struct rb_link *link)
@@ -188,6 +215,14 @@ static int link_use_region(struct rb_link *link, const struct rb_welcome *welcom
 	return 0;
 }
 
+/* A goodbye is only a request's head. */
+static bool may_change_region(const struct rb_work *work)
+{
+	if (work->op == RB_OP_SEND)
+		return work->bytes > RB_REQUEST_HEAD_BYTES;
+	return work->op != RB_OP_READ && work->op != RB_OP_FLUSH && work->op != RB_OP_PROBE;
+}
+
 static int link_post(struct rb_link *link, const struct rb_work *work, unsigned count)
 {
 	struct world *world = world_of(link);
@@ -209,8 +244,7 @@ static int link_post(struct rb_link *link, const struct rb_work *work, unsigned 
 			world_issue(world, (struct instruction){.kind = DOORBELL});
 		else
 			end->released++;
-		sim.writes += work[i].op == RB_OP_WRITE || work[i].op == RB_OP_WRITE_IMMEDIATE ||
-			      work[i].op == RB_OP_WORD || work[i].op == RB_OP_FENCED_WORD;
+		sim.writes += may_change_region(&work[i]) && end == &world->initiator;
 	}
 	return 0;
 }
@@ -322,10 +356,20 @@ static int start_server(unsigned index, struct rb_error *error)
 		.direct_write_to_pmem = !sim.config.no_direct_write,
 		.slots = sim.config.old_slots,
 	};
+	struct rb_disk_config disk = {.fd = -1, .block_bytes = sim.config.block_bytes};
 
+	if (sim.config.domain == SIM_DISK && rb_disk_attach(&worlds[index].region, disk, error))
+		return -1;
 	server.endpoint.address = addresses[index];
 	sim.targets[index].server = rb_server_new(&server, error);
 	return sim.targets[index].server ? 0 : -1;
+}
+
+static void stop_server(unsigned index)
+{
+	rb_server_delete(sim.targets[index].server);
+	sim.targets[index].server = NULL;
+	rb_disk_detach(&worlds[index].region);
 }
 
 static int start_target(unsigned index, struct rb_error *error)
@@ -339,6 +383,8 @@ static int start_target(unsigned index, struct rb_error *error)
 		.size_bytes = sim.config.region_bytes,
 		.flush = region_flush,
 		.drain = region_drain,
+		.copy = region_copy,
+		.eadr = sim.config.domain == SIM_EADR ? RB_EADR_DECLARED : RB_NO_EADR,
 	};
 	return start_server(index, error);
 }
@@ -395,10 +441,8 @@ void sim_delete_client(void)
 void sim_stop(void)
 {
 	sim_delete_client();
-	for (unsigned i = 0; i < sim.config.targets; i++) {
-		rb_server_delete(sim.targets[i].server);
-		sim.targets[i].server = NULL;
-	}
+	for (unsigned i = 0; i < sim.config.targets; i++)
+		stop_server(i);
 }
 
 void sim_disconnect(unsigned target)
@@ -412,7 +456,7 @@ void sim_cut_power(unsigned target)
 	struct rb_error error;
 
 	sim.targets[target].is_dead = true;
-	rb_server_delete(sim.targets[target].server);
+	stop_server(target);
 	world_cut_power(&worlds[target]);
 	if (start_server(target, &error))
 		world_require(false, error.text);

@@ -17,6 +17,12 @@
  * With eADR the cache is durable, and the NIC places each write before the next. Where placement is
  * out of order, that is not so, and a read or a flush passes earlier writes.
  *
+ * A copy by the CPU bypasses the cache, and is durable by the next drain, with eADR too.
+ *
+ * On a disk the cache stands for all DRAM, and never evicts. The server writes whole blocks from
+ * there to the drive. Until a sync, the drive keeps any words of any of them, so blocks are torn
+ * and reordered.
+ *
  * When a connection ends, work that had not reached the target is dropped. What had is placed at
  * the latest when the next client connects. The cache stays as it is, until the power is cut.
  *
@@ -37,7 +43,7 @@
 #define SIM_BUFFER_BYTES ((size_t)RB_MAX_DEPTH * 128)
 
 /* What a power cut leaves. */
-enum sim_domain { SIM_ADR, SIM_EADR };
+enum sim_domain { SIM_ADR, SIM_EADR, SIM_DISK };
 
 struct sim_config {
 	uint64_t seed;
@@ -45,6 +51,7 @@ struct sim_config {
 	unsigned region_bytes;
 	bool real_bytes; /* writes and reads move their buffers' bytes, in place of buffer_tags */
 	enum sim_domain domain;
+	unsigned block_bytes; /* of a disk */
 	bool ddio, is_out_of_order;
 	bool never_evicts; /* the cache keeps a word until it is flushed, or the power is cut */
 	bool native_flush;
@@ -79,7 +86,7 @@ struct sim {
 	char buffers[SIM_BUFFER_BYTES];
 	uint32_t buffer_tags[SIM_BUFFER_BYTES];
 	unsigned cpu_flushes;
-	uint64_t writes; /* that clients have posted */
+	uint64_t writes; /* and requests, that clients have posted */
 };
 
 extern struct sim sim;
@@ -107,6 +114,10 @@ void sim_fill(unsigned target, const uint8_t *image);
 
 bool sim_is_connected(unsigned target);
 
+/* For drive.c: what the server that is running asks of its disk. */
+void sim_write_to_drive(struct rb_range range);
+void sim_sync_drive(void);
+
 /* Ends the test if a NIC may still use this memory. */
 void sim_require_unused(const void *memory);
 
@@ -129,7 +140,7 @@ void sim_inject_to_client(const uint8_t *bytes, size_t size);
 /*
  * choices.c. A model takes words on its command line, and draws what they leave open:
  *   a method      apm, gpspm, ...
- *   a target      adr or eadr; ddio or no-ddio; in-order or out-of-order
+ *   a target      adr, eadr or disk; ddio or no-ddio; in-order or out-of-order
  */
 
 /* The list ends with NULL, as argv does. */
@@ -138,6 +149,12 @@ void sim_take_words(char **words);
 unsigned sim_choose(const char *const *choices, unsigned count);
 /* Chooses a method and a kind of target. It is one on which that is correct, if the words allow. */
 enum rb_method sim_choose_method(struct sim_config *hosts);
+
+/* Such a method persists each write, and no old engine has it. */
+static inline bool sim_carries_data(const struct rb_client_config *client)
+{
+	return rb_method_of(client->endpoint.method)->stage_write;
+}
 
 #define SIM_CHOOSE(choices) sim_choose(choices, sizeof(choices) / sizeof(*(choices)))
 

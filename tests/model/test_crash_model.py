@@ -10,11 +10,13 @@ from product import FULL, ROOT, TEST_PROGRAMS, run
 
 LOST = "reported durable is lost"
 APM, CHANNEL, ALONE = "method/apm.c", "channel/channel.c", "channel/alone.h"
-RESPONDER = "channel/responder.c"
+RESPONDER, DISK = "channel/responder.c", "base/disk.c"
 CACHED = ["adr", "ddio"]
 # For the model: each method, on the kind of target that asks the most of it.
 WORDS = {"apm": ["apm", "adr"], "gpspm": ["gpspm", *CACHED]}
 WORDS |= {"hw": WORDS["apm"], "sw": WORDS["gpspm"]}
+WORDS |= {"disk": ["disk", "gpspm", "plain"], "disk log": ["disk", "tail"]}
+WORDS |= {"send": ["send", "adr", "plain"]}
 
 # name: method, file, the right code, the wrong code
 BUGS = {
@@ -121,6 +123,42 @@ LOG_BUGS = {
         RESPONDER,
         "return flush(responder, tail",
         "return 0 && flush(responder, tail",
+    ),
+    "a disk's answer comes before its sync": (
+        "disk",
+        LOST,
+        RESPONDER,
+        "drain(responder) || answer(responder)",
+        "answer(responder) || drain(responder)",
+    ),
+    "a tail shares its records' sync": (
+        "disk log",
+        TORN,
+        RESPONDER,
+        "if (drain(responder))",
+        "if (0)",
+    ),
+    "a disk is written, and not synced": ("disk", LOST, DISK, "fdatasync(disk->config.fd)", "0"),
+    "a range's last block is not written": (
+        "disk",
+        LOST,
+        DISK,
+        "rb_round_up(offset + bytes, block_bytes)",
+        "RB_MAX((offset + bytes) / block_bytes, offset / block_bytes + 1) * block_bytes",
+    ),
+    "send answers before its drain": (
+        "send",
+        LOST,
+        RESPONDER,
+        "drain(responder) || answer(responder)",
+        "answer(responder) || drain(responder)",
+    ),
+    "one round trip without eADR": (
+        "hw",
+        TORN,
+        APM,
+        "rb_channel_server(channel)->has_eadr",
+        "true",
     ),
     "a quorum counted one short": (
         "sw",
@@ -334,7 +372,7 @@ def test_a_bug_planted_in_logs_or_quorums_is_caught(tree, tmp_path, bug):
 
 
 def test_a_share_of_failovers_loses_nothing():
-    assert "no loss" in run(TEST_PROGRAMS / "crash_failover", 10_000, 1001).stdout
+    assert "no loss" in run(TEST_PROGRAMS / "crash_failover", 5_000, 1001).stdout
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ static void configure(struct rb_client_config *client, struct sim_config *hosts)
 {
 	memset(&ledger, 0, sizeof(ledger));
 	ledger.words = 2 * LONGEST_WORDS + sim_random(sim_random(2) ? 64 : 400);
-	if (!sim_random(4))
+	if (!sim_carries_data(client) && !sim_random(4))
 		client->flush = RB_FLUSH_FSYNC;
 	if (rb_method_of(client->endpoint.method)->splits_writes && !sim_random(3)) {
 		client->split_bytes = RB_WORD_BYTES;

@@ -67,7 +67,7 @@ static void move_out_of_nic(struct world *world, struct rb_range range, unsigned
 		if (!world->nic.tags[at] || world->brought_by[at] >= before)
 			continue;
 		put_in_cache(world, at, take(&world->nic, at));
-		if (!sim.config.ddio && world->cache.tags[at])
+		if (!sim.config.ddio && sim.config.domain != SIM_DISK && world->cache.tags[at])
 			make_durable(world, &world->cache, at);
 	}
 }
@@ -321,12 +321,42 @@ void world_issue(struct world *world, struct instruction instruction)
 	add_to_program(world, instruction);
 }
 
+void world_issue_copy(struct world *world, struct rb_range range, const uint8_t *data)
+{
+	for (uint64_t done = 0; done < range.bytes; done += WORD_BYTES) {
+		struct instruction copy = {
+			.kind = COPY,
+			.range = {range.offset + done, RB_MIN(WORD_BYTES, range.bytes - done)},
+		};
+
+		memcpy(copy.word, data + done, copy.range.bytes);
+		if (done)
+			add_to_program(world, copy);
+		else
+			world_issue(world, copy);
+	}
+}
+
 static void flush_cache(struct world *world, struct rb_range range)
 {
 	for (size_t at = range.offset; at < range.offset + range.bytes; at++) {
 		if (world->cache.tags[at])
 			put(&world->flushed, at, take(&world->cache, at));
 	}
+}
+
+static void copy_word(struct world *world, const struct instruction *copy)
+{
+	for (size_t i = 0, at = copy->range.offset; i < copy->range.bytes; i++, at++) {
+		take(&world->cache, at);
+		put(sim.config.domain == SIM_DISK ? &world->cache : &world->flushed, at,
+		    REAL_BYTE | copy->word[i]);
+	}
+}
+
+static const struct instruction *next_instruction(const struct world *world)
+{
+	return &world->program[world->executed % (RING * 8)];
 }
 
 static void run_cpu(struct world *world)
@@ -337,8 +367,15 @@ static void run_cpu(struct world *world)
 		host->server_failed = host->server_failed || rb_server_step(host->server) < 0;
 		return;
 	}
-	struct instruction next = world->program[world->executed++ % (RING * 8)];
+	/* Copies become durable in any order anyway, so a run of them is one step. */
+	for (; world->executed != world->issued && next_instruction(world)->kind == COPY;
+	     world->executed++)
+		copy_word(world, next_instruction(world));
+	if (world->executed == world->issued)
+		return;
+	struct instruction next = *next_instruction(world);
 
+	world->executed++;
 	switch (next.kind) {
 	case STORE:
 		for (size_t i = 0; i < WORD_BYTES; i++)
@@ -350,7 +387,7 @@ static void run_cpu(struct world *world)
 	case DRAIN:
 		evict(world, &world->flushed, everything(world));
 		break;
-	case DOORBELL:
+	default:
 		world->target.released++;
 	}
 }
@@ -386,7 +423,8 @@ void world_cut_power(struct world *world)
 			continue;
 		place(world, (struct rb_range){at, WORD_BYTES}, ALL_WORK);
 		evict(world, &world->flushed, (struct rb_range){at, WORD_BYTES});
-		evict(world, &world->cache, (struct rb_range){at, WORD_BYTES});
+		if (sim.config.domain != SIM_DISK)
+			evict(world, &world->cache, (struct rb_range){at, WORD_BYTES});
 	}
 	world_hang_up(world);
 	world_clear_end(&world->target);
@@ -437,7 +475,7 @@ void world_step(struct world *world)
 		place(world, draw_word(world, &world->nic), ALL_WORK);
 		break;
 	case EVICT_A_WORD:
-		if (!sim.config.never_evicts)
+		if (!sim.config.never_evicts && sim.config.domain != SIM_DISK)
 			evict(world, &world->cache, draw_word(world, &world->cache));
 		break;
 	default:

@@ -30,7 +30,7 @@ struct end {
 /* What the target's CPU was told to do. It does one at a step, so a cut can fall between any two.
  */
 struct instruction {
-	enum { STORE, FLUSH, DRAIN, DOORBELL } kind;
+	enum { STORE, COPY, FLUSH, DRAIN, DOORBELL } kind;
 	struct rb_range range;
 	uint8_t word[WORD_BYTES];
 };
@@ -71,6 +71,7 @@ uint32_t world_visible_tag(const struct world *world, size_t at);
 
 /* Adds to the CPU's program, after the stores that the server has made since the last call. */
 void world_issue(struct world *world, struct instruction instruction);
+void world_issue_copy(struct world *world, struct rb_range range, const uint8_t *data);
 
 /* Forgets all work and completions. */
 void world_clear_end(struct end *end);
