@@ -129,10 +129,6 @@ static int check_can_log(struct rb_client *client)
 static void take_appends(struct rb_client *client, uint32_t id, uint64_t records)
 {
 	uint64_t largest_bytes = RB_MIN(rb_log_segment_bytes(client->size_bytes), RB_MAX_IO_BYTES);
-	size_t part_bytes = rb_method_of(client->config.endpoint.method)->part_bytes;
-
-	if (part_bytes)
-		largest_bytes = RB_MIN(largest_bytes, part_bytes);
 
 	client->stamp = (struct rb_stamp){client->config.commit, id, records, largest_bytes};
 }
