@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from rpmabench.trace.records import Edges, Flags, Ints, Rows
+from rpmabench.trace.records import EDGE, Flags, Ints, Rows
 from rpmabench.trace.timeline import StepDepths
 
 # Edges that wait for their other halves. Beyond this, the oldest are taken as lost.
@@ -11,18 +11,6 @@ MAX_WAITING = 1 << 17
 # Twice Linux's usual timeout. Edges further apart are halves of two different requests.
 MAX_LATENCY_S = 60
 HASH_FACTOR = 0x61C8864680B583EB  # 2**64 over the square of the golden ratio
-EDGE = np.dtype(
-    [("time_s", "f8"), ("key", "i8"), ("device", "i4"), ("is_start", "?"), ("next_s", "f8")],
-    align=True,
-)
-
-
-def rows_of(edges: Edges) -> Rows:
-    rows = np.empty(len(edges.key), EDGE)
-    rows["time_s"], rows["key"] = edges.time_s, edges.key
-    rows["device"], rows["is_start"] = edges.device, edges.is_start
-    rows["next_s"] = np.inf  # when the same sector next has an event
-    return rows
 
 
 def by_key_and_time(edges: Rows) -> Ints:

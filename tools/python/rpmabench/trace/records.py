@@ -17,14 +17,12 @@ Rows: TypeAlias = NDArray[np.void]  # a structured array
 Strings: TypeAlias = Any  # pyarrow's array of strings, which has no type hints
 
 
-@dataclass(frozen=True)
-class Edges:
-    """Starts and ends of requests that are yet to be matched. Those of one request share a key."""
-
-    time_s: Floats
-    key: Ints
-    device: Ints
-    is_start: Flags
+# Starts and ends of requests that are yet to be matched. Those of one request share a key.
+# next_s is when the same sector next has an event.
+EDGE = np.dtype(
+    [("time_s", "f8"), ("key", "i8"), ("device", "i4"), ("is_start", "?"), ("next_s", "f8")],
+    align=True,
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Batch:
     process: Strings | None = None
     # Where a requeued request is listed twice: the rows that are no I/O, but say so.
     is_requeue: Flags | None = None
-    edges: Edges | None = None
+    edges: Rows | None = None  # of EDGE
 
 
 class Names:

@@ -92,9 +92,9 @@ class Tally:
         if len(batch.write):
             self.ios.append(self.rows_of(batch))
             self.gathered += len(self.ios[-1])
-        if batch.edges and len(batch.edges.key):
-            self.edges.append(matching.rows_of(batch.edges))
-            self.gathered += len(self.edges[-1])
+        if batch.edges is not None and len(batch.edges):
+            self.edges.append(batch.edges)
+            self.gathered += len(batch.edges)
         if self.gathered >= WINDOW:
             self.drain(HELD_BACK)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rpmabench.trace.records import Batch, Edges, Flags, Floats, Ints, Names, Strings
+from rpmabench.trace.records import EDGE, Batch, Flags, Floats, Ints, Names, Rows, Strings
 from rpmabench.trace.request import Request
 
 # blkparse's letters.
@@ -50,7 +50,7 @@ class BlockLayer:
         is_needed[list(actions)] = True
         return is_needed
 
-    def edges(self, events: Events) -> Edges:
+    def edges(self, events: Events) -> Rows:
         device = self.devices.codes(events.device)
         # An offset's low bits are free, and so are those above any real disk's size.
         key = (events.offset_bytes | events.write) ^ (device << 52)
@@ -63,7 +63,8 @@ class BlockLayer:
         is_start = events.action == start
         is_end = (events.action == COMPLETE) | ((events.action == REQUEUE) & (start == ISSUE))
         keep = np.flatnonzero(is_start | is_end)
-        return Edges(events.time_s[keep], key[keep], device[keep], is_start[keep])
+        columns = [events.time_s[keep], key[keep], device[keep], is_start[keep]]
+        return np.rec.fromarrays([*columns, np.full(len(keep), np.inf)], EDGE)
 
     def batch(self, events: Events) -> Batch:
         if self.counted is None:
