@@ -49,12 +49,7 @@ class Names:
 
     def codes(self, column: Strings) -> Ints:
         encoded = pc.dictionary_encode(column)
-        names, indices = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        if len(names) == 1 and len(indices):
-            return np.full(len(indices), self.known.setdefault(names[0], len(self.known)))
-        # A column that came encoded may have been filtered since.
-        table = np.zeros(len(names), dtype=np.int64)
-        for index in np.flatnonzero(np.bincount(indices)).tolist():
-            table[index] = self.known.setdefault(names[index], len(self.known))
-        codes: Ints = table.take(indices)
+        names = encoded.dictionary.to_pylist()
+        table = np.array([self.known.setdefault(name, len(self.known)) for name in names], np.int64)
+        codes: Ints = table.take(encoded.indices.to_numpy())
         return codes
