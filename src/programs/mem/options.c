@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,11 +57,11 @@ bool selected(const char *choice, const char *name)
 	return !choice || strcasecmp(choice, name) == 0;
 }
 
-static double number(const char *option, double least, double most, bool is_size)
+static double number(const char *text, const char *option, double least, double most, bool is_size)
 {
 	static const char units[] = "kmgt";
 	char *end;
-	double value = strtod(optarg, &end);
+	double value = strtod(text, &end);
 	const char *unit = is_size && *end ? strchr(units, tolower(*end)) : NULL;
 
 	if (unit) {
@@ -69,10 +70,20 @@ static double number(const char *option, double least, double most, bool is_size
 	}
 	if (is_size && tolower(*end) == 'b')
 		end++;
-	if (end == optarg || *end || !(value >= least && value <= most))
-		quit(2, "--%s cannot be '%s'; give %s from %g to %g", option, optarg,
+	if (end == text || *end || !(value >= least && value <= most))
+		quit(2, "--%s cannot be '%s'; give %s from %g to %g", option, text,
 		     is_size ? "a size, such as 512M," : "a number", least, most);
 	return value;
+}
+
+static uint64_t size_or_0(const char *text, const char *option, double least, double most)
+{
+	return text ? (uint64_t)number(text, option, least, most, true) : 0;
+}
+
+static int count_or(int otherwise, const char *text, const char *option, int least, int most)
+{
+	return text ? (int)number(text, option, least, most, false) : otherwise;
 }
 
 static void check_latency(const struct options *options)
@@ -134,79 +145,41 @@ struct options parse_options(int argc, char **argv)
 		{"persist", 0, NULL, 'e'},	 {"bytes", 1, NULL, 'b'},
 		{"skip-if-short", 0, NULL, 'k'}, {NULL, 0, NULL, 0},
 	};
-	struct options options = {
-		.time_s = 0.4, .nvm_threads = -1, .memory_node = -1, .traffic_pct = -1};
+	const char *given[UCHAR_MAX + 1] = {NULL}; /* by the letters above */
 
 	for (int key; (key = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
-		switch (key) {
-		case 'p':
-			options.path = optarg;
-			break;
-		case 'w':
-			options.overwrite = true;
-			break;
-		case 's':
-			options.size_bytes = (uint64_t)number("size", 4096, 0x1p50, true);
-			break;
-		case 'o':
-			options.offset_bytes = (uint64_t)number("offset", 0, 0x1p50, true);
-			break;
-		case 't':
-			options.threads = (unsigned)number("threads", 1, MAX_THREADS, false);
-			break;
-		case 'T':
-			options.time_s = number("time", 0.01, 86400, false);
-			break;
-		case 'm':
-			options.method = optarg;
-			break;
-		case 'n':
-			options.node = optarg;
-			break;
-		case 'S':
-			options.stores = optarg;
-			break;
-		case 'P':
-			options.pool = true;
-			break;
-		case 'N':
-			options.nvm_threads = (int)number("nvm-threads", 0, MAX_THREADS, false);
-			break;
-		case 'M':
-			options.memory_node = (int)number("memory-node", 0, 1023, false);
-			break;
-		case 'c':
-			options.copy = optarg;
-			break;
-		case 'l':
-			options.loaded = true;
-			break;
-		case 'r':
-			options.traffic = optarg;
-			break;
-		case 'R':
-			options.traffic_pct = (int)number("traffic-pct", 0, 100, false);
-			break;
-		case 'e':
-			options.persist = true;
-			break;
-		case 'b':
-			options.persist_bytes = (uint64_t)number("bytes", 64, 0x1p20, true);
-			break;
-		case 'k':
-			options.skips_if_short = true;
-			break;
-		case 'j':
-			options.json = true;
-			break;
-		case 'h':
+		if (key == '?')
+			quit(2, "see rpmabench mem --help");
+		if (key == 'h') {
 			fputs(help, stdout);
 			exit(0);
-		default:
-			quit(2, "see rpmabench mem --help");
 		}
+		given[key] = optarg ? optarg : "";
 	}
-	options.test = optind + 1 == argc ? argv[optind] : "";
+	struct options options = {
+		.test = optind + 1 == argc ? argv[optind] : "",
+		.path = given['p'],
+		.method = given['m'],
+		.node = given['n'],
+		.stores = given['S'],
+		.copy = given['c'],
+		.traffic = given['r'],
+		.size_bytes = size_or_0(given['s'], "size", 4096, 0x1p50),
+		.offset_bytes = size_or_0(given['o'], "offset", 0, 0x1p50),
+		.persist_bytes = size_or_0(given['b'], "bytes", 64, 0x1p20),
+		.time_s = given['T'] ? number(given['T'], "time", 0.01, 86400, false) : 0.4,
+		.threads = (unsigned)count_or(0, given['t'], "threads", 1, MAX_THREADS),
+		.nvm_threads = count_or(-1, given['N'], "nvm-threads", 0, MAX_THREADS),
+		.traffic_pct = count_or(-1, given['R'], "traffic-pct", 0, 100),
+		.memory_node = count_or(-1, given['M'], "memory-node", 0, 1023),
+		.overwrite = given['w'],
+		.pool = given['P'],
+		.json = given['j'],
+		.loaded = given['l'],
+		.persist = given['e'],
+		.skips_if_short = given['k'],
+	};
+
 	check_together(&options);
 	return options;
 }
