@@ -27,7 +27,7 @@ static size_t pool_bytes_for(size_t piece_bytes, unsigned pieces)
 	size_t in_zone = PMEMOBJ_MAX_ALLOC_SIZE / object_bytes;
 
 	if (!in_zone)
-		quit(2, "a pool cannot hold an object of 16 GiB; lower --size, or raise --threads");
+		errx(2, "a pool cannot hold an object of 16 GiB; lower --size, or raise --threads");
 	size_t full_zones = (pieces - 1) / in_zone;
 
 	return full_zones * zone_bytes + (pieces - full_zones * in_zone) * object_bytes +
@@ -45,7 +45,7 @@ static struct arena open_pool(const struct options *options, size_t piece_bytes,
 
 		if (!arena.pool ||
 		    pmemobj_alloc(arena.pool, &object, piece_bytes + BLOCK_BYTES, 0, NULL, NULL))
-			quit(1, "cannot make a pool in %s: %s", options->path, pmemobj_errormsg());
+			errx(1, "cannot make a pool in %s: %s", options->path, pmemobj_errormsg());
 		char *start = pmemobj_direct(object);
 
 		/* Within its page, a piece starts where it would in one mapping. */

@@ -85,7 +85,7 @@ void *chase_start(char *base, size_t bytes)
 
 	follow(&place, 2 * warm_lines);
 	if (warm_lines == lines && place != base)
-		quit(1, "the chase did not come back to its start; the memory may be faulty");
+		errx(1, "the chase did not come back to its start; the memory may be faulty");
 	return place;
 }
 

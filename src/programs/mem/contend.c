@@ -54,7 +54,7 @@ static void copy(const struct worker *worker)
 		moved += 2 * (double)bytes;
 	}
 	if (memcmp(to, from, (size_t)RB_MIN(moved / 2, (double)size)) != 0)
-		quit(1, "a copy is wrong; the memory may be faulty");
+		errx(1, "a copy is wrong; the memory may be faulty");
 }
 
 static json_t *over_time(const struct timeline *line, struct window window)
@@ -79,7 +79,7 @@ static double measure(struct job *job, unsigned threads, json_t *row)
 
 	run_team(threads, machine.cpus, copy, job);
 	if (!find_window(job->lines, threads, job->time_s * WARM_UP_SHARE, &window))
-		quit(1, "the threads never all ran at once; raise --time");
+		errx(1, "the threads never all ran at once; raise --time");
 	for (unsigned i = 0; i < threads; i++) {
 		sums[i < job->nvm_threads] += rate_in(&job->lines[i], window) / 1e9;
 		json_array_append_new(lines[i < job->nvm_threads],
@@ -102,7 +102,7 @@ void run_contend(const struct options *options, json_t *rows)
 	uint64_t bytes = options->size_bytes ? options->size_bytes : 2 * past_cache_bytes();
 
 	if (options->nvm_threads > (int)threads)
-		quit(2, "--nvm-threads is over the %u threads; lower it", threads);
+		errx(2, "--nvm-threads is over the %u threads; lower it", threads);
 	job.buffer_bytes = share_bytes(bytes, 2 * threads);
 	/* DRAM first: to find that it is short costs nothing. */
 	struct rb_region *dram = memory_new(options, bytes, true);

@@ -54,8 +54,8 @@ __attribute__((noreturn)) static void refuse_path(const char *path)
 	struct rb_error error = {0};
 
 	if (rb_find_signature(path, holds, &error) || !*holds)
-		quit(2, "%s exists; add --overwrite if its data may be destroyed", path);
-	quit(2, "%s holds %s; add --overwrite if that may be destroyed", path,
+		errx(2, "%s exists; add --overwrite if its data may be destroyed", path);
+	errx(2, "%s holds %s; add --overwrite if that may be destroyed", path,
 	     strcmp(holds, RB_LOG_SIGNATURE) == 0 ? "an application's log" : holds);
 }
 
@@ -70,7 +70,7 @@ static void claim_path(const struct options *options)
 	FILE *file = strncmp(options->path, "/dev/dax", 8) ? fopen(options->path, "wxe") : NULL;
 
 	if (!file)
-		quit(2, "cannot use %s: %m; check the path", options->path);
+		errx(2, "cannot use %s: %s; check the path", options->path, strerror(errno));
 	fclose(file);
 	remove_at_the_end(options->path);
 }
@@ -78,7 +78,7 @@ static void claim_path(const struct options *options)
 static void check_memory_node(int node)
 {
 	if (numa_available() < 0 || !numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)node))
-		quit(2,
+		errx(2,
 		     "--memory-node: node %d has no memory that this process may use; list the "
 		     "nodes with: numactl --hardware",
 		     node);
@@ -140,7 +140,7 @@ __attribute__((noreturn)) static void quit_for_lack(const struct options *option
 						    const char *cause)
 {
 	if (!options->skips_if_short)
-		quit(2, "%s", cause);
+		errx(2, "%s", cause);
 	json_t *document = json_pack("{si s[{ss}]}", "format", 1, "results", "skipped", cause);
 
 	json_dumpf(document, stdout, 0);
@@ -157,7 +157,7 @@ static struct rb_region *map_region(const struct options *options,
 	if (!region && (error.code == ENOMEM || error.code == ENOSPC))
 		quit_for_lack(options, error.text);
 	if (!region)
-		quit(2, "%s", error.text);
+		errx(2, "%s", error.text);
 	return region;
 }
 
@@ -295,7 +295,7 @@ void run_team(unsigned threads, const int *cpus, void (*work)(const struct worke
 		pthread_attr_setaffinity_np(&attributes, sizeof(cpu), &cpu);
 		team[i] = (struct thread){.worker = {i, threads, shared, &barrier}, .work = work};
 		if (pthread_create(&team[i].id, &attributes, start, &team[i]))
-			quit(1, "cannot start a thread on CPU %d; lower --threads", cpus[i]);
+			errx(1, "cannot start a thread on CPU %d; lower --threads", cpus[i]);
 		pthread_attr_destroy(&attributes);
 	}
 	for (unsigned i = 0; i < threads; i++)
@@ -308,7 +308,7 @@ size_t share_bytes(uint64_t bytes, unsigned shares)
 	size_t share = bytes / shares / BLOCK_BYTES * BLOCK_BYTES;
 
 	if (!share)
-		quit(2, "the size leaves a thread less than 4 KiB; raise --size");
+		errx(2, "the size leaves a thread less than 4 KiB; raise --size");
 	return share;
 }
 

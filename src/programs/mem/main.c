@@ -2,6 +2,7 @@
 /* Runs one test, and prints its table or JSON. */
 #include "mem.h"
 
+#include <errno.h>
 #include <string.h>
 
 #ifdef MEM_HAS_PMDK
@@ -93,13 +94,15 @@ int main(int argc, char **argv)
 		     {"contend", run_contend},
 		     {"latency", run_latency},
 		     {"load", run_load}};
+
+	program_invocation_short_name = "rpmabench"; /* errx() starts its messages with it */
 	struct options options = parse_options(argc, argv);
 	size_t test = 0, count = sizeof(tests) / sizeof(tests[0]);
 
 	while (test < count && strcmp(options.test, tests[test].name) != 0)
 		test++;
 	if (test == count)
-		quit(2, "name one of store, stream, contend and latency; see rpmabench mem --help");
+		errx(2, "name one of store, stream, contend and latency; see rpmabench mem --help");
 	json_t *rows = json_array();
 
 	machine_start(&options);
@@ -109,7 +112,7 @@ int main(int argc, char **argv)
 	else
 		tests[test].run(&options, rows);
 	if (!json_array_size(rows))
-		quit(2,
+		errx(2,
 		     "--method, --node, --stores, --copy or --traffic names nothing; run without it to see all");
 	json_t *document =
 		json_pack("{si ss ss ss sb si si so* so* sI so* sb so}", "format", 1, "test",

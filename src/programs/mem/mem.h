@@ -7,6 +7,7 @@
 #include "kernels.h"
 #include "region/region.h"
 
+#include <err.h>
 #include <jansson.h>
 #include <pthread.h>
 #include <sched.h>
@@ -31,7 +32,6 @@ struct options {
 
 /* options.c */
 struct options parse_options(int argc, char **argv);
-__attribute__((noreturn, format(printf, 2, 3))) void quit(int status, const char *format, ...);
 bool selected(const char *choice, const char *name);
 
 /* Each appends rows. A row with "skipped" has its cause there, and no figures. */

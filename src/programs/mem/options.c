@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The command line, and the way out when it or the machine is unfit. */
+/* The command line. */
 #include "mem.h"
 
 #include <ctype.h>
 #include <getopt.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -40,18 +39,6 @@ static const char help[] =
 	"  --json            print JSON\n\n"
 	"Example:\n  rpmabench mem store --path /mnt/pmem/scratch --method avx512-nt\n";
 
-void quit(int status, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	fputs("rpmabench: ", stderr);
-	vfprintf(stderr, format, args);
-	fputc('\n', stderr);
-	va_end(args);
-	exit(status);
-}
-
 bool selected(const char *choice, const char *name)
 {
 	return !choice || strcasecmp(choice, name) == 0;
@@ -71,7 +58,7 @@ static double number(const char *text, const char *option, double least, double 
 	if (is_size && tolower(*end) == 'b')
 		end++;
 	if (end == text || *end || !(value >= least && value <= most))
-		quit(2, "--%s cannot be '%s'; give %s from %g to %g", option, text,
+		errx(2, "--%s cannot be '%s'; give %s from %g to %g", option, text,
 		     is_size ? "a size, such as 512M," : "a number", least, most);
 	return value;
 }
@@ -103,7 +90,7 @@ static void check_latency(const struct options *options)
 
 	for (size_t i = 0; i < sizeof(others) / sizeof(others[0]); i++) {
 		if (others[i].is_misplaced)
-			quit(2,
+			errx(2,
 			     "this kind of mem latency takes no --%s, which is for %s; remove it",
 			     others[i].name, others[i].owner);
 	}
@@ -114,18 +101,18 @@ static void check_together(const struct options *options)
 	bool is_latency = strcmp(options->test, "latency") == 0;
 
 	if (options->path && options->memory_node >= 0)
-		quit(2, "--path is on its own node; give either it or --memory-node");
+		errx(2, "--path is on its own node; give either it or --memory-node");
 	if (options->pool && !options->path)
-		quit(2, "--pool needs --path, to say where the pool goes");
+		errx(2, "--pool needs --path, to say where the pool goes");
 	if (options->offset_bytes % BLOCK_BYTES)
-		quit(2, "--offset must be a multiple of 4 KiB");
+		errx(2, "--offset must be a multiple of 4 KiB");
 	if ((options->loaded && options->persist) ||
 	    ((options->loaded || options->persist) && !is_latency))
-		quit(2, "--loaded and --persist are kinds of mem latency; give it one of them");
+		errx(2, "--loaded and --persist are kinds of mem latency; give it one of them");
 	if ((options->traffic || options->traffic_pct >= 0) && !options->loaded)
-		quit(2, "--traffic and --traffic-pct need mem latency --loaded");
+		errx(2, "--traffic and --traffic-pct need mem latency --loaded");
 	if (options->persist_bytes % 64 || (options->persist_bytes && !options->persist))
-		quit(2, "--bytes needs mem latency --persist, and a multiple of 64");
+		errx(2, "--bytes needs mem latency --persist, and a multiple of 64");
 	if (is_latency)
 		check_latency(options);
 }
@@ -149,7 +136,7 @@ struct options parse_options(int argc, char **argv)
 
 	for (int key; (key = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
 		if (key == '?')
-			quit(2, "see rpmabench mem --help");
+			errx(2, "see rpmabench mem --help");
 		if (key == 'h') {
 			fputs(help, stdout);
 			exit(0);

@@ -52,7 +52,7 @@ static void measure(struct job *job)
 
 	if (*job->last != value_of(job->records) ||
 	    memcmp(job->last, job->last + 1, job->record_bytes - 1) != 0)
-		quit(1, "%s stored wrong bytes; the memory may be faulty", job->method->name);
+		errx(1, "%s stored wrong bytes; the memory may be faulty", job->method->name);
 	json_object_set_new(row, "persist_ns", json_real(time_ns));
 }
 
@@ -81,7 +81,7 @@ void run_persist_latency(const struct options *options, json_t *rows)
 	uint64_t bytes = options->size_bytes ? options->size_bytes : 2 * past_cache_bytes();
 
 	if (options->persist_bytes > bytes)
-		quit(2, "--bytes is over --size; raise --size");
+		errx(2, "--bytes is over --size; raise --size");
 	struct rb_region *region = memory_new(options, bytes, false);
 	struct job job = {.options = options, .rows = rows, .region = region};
 

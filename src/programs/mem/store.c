@@ -48,7 +48,7 @@ static void store(const struct worker *worker)
 	} while (elapsed_s < job->time_s && !stopped);
 	job->rates[worker->index] = (double)total / elapsed_s;
 	if (base[last] != (char)value || memcmp(base + last, base + last + 1, bytes - 1) != 0)
-		quit(1, "%s stored wrong bytes; the memory may be faulty", job->method->name);
+		errx(1, "%s stored wrong bytes; the memory may be faulty", job->method->name);
 }
 
 static double measure(struct job *job, const int *cpus)
@@ -122,7 +122,7 @@ void run_load(const struct options *options, json_t *rows)
 
 	job.threads = RB_MAX(options->threads, 1);
 	if (job.threads > machine.cpu_count)
-		quit(1, "%u threads are over the node's CPU count, %u; lower them", job.threads,
+		errx(1, "%u threads are over the node's CPU count, %u; lower them", job.threads,
 		     machine.cpu_count);
 	/* libpmem's way to write PMem, or the same stores without libpmem. */
 	job.method = first_usable((const char *[]){"pmem_memset_nodrain", "sse2-nt", NULL});
@@ -131,7 +131,7 @@ void run_load(const struct options *options, json_t *rows)
 	signal(SIGTERM, stop);
 	signal(SIGINT, stop);
 	if (pthread_create(&writers, NULL, run_writers, &job))
-		quit(1, "cannot start a thread");
+		errx(1, "cannot start a thread");
 	while (!job.written_bytes && !stopped)
 		usleep(1000);
 	fputs("rpmabench mem: listening for the signal to stop\n", stderr);

@@ -59,7 +59,7 @@ static void work(const struct worker *worker)
 		if (!(fabs(a[i] / right_a - 1) + fabs(b[i] / right_b - 1) +
 			      fabs(c[i] / right_c - 1) <
 		      1e-12))
-			quit(1, "STREAM's results are wrong; the memory may be faulty");
+			errx(1, "STREAM's results are wrong; the memory may be faulty");
 }
 
 static void sweep(const struct options *options, struct job *job, size_t array_bytes,
