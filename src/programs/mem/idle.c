@@ -20,14 +20,13 @@ static void sweep(const struct worker *worker)
 {
 	const struct job *job = worker->shared;
 
-	for (uint64_t bytes = job->least_bytes;; bytes = next_size(bytes)) {
+	for (uint64_t bytes = job->least_bytes; bytes <= job->most_bytes;
+	     bytes = next_size(bytes)) {
 		json_t *row = json_pack("{sI}", "size_bytes", (json_int_t)bytes);
 		void *place = chase_start(job->base, bytes);
 
 		chase_measure(&place, job->time_s, row);
 		json_array_append_new(job->rows, row);
-		if (bytes == job->most_bytes)
-			return;
 	}
 }
 

@@ -265,23 +265,17 @@ bool add_row(json_t *rows, json_t *row, unsigned threads, unsigned cpus)
 	return !json_object_get(row, "skipped");
 }
 
-struct thread {
-	pthread_t id;
-	struct worker worker;
-	void (*work)(const struct worker *worker);
-};
-
 static void *start(void *argument)
 {
-	struct thread *thread = argument;
+	const struct worker *worker = argument;
 
-	thread->work(&thread->worker);
+	worker->work(worker);
 	return NULL;
 }
 
 void run_team(unsigned threads, const int *cpus, void (*work)(const struct worker *), void *shared)
 {
-	static struct thread team[MAX_THREADS];
+	static struct worker team[MAX_THREADS];
 	pthread_barrier_t barrier;
 
 	pthread_barrier_init(&barrier, NULL, threads);
@@ -293,7 +287,7 @@ void run_team(unsigned threads, const int *cpus, void (*work)(const struct worke
 		CPU_SET(cpus[i], &cpu);
 		pthread_attr_init(&attributes);
 		pthread_attr_setaffinity_np(&attributes, sizeof(cpu), &cpu);
-		team[i] = (struct thread){.worker = {i, threads, shared, &barrier}, .work = work};
+		team[i] = (struct worker){i, threads, shared, &barrier, .work = work};
 		if (pthread_create(&team[i].id, &attributes, start, &team[i]))
 			errx(1, "cannot start a thread on CPU %d; lower --threads", cpus[i]);
 		pthread_attr_destroy(&attributes);

@@ -102,6 +102,8 @@ struct worker {
 	unsigned index, count;
 	void *shared;
 	pthread_barrier_t *barrier;
+	void (*work)(const struct worker *worker);
+	pthread_t id;
 };
 /* Runs work on threads, each pinned to its CPU, and waits for them. */
 void run_team(unsigned threads, const int *cpus, void (*work)(const struct worker *), void *shared);
