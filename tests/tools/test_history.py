@@ -20,9 +20,10 @@ import modelled
 from pages import open_page
 from product import FORMAT_1, ROOT, RPMABENCH, rpmabench, run
 from rpmabench.cli.history import DEFAULT_PCT
-from rpmabench.history import changes, common, forms, workers
+from rpmabench.history import changes, common, forms
 from rpmabench.history.nights import Nights
 from rpmabench.history.nights import read as read_nights
+from rpmabench.util import workers
 from rpmabench.util.inputs import CheckFailed
 
 HOSTILE = '=1+1 <script>alert(1)</script> "$x^$" {{7*7}}\n::error::\x1b[2J' + "w" * 300

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from rpmabench.compare import lapses, match
 from rpmabench.compare.lapses import Lapse
-from rpmabench.history import common, tracked, workers
+from rpmabench.history import common, tracked
 from rpmabench.history.common import Traits
 from rpmabench.history.tracked import Subject
 from rpmabench.limits import Limit
@@ -22,6 +22,7 @@ from rpmabench.model.measurement import Caveat, Run, State
 from rpmabench.model.point import Point
 from rpmabench.nights import folders
 from rpmabench.results import any_folder, differences
+from rpmabench.util import workers
 from rpmabench.util.inputs import InputError
 
 LACKING = (State.FAILED, State.MISSING, State.UNREADABLE)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from rpmabench.history import chart, destination, forms, morning, workers
+from rpmabench.history import chart, destination, forms, morning
 from rpmabench.history.changes import Course, History
 from rpmabench.history.nights import Night
 from rpmabench.model.metrics import METRICS
 from rpmabench.results import differences
-from rpmabench.util import pages
+from rpmabench.util import pages, workers
 
 REPORT = "report.html"
 

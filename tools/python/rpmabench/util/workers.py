@@ -1,20 +1,25 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Processes that read nights and draw charts, which is nearly all of a history's time."""
+"""Spreads the reading and the drawing over the CPUs, as they take nearly all of a page's time."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from rpmabench.util.inputs import CheckFailed
 
-MOST = 4
+MOST = 8
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Only a worker has any. It inherits them by fork, as they may refer to whole runs.
+inherited: list[Callable[[], Any]] = []
 
 
 def end_with_the_parent() -> None:
@@ -23,10 +28,16 @@ def end_with_the_parent() -> None:
         os._exit(1)
 
 
-def set_up_worker() -> None:
+def set_up_worker(jobs: Sequence[Callable[[], Any]]) -> None:
     """An interrupt is the parent's to handle. If the parent is killed, no worker stays behind."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_parent, daemon=True).start()
+    inherited.extend(jobs)
+    gc.freeze()  # or each collection would walk, and so copy, all that the parent has read
+
+
+def do(number: int) -> Any:
+    return inherited[number]()
 
 
 def map_all(function: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
@@ -34,13 +45,14 @@ def map_all(function: Callable[[Item], Result], items: Collection[Item]) -> list
     count = min(len(os.sched_getaffinity(0)), len(items), MOST)
     if count < 2:
         return list(map(function, items))
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), set_up_worker)
+    jobs = [partial(function, item) for item in items]
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), set_up_worker, (jobs,))
     try:
-        return list(pool.map(function, items))
+        return list(pool.map(do, range(len(jobs))))
     except BrokenExecutor as error:
         raise CheckFailed(
             "a worker process was killed, perhaps for lack of memory; "
-            "run it again, with fewer nights or under 'taskset -c 0', which uses no workers"
+            "run it again, with fewer runs or under 'taskset -c 0', which uses no workers"
         ) from error
     finally:
         pool.shutdown(cancel_futures=True)
