@@ -10,8 +10,7 @@ from itertools import groupby, pairwise
 
 from rpmabench.compare.lapses import Lapse
 from rpmabench.history import common, events, tracked
-from rpmabench.history.change import Change, LimitChange
-from rpmabench.history.events import Event
+from rpmabench.history.events import Change, Event, LimitChange
 from rpmabench.history.nights import Night, Nights
 from rpmabench.history.setbacks import Setback, setbacks_of
 from rpmabench.history.tracked import Subject

@@ -1,17 +1,69 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""An event is the changes that came at one time, which most likely have one cause."""
+"""What changed for a point, and events: the changes of one time, most likely with one cause."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from rpmabench.history.change import Change, LimitChange
+from rpmabench.history.tracked import Subject
+from rpmabench.limits import Limit
+from rpmabench.model.metrics import METRICS, Metric
 from rpmabench.nights.fit import Kind
 from rpmabench.results.differences import Difference
+from rpmabench.stats.ratios import percent
 
 # A step that is under this many of its margins is too near the noise to be dated to the night.
 CLEAR_MARGINS = 5
 VAGUE_NIGHTS = 2
+
+
+@dataclass(frozen=True)
+class Change:
+    subject: Subject
+    name: str
+    kind: Kind
+    # Numbers of nights. For a step, the last at the old level and the first at the new one.
+    # For a drift, its first and its last.
+    from_night: int
+    to_night: int
+    before: float
+    after: float
+    change_pct: float
+    low_pct: float
+    high_pct: float
+    # Later changes have brought the metric back.
+    is_undone: bool
+    differences: list[Difference]
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.subject.metric]
+
+    @property
+    def is_worse(self) -> bool:
+        return (self.change_pct > 0) != self.metric.higher_is_better
+
+    @property
+    def night(self) -> int:
+        """When it began."""
+        return self.from_night if self.kind is Kind.DRIFT else self.to_night
+
+    @property
+    def pct_a_night(self) -> float:
+        return percent(math.log1p(self.change_pct / 100) / (self.to_night - self.from_night))
+
+
+@dataclass(frozen=True)
+class LimitChange:
+    point_id: str
+    name: str
+    # The last night with the old limit, and the first with the new one.
+    from_night: int
+    to_night: int
+    before: Limit
+    after: Limit
+    differences: list[Difference]
 
 
 @dataclass
@@ -23,7 +75,7 @@ class Event:
     changes: list[Change] = field(default_factory=list)
     limits: list[LimitChange] = field(default_factory=list)
 
-    def takes(self, kind: Kind, from_night: int, to_night: int, leeway: int = 0) -> bool:
+    def takes(self, kind: Kind, from_night: int, to_night: int, leeway: int) -> bool:
         shared = min(self.to_night, to_night) - max(self.from_night, from_night)
         if kind is Kind.DRIFT:
             longer = max(self.to_night - self.from_night, to_night - from_night)

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from rpmabench import limits
 from rpmabench.compare import lapses
-from rpmabench.history.change import Change, LimitChange
 from rpmabench.history.changes import NIGHTS_MISSED, History
-from rpmabench.history.events import Event
+from rpmabench.history.events import Change, Event, LimitChange
 from rpmabench.history.setbacks import Setback
 from rpmabench.nights import fit
 from rpmabench.nights.fit import Kind
@@ -31,10 +30,6 @@ def one_line(text: str) -> str:
 
 def shortened(text: str) -> str:
     return text if len(text) <= MOST_CHARACTERS else text[: MOST_CHARACTERS - 1] + "…"
-
-
-def size(change: Change) -> str:
-    return f"{abs(change.change_pct):,.1f}% {'worse' if change.is_worse else 'better'}"
 
 
 def when(history: History, event: Event | Change) -> str:
@@ -107,7 +102,7 @@ def limit_words(change: LimitChange) -> str:
 
 
 def headline(change: Change) -> str:
-    return one_line(f"{size(change)}: {change.metric.title} of {change.name}")
+    return one_line(f"{size_range([change])}: {change.metric.title} of {change.name}")
 
 
 def setback_words(history: History, setback: Setback) -> str:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from rpmabench.history import changes, forms
-from rpmabench.history.change import Change
 from rpmabench.history.changes import History
-from rpmabench.history.events import VAGUE_NIGHTS, Event
+from rpmabench.history.events import VAGUE_NIGHTS, Change, Event
 from rpmabench.history.nights import Nights
 from rpmabench.nights.fit import Kind
 from rpmabench.results import differences
