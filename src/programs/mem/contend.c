@@ -125,7 +125,7 @@ void run_contend(const struct options *options, json_t *rows)
 			json_t *row = json_pack("{ss si si}", "copy", kinds[kind], "threads",
 						threads, "nvm_threads", job.nvm_threads);
 
-			if (!add_row(rows, row, threads, machine.cpu_count))
+			if (!add_row(rows, row, NULL, threads, machine.cpu_count))
 				break;
 			double sum = measure(&job, threads, row);
 

@@ -255,14 +255,14 @@ unsigned next_threads(const struct options *options, unsigned threads)
 		      threads < machine.core_count ? machine.core_count : machine.cpu_count);
 }
 
-bool add_row(json_t *rows, json_t *row, unsigned threads, unsigned cpus)
+bool add_row(json_t *rows, json_t *row, json_t *cause, unsigned threads, unsigned cpus)
 {
+	if (!cause && threads > cpus)
+		cause = json_sprintf("%u threads are over the node's CPU count, %u", threads, cpus);
+	if (cause)
+		json_object_set_new(row, "skipped", cause);
 	json_array_append_new(rows, row);
-	if (threads > cpus && !json_object_get(row, "skipped"))
-		json_object_set_new(row, "skipped",
-				    json_sprintf("%u threads are over the node's CPU count, %u",
-						 threads, cpus));
-	return !json_object_get(row, "skipped");
+	return !cause;
 }
 
 static void *start(void *argument)

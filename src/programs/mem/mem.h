@@ -94,8 +94,8 @@ size_t share_bytes(uint64_t bytes, unsigned shares);
 uint64_t past_cache_bytes(void);
 /* The next thread count of a sweep that starts from 0; 0 ends it. */
 unsigned next_threads(const struct options *options, unsigned threads);
-/* Adds a row; marks it skipped, and returns false, if there are fewer CPUs than threads. */
-bool add_row(json_t *rows, json_t *row, unsigned threads, unsigned cpus);
+/* Adds a row; marks it skipped, and returns false, if there is a cause or are too few CPUs. */
+bool add_row(json_t *rows, json_t *row, json_t *cause, unsigned threads, unsigned cpus);
 double now_s(void);
 
 struct worker {

@@ -41,13 +41,9 @@ static void measure(struct job *job)
 {
 	json_t *row = json_pack("{ss sI}", "method", job->method->name, "persist_bytes",
 				(json_int_t)job->record_bytes);
-	json_t *cause = why_unusable(job->method);
 
-	json_array_append_new(job->rows, row);
-	if (cause) {
-		json_object_set_new(row, "skipped", cause);
+	if (!add_row(job->rows, row, why_unusable(job->method), 1, machine.cpu_count))
 		return;
-	}
 	double time_ns = usual_ns(persist, job, BATCH_RECORDS, job->options->time_s);
 
 	if (*job->last != value_of(job->records) ||

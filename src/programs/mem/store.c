@@ -70,12 +70,9 @@ static void sweep(const struct options *options, struct job *job, const struct r
 					"durable", job->method->durable);
 		json_t *cause = why_unusable(job->method);
 
-		if (cause)
-			json_object_set_new(row, "skipped", cause);
-		else if (remote && machine.other_node < 0)
-			json_object_set_new(row, "skipped",
-					    json_string("there is no second NUMA node"));
-		if (!add_row(rows, row, job->threads,
+		if (!cause && remote && machine.other_node < 0)
+			cause = json_string("there is no second NUMA node");
+		if (!add_row(rows, row, cause, job->threads,
 			     remote ? machine.other_cpu_count : machine.cpu_count))
 			return;
 		job->share_bytes = share_bytes(region->size_bytes, job->threads);

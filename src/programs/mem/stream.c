@@ -73,11 +73,9 @@ static void sweep(const struct options *options, struct job *job, size_t array_b
 					streaming ? "non-temporal" : "ordinary", "threads", threads,
 					"cores", RB_MIN(threads, machine.core_count),
 					"by_stream_rules", array_bytes >= 4 * machine.cache_bytes);
+		json_t *cause = job->kernels ? NULL : json_string("the CPU lacks x86 instructions");
 
-		if (!job->kernels)
-			json_object_set_new(row, "skipped",
-					    json_string("the CPU lacks x86 instructions"));
-		if (!add_row(rows, row, threads, machine.cpu_count))
+		if (!add_row(rows, row, cause, threads, machine.cpu_count))
 			return;
 		job->share = share_bytes(array_bytes, threads) / sizeof(double);
 		job->more = true;
