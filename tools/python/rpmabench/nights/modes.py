@@ -6,12 +6,11 @@ after it fall onto those before it when they are shifted back.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from rpmabench.nights.noise import SMALLEST_VARIANCE, Floats
-from rpmabench.nights.series import Window
+from rpmabench.nights.series import Candidate, Window
 
 # All of these are empirical.
 FEWEST_STAYS, FEWEST_JUMPS = 6, 4
@@ -20,12 +19,8 @@ FEWEST_NIGHTS = 4
 JUMP, LEAST_STEP, SAME_MODE = 6, 7, 2.5
 # A night that has no other at its level counts as having this many.
 PSEUDOCOUNT = 0.3
-
-
-class ModeStep(NamedTuple):
-    night: float
-    # The logarithm of the likelihood that shifting back gains.
-    gain: float
+# In the logarithm of the likelihood that shifting back gains.
+SHIFT_PENALTY = 13
 
 
 def deviation(means: Floats) -> float | None:
@@ -56,7 +51,8 @@ def likelihood(means: Floats, within: float) -> float:
     return float(np.log(near.sum(axis=1) - 1 + PSEUDOCOUNT).sum())
 
 
-def best_shift(window: Window) -> ModeStep | None:
+def best_shift(window: Window) -> Candidate | None:
+    """The likeliest step, if it pays its penalty."""
     nights, means = window.series.nights, window.series.means
     if (within := deviation(means)) is None:
         return None
@@ -67,5 +63,6 @@ def best_shift(window: Window) -> ModeStep | None:
         size = size_of_step(means[:cut], means[cut:], within)
         if abs(size) > LEAST_STEP * within:
             shifted = np.concatenate([means[:cut], means[cut:] - size])
-            found.append(ModeStep(nights[cut], likelihood(shifted, within) - plain))
+            if (gain := likelihood(shifted, within) - plain - SHIFT_PENALTY) > 0:
+                found.append(Candidate((nights[cut],), gain))
     return max(found, key=lambda shift: shift.gain, default=None)

@@ -61,6 +61,14 @@ class Window(NamedTuple):
     last: float
 
 
+class Candidate(NamedTuple):
+    """A step, or one with its return."""
+
+    # The first night at each new level.
+    nights: tuple[float, ...]
+    gain: float
+
+
 def windows(series: Series, width: int) -> Iterator[Window]:
     """They overlap by half, and the last ends with the series."""
     count, edge = len(series), width // 4

@@ -9,14 +9,13 @@ is looked for as a pair (circular binary segmentation, Olshen and others, 2004).
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from rpmabench.nights import modes, noise, wander
 from rpmabench.nights.noise import Floats
-from rpmabench.nights.series import Series, Window, windows
+from rpmabench.nights.series import Candidate, Series, Window, windows
 from rpmabench.nights.wander import Criterion
 
 FEWEST_NIGHTS = 5
@@ -28,18 +27,10 @@ LASTING = 7
 NEAR_NIGHTS, FAR_NIGHTS = 48, 192
 # Empirical, in deviance over the best wander.
 STEP_PENALTY, RETURN_PENALTY = 9, 8
-# Empirical, in the logarithm of the likelihood, for a series with several modes.
-SHIFT_PENALTY = 13
 # Empirical: the level of the runs test that tells a step from visits to a mode.
 VISIT_ALPHA = 1e-4
 # Those with a slope or a wander, each of which gives luck another try.
 OTHER_FITS = 2 * len(wander.VARIANCE_RATIOS) - 1
-
-
-class Candidate(NamedTuple):
-    # The first night at each new level.
-    nights: tuple[float, ...]
-    gain: float
 
 
 def explained_squares(window: Window) -> Floats:
@@ -115,19 +106,13 @@ def in_window(whole: Window, criterion: Criterion) -> Iterator[Candidate]:
             yield Candidate(tuple(series.nights[[start, end] if is_pair else [start]]), gain)
 
 
-def among_modes(series: Series) -> Iterator[Candidate]:
-    for window in windows(series, NEAR_NIGHTS):
-        if (shift := modes.best_shift(window)) and shift.gain > SHIFT_PENALTY:
-            yield Candidate((shift.night,), shift.gain - SHIFT_PENALTY)
-
-
 def surest(series: Series, criterion: Criterion) -> Candidate | None:
     if len(series) < FEWEST_NIGHTS:
         return None
     for width in (NEAR_NIGHTS, FAR_NIGHTS) if len(series) > NEAR_NIGHTS else (NEAR_NIGHTS,):
         found = [own for window in windows(series, width) for own in in_window(window, criterion)]
         if width == NEAR_NIGHTS and not found:
-            found = list(among_modes(series))
+            found = list(filter(None, map(modes.best_shift, windows(series, NEAR_NIGHTS))))
         if found:
             return max(found, key=lambda own: own.gain)
     return None
@@ -137,8 +122,8 @@ def best_row(series: Series, start: int, cut: int, end: int) -> int:
     """Means place a step badly among several modes, so those have the last word."""
     start, end = max(start, cut - NEAR_NIGHTS // 2), min(end, cut + NEAR_NIGHTS // 2)
     window = Window(series[start:end], -math.inf, math.inf)
-    if (shift := modes.best_shift(window)) and shift.gain > SHIFT_PENALTY:
-        return int(np.searchsorted(series.nights, shift.night))
+    if shift := modes.best_shift(window):
+        return int(np.searchsorted(series.nights, shift.nights[0]))
     return cut
 
 
