@@ -2,7 +2,6 @@
 """Lines and their words as columns, so that no Python runs for each line."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -95,13 +94,7 @@ class Words:
         kept = np.flatnonzero(keep)
         return Words(self.lines.where(kept), self.edges, self.first[kept], self.count[kept])
 
-    @cached_property
-    def least_count(self) -> int:
-        return int(self.count.min()) if len(self.count) else 0
-
     def edge_of(self, position: int) -> Ints:
-        if 0 <= position < self.least_count:
-            return 2 * (self.first + position)
         if position < 0:
             word, exists = self.first + self.count + position, self.count >= -position
         else:
