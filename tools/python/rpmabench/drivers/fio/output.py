@@ -94,19 +94,28 @@ def ios_of(stats: Node) -> int:
     return round((stats.measured("iops") or 0) * (stats.measured("runtime") or 0) / 1000)
 
 
+def rates_of(stats: Node, job: Node) -> tuple[float, float, float]:
+    """IOPS, bytes a second, and the milliseconds that they are over. fio counts the reads that
+    check a job of writes (verify_backlog), and does not time them: they share the writes' time."""
+    own_ms = stats.measured("runtime") or 0
+    if not own_ms and (shared_ms := job.get(Direction.WRITE, {}).measured("runtime")):
+        moved_bytes = stats.measured("io_bytes") or 0
+        return 1000 * ios_of(stats) / shared_ms, 1000 * moved_bytes / shared_ms, shared_ms
+    bytes_per_s = stats.measured("bw_bytes") or (stats.measured("bw") or 0) * 1024
+    return stats.measured("iops") or 0, bytes_per_s, own_ms
+
+
 def parts_of(job: Node, directions: Iterable[str], phase: int = 0) -> list[Part]:
     parts = []
     for direction in directions:
         stats = job[direction]
         if not (ios := ios_of(stats)):
             continue
-        iops = stats.measured("iops")
-        bytes_per_s = stats.measured("bw_bytes") or (stats.measured("bw") or 0) * 1024
+        iops, bytes_per_s, runtime = rates_of(stats, job)
         if not iops or not bytes_per_s:
             kind = "I/O" if direction == MIXED else direction
             raise Unusable(f"fio gives no rate for its {ios:,} {kind}s; raise runtime")
         latencies = {name: latency_of(stats, name) for name in LATENCIES}
-        runtime = stats.measured("runtime") or 0
         parts.append(Part(direction, ios, iops, bytes_per_s, latencies, runtime, phase))
     return parts
 
