@@ -263,7 +263,7 @@ def test_a_tier_that_the_target_lacks_is_skipped(tier):
 def test_a_suite_falls_back_on_dram_and_says_so(name):
     def expanded(has_pmem, **settings):
         suite = suite_file.load(name, Choices(True, settings=settings, has_pmem=has_pmem))
-        said = {suite_file.ON_DRAM in figure.note for figure in suite.figures}
+        said = {suite_file.STAND_INS["dram"] in figure.note for figure in suite.figures}
         return {point.memory for point in suite.points.values()}, said
 
     assert expanded(True) == ({"pmem"}, {False})

@@ -21,6 +21,7 @@ from rpmabench.model.suite import Suite
 from rpmabench.plan import alternatives, resume, running
 from rpmabench.plan.following import Following
 from rpmabench.results import any_folder, differences, privacy
+from rpmabench.suite import suite_file
 from rpmabench.util import inputs
 from rpmabench.util.inputs import CheckFailed, InputError
 
@@ -118,8 +119,11 @@ def contenders_of(options: argparse.Namespace) -> list[Contender]:
     suites = [suite_options.suite_of(own) for own in own_options]
     pairs = [suite_options.pair_for(own, *suites) for own in own_options]
     if not all(pair.has_pmem for pair in pairs):
-        options.has_pmem = False
-        suites = list(map(suite_options.without_pmem, own_options, suites))
+        options.has_pmem, options.has_disk = False, suite_file.have_disks(pairs)
+        suites = [
+            suite_options.without_pmem(own, suite, *pairs)
+            for own, suite in zip(own_options, suites, strict=True)
+        ]
     check_settings_matter(options, suites)
     contenders, tags = [], suite_options.tags_of(options)
     for side, own, suite, pair in zip(SIDES, own_options, suites, pairs, strict=True):

@@ -28,7 +28,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("suite", nargs="?", metavar="SUITE", help=f"a suite file, or one of: {shipped_suites()}")
     add_pair_options(parser)
     # Until the pair is known.
-    parser.set_defaults(has_pmem=True)
+    parser.set_defaults(has_pmem=True, has_disk=False)
     add("--out", type=Path, metavar="DIR", help="the result folder")
     add("--quick", action="store_true", help="shorter times and thinner axes")
     add("--only", action="append", default=[], metavar="FIGURES", help="such as 1,4-6")
@@ -75,9 +75,8 @@ def suite_of(options: argparse.Namespace, more: Mapping[str, str] | None = None)
         settings[Point.server_template.name] = options.server
     if options.client and options.sweep:
         settings[Point.template.name] = options.client
-    choices = suite_file.Choices(
-        options.quick, figure_names(",".join(options.only)), settings, has_pmem=options.has_pmem
-    )
+    only = figure_names(",".join(options.only))
+    choices = suite_file.Choices(options.quick, only, settings, options.has_pmem, options.has_disk)
     sweeps = parsing.assignments(options.sweep, "--sweep")
     if options.suite:
         return suite_file.load(options.suite, replace(choices, sweeps=sweeps))
@@ -111,19 +110,19 @@ def pair_for(options: argparse.Namespace, *suites: Suite) -> Pair:
     return replace(pair, may_cut_power=options.cut_power)
 
 
-def without_pmem(options: argparse.Namespace, suite: Suite) -> Suite:
-    """The suite for a pair that has none. From here on, the options stand for that."""
-    options.has_pmem = False
-    on_dram = suite_of(options)
-    if on_dram.points.keys() != suite.points.keys():
-        say_on_dram()
-    return on_dram
+def without_pmem(options: argparse.Namespace, suite: Suite, *pairs: Pair) -> Suite:
+    """The suite for pairs that have none. From here on, the options stand for that."""
+    options.has_pmem, options.has_disk = False, suite_file.have_disks(pairs)
+    fitted = suite_of(options)
+    if fitted.points.keys() != suite.points.keys():
+        say_once(suite_file.STAND_INS[suite_file.Choices(has_disk=options.has_disk).stand_in])
+    return fitted
 
 
 @cache
-def say_on_dram() -> None:
-    """Once, though `ab` has two suites."""
-    print(suite_file.ON_DRAM, file=sys.stderr)
+def say_once(sentence: str) -> None:
+    """`ab` has two suites."""
+    print(sentence, file=sys.stderr)
 
 
 def tags_of(options: argparse.Namespace) -> dict[str, str]:

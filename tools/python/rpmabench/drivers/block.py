@@ -9,22 +9,30 @@ from rpmabench.drivers.fio import FioDriver, claims, jobfile, own_job
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import workload
 from rpmabench.model.durability import Writes
-from rpmabench.model.facts import HostFacts
 from rpmabench.model.media import Memory
 from rpmabench.model.methods import Method
 from rpmabench.model.pair import Host, Target
 from rpmabench.model.plan import Ending
-from rpmabench.model.point import Point
+from rpmabench.model.point import AnySetting, Point
 from rpmabench.model.rig import Rig
+from rpmabench.model.terms import NvmeFabric
 from rpmabench.util import inputs
 from rpmabench.util.inputs import InputError
 
 # The block size of a file that nvmet exports.
 FILE_BLOCK_BYTES = 4096
+# The least that any drive reads or writes.
+SECTOR_BYTES = 512
+
+
+def is_in_blocks(point: Point, block_bytes: int) -> bool:
+    streams = workload.streams_of(point.streams) if point.streams else []
+    sizes = [point.block_size_bytes, *(stream.size_bytes for stream in streams)]
+    return all(size % block_bytes == 0 for size in sizes)
 
 
 class Block(FioDriver):
-    settings = fio.COMMON_SETTINGS
+    settings: tuple[AnySetting, ...] = fio.COMMON_SETTINGS
     template = "block"
     pair_variables = ("ioengine", "filename", "size", "direct")
     method: Method
@@ -40,15 +48,20 @@ class Block(FioDriver):
     def check_point(self, point: Point) -> None:
         if point.cpu_load_pct or point.local_threads:
             raise Unavailable("cpu_load and local_threads work only with rpmabench's own engines")
-        if point.offered_iops:
-            raise Unavailable("offered_iops works only with rpmabench's own engines")
+        text = point.template_text
+        if point.offered_iops and text and "ioengine" not in jobfile.variables_in(text):
+            raise Unavailable("offered_iops needs ioengine=${ioengine} in the job file")
+        may_be_buffered = text or point.values.get("direct") == 0
+        needs_sectors = point.memory.record.is_drive and not may_be_buffered
+        if needs_sectors and not is_in_blocks(point, SECTOR_BYTES):
+            raise Unavailable(f"fio's own engines give a drive only multiples of {SECTOR_BYTES} B")
 
     def job_file(self, point: Point, engine: str, filename: str, size_bytes: int) -> dict[str, str]:
-        options = fio.client_options(point)
+        options = fio.offer_options(point, 1) | fio.client_options(point)
         variables = fio.point_variables(point) | {"filename": filename, "size": size_bytes}
         variables["direct"] = int(engine != Memory.DEVDAX.record.local_engine)  # no O_DIRECT there
         variables["sync"] = options.get("sync", 1)
-        if point.streams:
+        if point.streams or "arrival_rate" in options:
             options["streams_engine"], engine = engine, "rpmabench_streams"
         template = point.template_text or jobfile.shipped(self.template)
         variables["ioengine"] = engine
@@ -95,7 +108,8 @@ class Direct(Block):
         if kind.record.is_only_mapped:
             size_bytes = mappable_bytes(size_bytes, rig)
         elif kind.record.is_folder:
-            # fio's libpmem engine does no I/O past the end that a file has when it starts.
+            # fio's libpmem engine does no I/O past the end that a file has when it starts, and
+            # on a disk, a first write would also commit the file system's records.
             given["fill_bytes"] = size_bytes
         files = self.job_file(point, kind.record.local_engine, fio.path_for_fio(path), size_bytes)
         if point.template:
@@ -107,43 +121,35 @@ class Direct(Block):
         return Work([client], kind, self.longest_s(point, files))
 
 
-def lacks_module(role: str, host: HostFacts, module: str) -> str:
-    cause = f"the {role}'s kernel lacks the module {module}"
-    return f"{cause}; install OFED with --with-nvmf" if host.software.is_ofed else cause
-
-
-def check_fabric(rig: Rig) -> None:
-    initiator, target = rig.of(rig.pair.initiator), rig.of(rig.pair.target)
-    needs = {
-        "NVMe-oF needs root or sudo -n on the initiator": initiator.is_privileged,
-        "NVMe-oF needs root or sudo -n on the target": target.is_privileged,
-        lacks_module("initiator", initiator, "nvme_rdma"): initiator.software.has_nvme_rdma,
-        lacks_module("target", target, "nvmet_rdma"): target.software.has_nvmet_rdma,
-    }
-    for cause, is_met in needs.items():
-        if not is_met:
-            raise Unavailable(cause)
+def check_fabric(fabric: NvmeFabric, rig: Rig) -> None:
+    modules = (rig.pair.initiator, f"nvme_{fabric}"), (rig.pair.target, f"nvmet_{fabric}")
+    for host, module in modules:
+        facts = rig.of(host)
+        if not facts.is_privileged:
+            raise Unavailable(f"NVMe-oF needs root or sudo -n on the {host.name}")
+        if not facts.software.has(module):
+            fix = "; install OFED with --with-nvmf" if facts.software.is_ofed else ""
+            raise Unavailable(f"the {host.name}'s kernel lacks the module {module}{fix}")
 
 
 class Nvmeof(Block):
     method = Method.NVMEOF
+    settings = (*Block.settings, Point.fabric)
     programs = ("nvme",)
     package = "nvme-cli"
 
     def check_point(self, point: Point) -> None:
         super().check_point(point)
-        streams = workload.streams_of(point.streams) if point.streams else []
-        sizes = [point.block_size_bytes, *(stream.size_bytes for stream in streams)]
-        whole_blocks = all(size % FILE_BLOCK_BYTES == 0 for size in sizes)
+        whole_blocks = is_in_blocks(point, FILE_BLOCK_BYTES)
         medium = point.memory.among((), needs_file=True).record
         if medium.is_only_mapped or (medium.is_folder and not whole_blocks):
-            raise Unavailable("NVMe-oF needs a block device, or fsdax and multiples of 4 KiB")
+            raise Unavailable("NVMe-oF needs a block device, or a folder and multiples of 4 KiB")
 
     def prepare(self, point: Point, rig: Rig) -> Work:
         self.check_point(point)
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target, needs_file=True)
-        check_fabric(rig)
+        check_fabric(point.fabric, rig)
         self.check_programs(rig, [rig.pair.initiator])
         check_engine("libaio", rig, rig.pair.initiator)
         size_bytes = base.share_bytes(point.size_bytes * point.threads, 1, target)
@@ -152,6 +158,7 @@ class Nvmeof(Block):
             own_job.check_paths(point.template, files["client.fio"], kind, None)
         # The export admits only a host of this id, which no stranger can guess.
         both: dict[str, object] = {"address": target.address, "host_id": uuid.uuid4()}
+        both["trtype"] = point.known(Point.fabric)
         given = both | {
             "fabric": "target",
             "export": target.path_of(kind),

@@ -253,6 +253,8 @@ class Mem(Driver):
         return point.runtime_s
 
     def check_point(self, point: Point) -> None:
+        if point.memory.record.is_drive:
+            raise Unavailable("mem measures memory; for a drive, give method=direct")
         if point.pool and point.memory.record.is_ram:
             raise Unavailable("a pool needs a file, and cannot be in DRAM")
 

@@ -27,7 +27,18 @@ from rpmabench.model.setting import (
     one_of,
 )
 from rpmabench.model.sizing import read_rate
-from rpmabench.model.terms import Commit, Ddio, Fault, Flush, MemTest, Polling, Tier, Transport
+from rpmabench.model.terms import (
+    Commit,
+    Ddio,
+    Fault,
+    Flush,
+    FlushReads,
+    MemTest,
+    NvmeFabric,
+    Polling,
+    Tier,
+    Transport,
+)
 from rpmabench.util import inputs
 from rpmabench.util.document import Node
 
@@ -54,6 +65,8 @@ class Wishes:
 
     # The point is about DDIO's state, and does not merely have a default for it.
     ddio: bool = False
+    # It is skipped on a pair where its method is not known to be correct.
+    correct_method: bool = False
     # How long perftest runs, if no number of iterations was given.
     duration_s: float | None = None
     # It ends as soon as it is steady, within this.
@@ -98,6 +111,8 @@ class Point:
     tos = Setting(between(0, 255), None, int, job=Job.BOTH)
     split = Setting(fio_value, None, None, job=Job.CLIENT)
     native_flush = Setting(fio_value, None, None, job=Job.CLIENT)
+    flush_reads = Setting(member_of(FlushReads), FlushReads.WRITTEN, FlushReads, job=Job.CLIENT)
+    fabric = Setting(member_of(NvmeFabric), NvmeFabric.RDMA, NvmeFabric)
     tier = Setting(member_of(Tier), None, Tier)
     huge_pages = Setting(fio_value, None, None, job=Job.SERVER)
     peer_timeout = Setting(fio_value, None, None, job=Job.BOTH)

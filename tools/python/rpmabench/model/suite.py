@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A suite once it is expanded: its points, and the figures that draw them."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Set
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -126,11 +126,16 @@ class Suite:
         return replace(self, figures=tuple(figures.values()), points=points, added=added)
 
     def as_planned(self) -> "Suite":
-        if not self.added:
+        return self.without(self.added)
+
+    def without(self, left_out: Set[str]) -> "Suite":
+        if not left_out:
             return self
-        points = {name: point for name, point in self.points.items() if name not in self.added}
+        points = {name: point for name, point in self.points.items() if name not in left_out}
         figures = [own for figure in self.figures if (own := figure.only(points)).series]
-        return replace(self, figures=tuple(figures), points=points, added=frozenset())
+        return replace(
+            self, figures=tuple(figures), points=points, added=self.added.difference(left_out)
+        )
 
     def to_json(self) -> dict[str, object]:
         stored: dict[str, object] = {

@@ -35,6 +35,18 @@ class Flush(StrEnum):
     NONE = "none"
 
 
+class FlushReads(StrEnum):
+    """Which word a card's flush reads back."""
+
+    WRITTEN = "written"
+    ELSEWHERE = "elsewhere"
+
+
+class NvmeFabric(StrEnum):
+    RDMA = "rdma"
+    TCP = "tcp"
+
+
 class Polling(StrEnum):
     SLEEP = "0"
     SPIN = "1"

@@ -11,6 +11,7 @@ from rpmabench.drivers.base import Output, is_client, is_server
 from rpmabench.model.measurement import CpuSpan, Event, Happening, Second
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import Point
+from rpmabench.model.terms import NvmeFabric
 from rpmabench.results import counters, events, samples, seconds
 from rpmabench.results.events import Told
 from rpmabench.results.samples import CpuSample
@@ -105,7 +106,7 @@ def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
         if event.kind in (Happening.FAULT, Happening.LOST) and name in sides:
             sides[name] = replace(sides[name], cpu=[])
     values = cpu_values(sides, runtime_s, "initiator" if crosses_link else "target")
-    if crosses_link:
+    if crosses_link and ran.fabric is NvmeFabric.RDMA:
         hosts = [own for name, own in sides.items() if name not in SECOND_ON_ITS_HOST]
         values |= counters.values_of([own.counter_changes for own in hosts])
     wire = sum((own.wire for own in clients), Counter[str]())

@@ -14,6 +14,7 @@ from rpmabench.drivers import ALIASES
 from rpmabench.model import workload
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import CAPACITY, METRICS
+from rpmabench.model.pair import Pair
 from rpmabench.model.point import Point
 from rpmabench.model.setting import read_flag
 from rpmabench.model.sizing import Question
@@ -27,13 +28,19 @@ from rpmabench.util.inputs import InputError
 
 MAX_POINTS = 100_000
 QUICK_STEPS = 4
-SUITE_KEYS = ["title", "reference", "dram_without_pmem", "bisect", "report"]
+SUITE_KEYS = ["title", "reference", "dram_without_pmem", "correct_only", "bisect", "report"]
 SUITE_KEYS += ["defaults", "quick", "axes", "series", "figure"]
 FIGURE_KEYS = ["id", "title", "note", "kind", "metrics", "axis", "by", "series", "set", "quick"]
 BUILT_IN_AXES = ["round", "step", "stream"]
 POINT_METRICS = [name for name in METRICS if name != CAPACITY]
 QUICK_SWEEP = {"runtime": 1, "ramp_time": 0, "size": "8M", "iterations": 500}
-ON_DRAM = "The pair has no PMem, so this runs on the target's DRAM, which a power cut empties."
+# What is said of each memory that takes the place of PMem.
+STAND_INS = {
+    Memory.DISK: "The pair has no PMem, so this runs on the target's disk, with the methods that "
+    "can write to one.",
+    Memory.DRAM: "The pair has no PMem, so this runs on the target's DRAM, which a power cut "
+    "empties.",
+}
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,18 @@ class Choices:
     settings: Mapping[str, str] = field(default_factory=dict)
     # Of the pair's first target.
     has_pmem: bool = True
+    # Of all its targets.
+    has_disk: bool = False
     # By setting: values, with commas between them, for a suite's axis.
     sweeps: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def stand_in(self) -> Memory:
+        return Memory.DISK if self.has_disk else Memory.DRAM
+
+
+def have_disks(pairs: Sequence[Pair]) -> bool:
+    return {Memory.DISK in target.memory for pair in pairs for target in pair.targets} == {True}
 
 
 def thinned(ticks: list[Tick]) -> list[Tick]:
@@ -84,9 +101,10 @@ class Expansion:
         self.defaults = self.with_quick(tables, "defaults", source)
         overrides = without_question(dict(choices.settings), "--set")
         self.overrides = self.reader.read(overrides, "--set", Path())
-        self.is_on_dram = self.falls_back_on_dram()
-        if self.is_on_dram:
-            self.defaults[Point.memory.name] = Memory.DRAM
+        self.stand_in = choices.stand_in if self.falls_back() else None
+        if self.stand_in:
+            self.defaults[Point.memory.name] = self.stand_in
+        self.correct_only = self.flag("correct_only")
         self.untaken = Untaken()
         self.untaken.expect_each("--set", self.overrides)
         self.series = {
@@ -119,7 +137,7 @@ class Expansion:
     def flag(self, key: str) -> bool:
         return read_flag(self.document.get(key, False), f"{self.source}: {key}")
 
-    def falls_back_on_dram(self) -> bool:
+    def falls_back(self) -> bool:
         """Never in the place of a memory that someone has named."""
         allowed = self.flag("dram_without_pmem")
         swept = (canonical_key(name, "--sweep") for name in self.choices.sweeps)
@@ -184,6 +202,8 @@ class Expansion:
     def add_point(self, settings: Given, where: str) -> str:
         given = Point(settings)
         point = drivers.completed(given, where)
+        if self.correct_only:
+            point = replace(point, wishes=replace(point.wishes, correct_method=True))
         self.untaken.offer(given)
         name = point.make_id()
         if name not in self.points or not self.points[name].wishes.ddio:
@@ -238,16 +258,21 @@ class Expansion:
         by = chosen("by", [], axes)
         own = self.with_quick(figure, "set", where)
         series = []
-        for family in chosen("series", list(self.series), list(self.series)) or [""]:
+        families = chosen("series", list(self.series), list(self.series)) or [""]
+        for family in families:
             base = self.defaults | self.series.get(family, {}) | own | self.overrides
             series += self.lines(self.series_name(family), base, axis, by, where)
         series = self.without_copies(series)
         note = inputs.text(figure.get("note", ""), f"{where}: note")
+        named = (Point.memory.name in self.series.get(family, {}) | own for family in families)
+        is_swept = axis in self.axes and self.axes[axis].sets(Point.memory.name)
+        if self.stand_in and not (is_swept or all(named)):
+            note = f"{note} {STAND_INS[self.stand_in]}".strip()
         kind = inputs.choose(figure.get("kind", FigureKind.LINES), FigureKind, f"{where}: kind")
         return Figure(
             id=name,
             title=inputs.text(figure.get("title", ""), f"{where}: title"),
-            note=f"{note} {ON_DRAM}".strip() if self.is_on_dram else note,
+            note=note,
             kind=FigureKind(kind),
             metrics=tuple(chosen("metrics", ["lat_mean_us", "bw_gbit_s"], POINT_METRICS)),
             axis=self.axes[axis].key if axis in self.axes else axis,
@@ -275,6 +300,16 @@ def expand(document: dict[str, Any], source: str, base: Path, choices: Choices) 
     return suite_of(expansion)
 
 
+def without_misfits(suite: Suite) -> Suite:
+    """Less the methods that cannot write to its memory. If that is all, they stay, to say why."""
+    misfits = {
+        name
+        for name, point in suite.points.items()
+        if point.persistency.record.obstacle_on(point.memory)
+    }
+    return suite if len(misfits) == len(suite.points) else suite.without(misfits)
+
+
 def suite_of(expansion: Expansion) -> Suite:
     document, source, choices = expansion.document, expansion.source, expansion.choices
     figures = expansion.figures()
@@ -282,7 +317,7 @@ def suite_of(expansion: Expansion) -> Suite:
     expansion.untaken.refuse()
     title = inputs.text(document.get("title", Path(source).stem), f"{source}: title")
     suite = Suite(
-        title=f"{title}, on DRAM" if expansion.is_on_dram else title,
+        title=f"{title}, on {expansion.stand_in.record.title}" if expansion.stand_in else title,
         reference=inputs.text(document.get("reference", ""), f"{source}: reference"),
         quick=choices.quick,
         figures=figures,
@@ -296,7 +331,7 @@ def suite_of(expansion: Expansion) -> Suite:
             "--set: budget, need and percentile need a figure whose axis is offered_iops; "
             "run the suite 'capacity', or give --sweep offered_iops=10k,20k,40k first"
         )
-    return suite
+    return without_misfits(suite) if expansion.stand_in else suite
 
 
 def load(name: str, choices: Choices) -> Suite:

@@ -144,6 +144,17 @@ def own_client(point: Point) -> JobFiles:
     return JobFiles.of({"client.fio": text})
 
 
+def offer_options(point: Point, initiators: int) -> Options:
+    """Each job's share of the offered load. An open loop has a service time too, in clat."""
+    options: Options = {}
+    if point.offered_iops:
+        threads = claims.thread_count(own_client(point).clients) or point.threads
+        options["arrival_rate"] = f"{point.offered_iops / (threads * initiators):.12g}"
+    if point.offered_iops or "arrival_rate" in point.values:
+        options["disable_clat"] = 0
+    return options
+
+
 def command(point: Point, *arguments: str) -> list[str]:
     return [point.fio or "fio", "--output-format=json+", *arguments]
 

@@ -50,16 +50,21 @@ class JobFiles:
     clients: Sequence[Job]
     servers: Sequence[Job]
     initiators: int = 1
+    # Any target's server is told that it has eADR.
+    declares_eadr: bool = False
 
     @staticmethod
     def of(files: Mapping[str, str]) -> "JobFiles":
         """The files of several initiators differ only in their ports and seeds."""
         texts = [text for name, text in files.items() if name.startswith("client")] or [""]
         clients = [job for job in jobfile.parse(texts[0]) if job.engine != "cpuio"]
-        servers = jobfile.parse(files.get("server.fio", ""))
-        return JobFiles(
-            clients, [job for job in servers if job.engine in SERVER_ENGINES], len(texts)
-        )
+        servers = {
+            name: [job for job in jobfile.parse(text) if job.engine in SERVER_ENGINES]
+            for name, text in files.items()
+            if name.startswith("server")
+        }
+        declares_eadr = any(job.is_on("eadr") for own in servers.values() for job in own)
+        return JobFiles(clients, servers.get("server.fio", []), len(texts), declares_eadr)
 
 
 def common(jobs: Sequence[Job], value: Callable[[Job], T | None]) -> T | None:
@@ -226,7 +231,7 @@ def rpma_writes(files: JobFiles, target: Target | None, linked: Memory | None) -
     ]
     method = most_demanding([persistency_of(job) for job in writers])
     copies = min(quorum_of(job) or replicas_of(job) or 1 for job in writers)
-    return Writes(weakest(promises), method, memory, copies)
+    return Writes(weakest(promises), method, memory, copies, files.declares_eadr)
 
 
 def block_writes(

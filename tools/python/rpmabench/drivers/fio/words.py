@@ -5,7 +5,7 @@ from rpmabench.drivers.base import Words
 from rpmabench.model.methods import WRITE_METHODS, Flusher
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Polling
+from rpmabench.model.terms import NvmeFabric, Polling
 
 PATTERNS = {
     "read": "sequential reads",
@@ -23,6 +23,8 @@ def name_of(point: Point) -> str:
     method = point.known(Point.method)
     if method is None:
         return str(point.values.get("engine", point.tool))
+    if point.fabric is NvmeFabric.TCP:
+        return "NVMe/TCP"
     polling = point.known(Point.busy_wait_polling) if method.record.flusher is Flusher.CPU else None
     return method.record.title + (POLLING_SUFFIXES[polling] if polling else "")
 

@@ -9,7 +9,8 @@ from rpmabench.drivers.base import HUGE_PAGE_BYTES, Output, Reading, Unavailable
 from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile, own_job
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.drivers.rpma import failover, logs, own_server, tiers
-from rpmabench.model.durability import Writes
+from rpmabench.model import durability
+from rpmabench.model.durability import DdioState, Doubt, Writes
 from rpmabench.model.media import Memory, is_ram
 from rpmabench.model.methods import Flusher, Need
 from rpmabench.model.metrics import Values
@@ -26,6 +27,7 @@ BASE_PORT = 7204
 MAX_THREADS = 64
 FILL_DEPTH = 32
 SLOWEST_FILL_BYTES_S = 10 << 20
+DECLARATIONS = {Doubt.DDIO_DECLARED, Doubt.EADR_DECLARED}
 PAIR_VARIABLES = (
     *("serverip", "filename", "filename_format", "size"),
     *("direct_write_to_pmem", "cores_per_socket"),
@@ -59,10 +61,11 @@ def with_engine_of(template: str, point: Point, given: Point) -> Point:
 
 
 def with_method_defaults(point: Point) -> Point:
-    """Only a server that flushes has a way to poll. DDIO stays on unless it would lose writes."""
+    """Only a server that flushes has a way to poll, and only a card's flush reads. DDIO stays on
+    unless it would lose writes."""
     point = point.unless_given(Point.flush, Flush.BATCH)
     if point.flusher is Flusher.CPU:
-        point = point.unless_given(Point.busy_wait_polling, Polling.SPIN)
+        point = point.unless_given(Point.busy_wait_polling, Polling.SPIN).without(Point.flush_reads)
     else:
         point = point.without(Point.busy_wait_polling)
     minds_ddio = point.persistency.record.asks_for(Need.NO_VOLATILE_CACHE)
@@ -78,6 +81,18 @@ def check_memory(kind: Memory, rig: Rig) -> None:
             raise Unavailable(
                 f"{kind.record.title} needs on-demand paging, which the {target.name} lacks"
             )
+
+
+def check_correct(point: Point, writes: Writes, rig: Rig) -> None:
+    """The user's word counts here. On RAM, no method has anything to keep."""
+    if is_ram(writes.memory):
+        return
+    for target in rig.pair.targets:
+        ddio = DdioState.of(target, rig.of(target), point.ddio or Ddio.ON)
+        doubts = durability.method_doubts(writes, ddio, rig.of(target)) - DECLARATIONS
+        if doubt := next((doubt for doubt in Doubt if doubt in doubts), None):
+            method = point.persistency.record.title
+            raise Unavailable(f"{method} is not known to be correct here: {doubt.value}")
 
 
 def target_variables(
@@ -109,6 +124,8 @@ def server(
         **fio.options_for(point, Job.SERVER),
     }
     options |= admitting
+    if target.declares_eadr and kind and kind.record.is_pmem and not point.fio:
+        options["eadr"] = 1
     if point.server_template_text:
         return own_server.side(point, rig, point.server_template_text, variables, options, given)
     expendable = failover.can_lose_a_target(point)
@@ -145,17 +162,6 @@ def local_load(point: Point, rig: Rig, kind: Memory, size_bytes: int, jobs: int)
     return base.job_side(rig, "load", rig.pair.target, command, ready=1, ending=Ending.STOP)
 
 
-def offer_options(point: Point, initiators: int) -> Options:
-    """Each job's share of the offered load. An open loop has a service time too, in clat."""
-    options: Options = {}
-    if point.offered_iops:
-        threads = claims.thread_count(fio.own_client(point).clients) or point.threads
-        options["arrival_rate"] = f"{point.offered_iops / (threads * initiators):.12g}"
-    if point.offered_iops or "arrival_rate" in point.values:
-        options["disable_clat"] = 0
-    return options
-
-
 def own_seed(options: Options, initiator: int) -> Options:
     """With one seed, all initiators' I/Os would arrive at the same moments."""
     seed = options.get("randseed", 1)
@@ -175,7 +181,7 @@ def filler(point: Point, rig: Rig, variables: Options, size_bytes: int) -> Side:
 
 
 def clients(point: Point, rig: Rig, variables: Options) -> list[Side]:
-    options = offer_options(point, len(rig.pair.initiators)) | fio.client_options(point)
+    options = fio.offer_options(point, len(rig.pair.initiators)) | fio.client_options(point)
     options |= fio.overwriting(point, rig)
     if point.fault:
         options["counters"] = 1  # so that the client times its pauses
@@ -204,7 +210,7 @@ class Rpma(FioDriver):
     settings = (
         *fio.COMMON_SETTINGS,
         *(Point.flush, Point.busy_wait_polling, Point.transport, Point.tos),
-        *(Point.split, Point.native_flush, Point.huge_pages),
+        *(Point.split, Point.native_flush, Point.flush_reads, Point.huge_pages),
         *(Point.mode, Point.commit, Point.targets, Point.quorum, Point.busy_targets),
         *(Point.server_template, Point.server_template_text, Point.memory_node, Point.tier),
         *failover.SETTINGS,
@@ -243,6 +249,8 @@ class Rpma(FioDriver):
         failover.check_point(point)
         if point.local_threads and point.server_template:
             raise Unavailable("local_threads needs rpmabench's own server, to keep clear of it")
+        if point.local_threads and point.memory.record.is_drive:
+            raise Unavailable("local_threads store to memory, and a drive is not mapped")
 
     def prepare(self, point: Point, rig: Rig) -> Work:
         self.check_point(point)
@@ -275,7 +283,10 @@ class Rpma(FioDriver):
                 raise Unavailable(f"the target does not tell its {unknown.pop()}")
         notes = {} if point.tos is None else {"tos": point.tos}
         filling_s = size_bytes / SLOWEST_FILL_BYTES_S if point.reopen else 0
-        return Work(sides, kind, self.longest_s(point, sides[-1].files) + filling_s, notes, fault)
+        work = Work(sides, kind, self.longest_s(point, sides[-1].files) + filling_s, notes, fault)
+        if point.wishes.correct_method and (writes := self.planned_writes(work, rig.pair.target)):
+            check_correct(point, writes, rig)
+        return work
 
     def words(self, ran: Point, values: Values) -> Words:
         return replace(super().words(ran, values), note=failover.sentence(ran))
