@@ -81,7 +81,8 @@ int rb_responder_read(struct rb_responder *responder, const struct rb_completion
 	if (rb_request_decode(message, completion->bytes, &responder->terms, size_bytes, request,
 			      &responder->error))
 		return -1;
-	responder->said_goodbye |= !request->count;
+	if (RB_UNLIKELY(!request->count))
+		responder->said_goodbye = true;
 	return 0;
 }
 
@@ -159,7 +160,7 @@ static int store_tail(struct rb_responder *responder, struct rb_tail tail)
 }
 
 /* A tail may become durable as soon as it is stored, so its records are drained first. */
-static int store_tails(struct rb_responder *responder)
+static RB_OUT_OF_LINE RB_FLAT int store_tails(struct rb_responder *responder)
 {
 	if (drain(responder))
 		return -1;
@@ -170,15 +171,14 @@ static int store_tails(struct rb_responder *responder)
 	return 0;
 }
 
-static int take_request(struct rb_responder *responder, const struct rb_completion *completion)
+static inline int take_request(struct rb_responder *responder,
+			       const struct rb_completion *completion, rb_read_request *read)
 {
 	struct rb_request request = {.context = responder->last_context + 1,
 				     .ranges = responder->ranges};
 	struct rb_tail tail = {0};
 
-	if (RB_UNLIKELY(responder->plan.read_request)
-		    ? responder->plan.read_request(responder, completion, &request, &tail)
-		    : rb_responder_read(responder, completion, &request, &tail))
+	if (read(responder, completion, &request, &tail))
 		return -1;
 	responder->last_context = request.context;
 	if (responder->said_goodbye)
@@ -203,7 +203,7 @@ static int take_request(struct rb_responder *responder, const struct rb_completi
 							responder->slot_bytes);
 }
 
-static inline int take_arrivals(struct rb_responder *responder)
+static inline int take_arrivals(struct rb_responder *responder, rb_read_request *read)
 {
 	struct rb_completion completions[RB_POLL_BATCH];
 	int count = responder->link->poll(responder->link, completions);
@@ -217,34 +217,46 @@ static inline int take_arrivals(struct rb_responder *responder)
 									  completions[i].failure);
 		if (completions[i].kind < RB_RECEIVED)
 			responder->send_done = completions[i].id;
-		else if (take_request(responder, &completions[i]))
+		else if (take_request(responder, &completions[i], read))
 			return -1;
 	}
 	return count;
 }
 
 /* All requests in hand share one drain, where that takes long. */
-static RB_OUT_OF_LINE int take_the_rest(struct rb_responder *responder)
+static RB_OUT_OF_LINE int take_the_rest(struct rb_responder *responder, rb_read_request *read)
 {
 	int count;
 
 	do
-		count = take_arrivals(responder);
+		count = take_arrivals(responder, read);
 	while (count == RB_POLL_BATCH && !responder->said_goodbye);
 	return count < 0 ? -1 : 0;
 }
 
-RB_FLAT int rb_responder_serve(struct rb_responder *responder)
+static inline int serve(struct rb_responder *responder, rb_read_request *read)
 {
-	int count = take_arrivals(responder);
+	int count = take_arrivals(responder, read);
 
 	if (count <= 0 || !responder->owed_count)
 		return count;
 	if (RB_UNLIKELY(count == RB_POLL_BATCH) && responder->plan.medium.needs_cpu &&
-	    !responder->said_goodbye && take_the_rest(responder))
+	    !responder->said_goodbye && take_the_rest(responder, read))
 		return -1;
 	if (RB_UNLIKELY(responder->tail_count) && store_tails(responder))
 		return -1;
 	/* An answer promises durability, so the drain comes first. One serves all the flushes. */
 	return drain(responder) || answer(responder) ? -1 : count;
+}
+
+static RB_OUT_OF_LINE RB_FLAT int serve_by_plan(struct rb_responder *responder)
+{
+	return serve(responder, responder->plan.read_request);
+}
+
+/* Two copies, so that the usual messages are read with no call. */
+RB_FLAT int rb_responder_serve(struct rb_responder *responder)
+{
+	return RB_UNLIKELY(responder->plan.read_request) ? serve_by_plan(responder)
+							 : serve(responder, rb_responder_read);
 }

@@ -39,7 +39,7 @@ struct watch {
 };
 
 /* All that goes by the clock: when to fall asleep, stop(), later clients, and a silent one. */
-static int look_around(struct rb_server *server, struct watch *watch)
+static RB_OUT_OF_LINE int look_around(struct rb_server *server, struct watch *watch)
 {
 	struct rb_link *link = server->responder.link;
 	const struct rb_endpoint *endpoint = &server->config.endpoint;
@@ -107,7 +107,7 @@ bool rb_server_times(const struct rb_server *server, uint64_t *wait_ns, uint64_t
 	return server->responder.plan.takes_requests && server->timed_works >= FEWEST_TIMED_WORKS;
 }
 
-static int serve_until_goodbye(struct rb_server *server, struct watch watch)
+static RB_FLAT int serve_until_goodbye(struct rb_server *server, struct watch watch)
 {
 	struct rb_link *link = server->responder.link;
 	for (unsigned steps_left = STEPS_PER_CLOCK_READ;;) {
