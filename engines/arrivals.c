@@ -143,7 +143,6 @@ static void count_backlog(struct thread_data *td, const struct rb_schedule *sche
 void rb_arrivals_report(struct thread_data *td, const struct rb_arrivals *arrivals)
 {
 	uint64_t end = end_ns(td);
-	char text[24];
 
 	/* A signal or a steady state ends a job before its time. */
 	if (td->terminate && !td->error && !rb_in_ramp(td))
@@ -154,12 +153,11 @@ void rb_arrivals_report(struct thread_data *td, const struct rb_arrivals *arriva
 	uint64_t behind_ns = end - arrivals->schedule.due_ns;
 
 	count_backlog(td, &arrivals->schedule, backlog);
-	snprintf(text, sizeof(text), "%" PRIu64, backlog);
-	rb_engine_mark_fact("arrival_backlog", text);
+	rb_engine_tell("@fact arrival_backlog %" PRIu64 "\n", backlog);
 	if (backlog > td->o.iodepth && behind_ns > (end - arrivals->epoch_ns) / 100)
-		rb_engine_say(
-			td,
-			"the job ended %.3g s behind arrival_rate; %s I/Os were never issued, "
-			"and count in lat with their wait so far",
-			(double)behind_ns / 1e9, text);
+		rb_engine_say(td,
+			      "the job ended %.3g s behind arrival_rate; %" PRIu64
+			      " I/Os were never issued, "
+			      "and count in lat with their wait so far",
+			      (double)behind_ns / 1e9, backlog);
 }

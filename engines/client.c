@@ -91,14 +91,12 @@ static int check_log_options(struct thread_data *td)
 static int continue_log(struct thread_data *td, struct rb_client *client)
 {
 	uint64_t start_ns = rb_now_ns();
-	char line[48];
 
 	if (rb_client_open_log(client, NULL, NULL))
 		return fail(td);
 	uint64_t opening_ns = rb_now_ns() - start_ns;
 
-	snprintf(line, sizeof(line), "@sample open %" PRIu64 "\n", opening_ns);
-	rb_engine_mark(line);
+	rb_engine_tell("@sample open %" PRIu64 "\n", opening_ns);
 	rb_engine_say(td, "the log goes on after record %" PRIu64 "; opening it took %.3g s",
 		      rb_client_log_records(client), (double)opening_ns / 1e9);
 	return 0;
@@ -138,16 +136,6 @@ static void target_changed(void *context, unsigned index, enum rb_target_state s
 	struct job *job = td->io_ops_data;
 
 	rb_targets_note_change(td, &job->targets, index, state);
-}
-
-static void mark_connection(const struct rb_client *client)
-{
-	char text[24];
-
-	rb_engine_mark_fact("transport", rb_client_transport_name(client));
-	snprintf(text, sizeof(text), "%.0f", (double)rb_client_ack_timeout_ns(client) / 1000);
-	if (rb_client_ack_timeout_ns(client))
-		rb_engine_mark_fact("ack_timeout_us", text);
 }
 
 static int init(struct thread_data *td, enum rb_method method, enum rb_commit way)
@@ -200,7 +188,10 @@ static int init(struct thread_data *td, enum rb_method method, enum rb_commit wa
 		return rb_engine_fail(td, &error);
 	rb_targets_init(td, &job->targets, rb_client_targets(job->client));
 	job->queue = choose_queue(td, job);
-	mark_connection(job->client);
+	rb_engine_tell("@fact transport %s\n", rb_client_transport_name(job->client));
+	if (rb_client_ack_timeout_ns(job->client))
+		rb_engine_tell("@fact ack_timeout_us %.0f\n",
+			       (double)rb_client_ack_timeout_ns(job->client) / 1000);
 	if ((td_write(td) && rb_client_require(job->client, RB_WRITE)) ||
 	    (td_read(td) && !td->o.read_iolog_file && rb_client_require(job->client, RB_READ)))
 		return fail(td);

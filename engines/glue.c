@@ -25,15 +25,16 @@ void rb_engine_say(struct thread_data *td, const char *format, ...)
 	print(line);
 }
 
-void rb_engine_mark(const char *line)
+void rb_engine_tell(const char *format, ...)
 {
+	char line[RB_MARK_BYTES];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
 	if (rb_marks_wanted())
 		print(line);
-}
-
-void rb_engine_mark_fact(const char *name, const char *value)
-{
-	rb_mark_fact(print, name, value);
 }
 
 int rb_engine_fail(struct thread_data *td, const struct rb_error *error)

@@ -63,7 +63,6 @@ int rb_engine_check_node(struct thread_data *td, const struct rb_region *region,
 	unsigned long count = RB_MIN(all_pages, SAMPLED_PAGES), elsewhere = 0;
 	void *pages[SAMPLED_PAGES];
 	int found[SAMPLED_PAGES], other = 0;
-	char text[24];
 
 	if (node == -1)
 		return 0;
@@ -85,8 +84,7 @@ int rb_engine_check_node(struct thread_data *td, const struct rb_region *region,
 			"Either the node is full, or registering moved them; lower size, or bring "
 			"its memory online with: daxctl online-memory --no-movable",
 			elsewhere, count, node, other);
-	snprintf(text, sizeof(text), "%lld", node);
-	rb_engine_mark_fact("region_node", text);
+	rb_engine_tell("@fact region_node %lld\n", node);
 	rb_engine_say(td, "all %lu sampled pages of the region are on node %lld", count, node);
 	return 0;
 }

@@ -169,7 +169,7 @@ static bool knows_waiting(const struct rb_sampler *sampler)
 
 static void mark(const struct rb_sampler *sampler)
 {
-	char line[LINE_BYTES + 100];
+	char line[RB_MARK_BYTES];
 	int head = snprintf(line, sizeof(line), "@sample wire job=%u", sampler->td->thread_number);
 	int length = head;
 
@@ -181,15 +181,13 @@ static void mark(const struct rb_sampler *sampler)
 		if (!sampler->counts[bucket])
 			continue;
 		if (length > LINE_BYTES) {
-			sprintf(line + length, "\n");
-			rb_engine_mark(line);
+			rb_engine_tell("%s\n", line);
 			length = head;
 		}
 		length += sprintf(line + length, " %" PRIu64 "=%" PRIu64, middle_ns(bucket),
 				  sampler->counts[bucket]);
 	}
-	sprintf(line + length, "\n");
-	rb_engine_mark(line);
+	rb_engine_tell("%s\n", line);
 }
 
 static uint64_t percentile_ns(const struct rb_sampler *sampler, unsigned percent)

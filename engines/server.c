@@ -26,15 +26,13 @@ static void visited(void *context, const char *address, bool admitted)
 	struct thread_data *td = context;
 	const struct rb_options *options = td->eo;
 	unsigned port = options->port + td->thread_number - 1;
-	char line[128];
 
 	if (admitted) {
 		rb_engine_say(td, "%s connected to port %u", address, port);
 		return;
 	}
 	rb_engine_say(td, "turned %s away from port %u, as allow does not name it", address, port);
-	snprintf(line, sizeof(line), "@stranger %s\n", address);
-	rb_engine_mark(line);
+	rb_engine_tell("@stranger %s\n", address);
 }
 
 static int choose_memory(struct thread_data *td, struct rb_region_config *config)
@@ -106,12 +104,12 @@ static int init(struct thread_data *td, enum rb_method method)
 		return rb_engine_fail(td, &error);
 	if (rb_engine_check_node(td, job->region, options->memory_node))
 		return 1;
-	rb_engine_mark_fact("transport", rb_server_transport_name(job->server));
+	rb_engine_tell("@fact transport %s\n", rb_server_transport_name(job->server));
 	if (job->region->eadr)
-		rb_engine_mark_fact("eadr",
-				    job->region->eadr == RB_EADR_READ ? "read" : "declared");
+		rb_engine_tell("@fact eadr %s\n",
+			       job->region->eadr == RB_EADR_READ ? "read" : "declared");
 	if (job->region->medium) {
-		rb_engine_mark_fact("medium", "disk");
+		rb_engine_tell("@fact medium disk\n");
 		rb_engine_say(td, "%s is not DAX, and is served as a disk", memory.path);
 	}
 	rb_engine_say(td, "listening on %s port %u", config.endpoint.address, config.endpoint.port);
@@ -136,14 +134,11 @@ static int setup(struct thread_data *td)
 static void mark_waiting(const struct thread_data *td, const struct rb_server *server)
 {
 	uint64_t wait_ns, total_ns;
-	char line[128];
 
 	if (!rb_server_times(server, &wait_ns, &total_ns))
 		return;
-	snprintf(line, sizeof(line),
-		 "@sample wire job=%u wait_ns=%" PRIu64 " total_ns=%" PRIu64 "\n",
-		 td->thread_number, wait_ns, total_ns);
-	rb_engine_mark(line);
+	rb_engine_tell("@sample wire job=%u wait_ns=%" PRIu64 " total_ns=%" PRIu64 "\n",
+		       td->thread_number, wait_ns, total_ns);
 }
 
 /* The whole job happens in the first call. FIO_Q_BUSY keeps the io_u out of the statistics. */

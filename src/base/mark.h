@@ -20,15 +20,4 @@ static inline void rb_mark_ready(void)
 		fputs("@ready\n", stderr);
 }
 
-/* Something that the result should record. print() takes the whole line, in one call. */
-static inline void rb_mark_fact(void (*print)(const char *line), const char *name,
-				const char *value)
-{
-	char line[128];
-
-	snprintf(line, sizeof(line), "@fact %s %s\n", name, value);
-	if (rb_marks_wanted())
-		print(line);
-}
-
 #endif
