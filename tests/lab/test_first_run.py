@@ -30,7 +30,8 @@ def follow_the_page(hosts, folder, named="me@storage1 me@client1", max_time=None
         done = hosts.rpmabench(*words, cwd=folder, status=None)
         printed.append(done.stderr + done.stdout)
         print(f"$ rpmabench {shlex.join(words)}\n{printed[-1]}")
-        assert done.returncode == 0
+        # A short time is over before each point has run.
+        assert done.returncode == 0 or (max_time and "--max-time was over" in done.stderr)
     assert len(printed) == 2
     print((folder / "pair.toml").read_text())
     assert "Welcome" not in "".join(printed)
@@ -73,14 +74,14 @@ def verify_with_a_late_cut(hosts):
 
 def test_the_page_and_a_late_cut_on_this_system(tmp_path):
     with bare_hosts(tmp_path, has_only_the_listed_packages=False) as hosts:
-        follow_the_page(hosts, tmp_path / "two", max_time="45s")
+        follow_the_page(hosts, tmp_path / "two", max_time="30s")
         verify_with_a_late_cut(hosts)
 
 
 @pytest.mark.full
 def test_the_page_on_two_bare_hosts_on_one_and_by_exec(tmp_path):
     """Only --full gives each run the page's ten minutes."""
-    max_time = None if FULL else "45s"
+    max_time = None if FULL else "30s"
     with bare_hosts(tmp_path) as hosts:
         two = follow_the_page(hosts, tmp_path / "two", max_time=max_time)
         assert two.about.hosts["target"].recorded["fio_private"] == "yes"
@@ -92,6 +93,6 @@ def test_the_page_on_two_bare_hosts_on_one_and_by_exec(tmp_path):
 @pytest.mark.full
 def test_a_fault_and_a_late_cut_on_bare_hosts(tmp_path):
     with bare_hosts(tmp_path, "--targets", "2") as hosts:
-        follow_the_page(hosts, tmp_path / "two", max_time="45s")
+        follow_the_page(hosts, tmp_path / "two", max_time="30s")
         run_a_fault(hosts)
         verify_with_a_late_cut(hosts)

@@ -35,6 +35,16 @@ def test_the_words_of_an_ssh_that_fails_are_kept(tmp_path):
     assert "Permission denied" in pair.run("--sweep=bs=4k", env=environment, status=1).stderr
 
 
+@pytest.mark.slow
+def test_a_suite_can_end_with_its_report(tmp_path):
+    pair = StandInPair(tmp_path)
+    (tmp_path / "suite.toml").write_text(
+        'report = true\naxes.bs.values = ["4k"]\nfigure = [{ axis = "bs" }]\n'
+    )
+    assert pair.run(tmp_path / "suite.toml").stdout == f"{pair.out}/report.html\n"
+    assert (pair.out / "report.html").exists()
+
+
 def test_with_no_pmem_the_demo_writes_to_dram_and_says_so(tmp_path):
     pair = StandInPair(tmp_path)
     pair.file.write_text(pair.file.read_text().replace('devdax = "/dev/dax9.9"', ""))

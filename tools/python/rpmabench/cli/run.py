@@ -4,12 +4,14 @@
 import argparse
 import json
 import re
+import subprocess
 from collections import Counter
 from datetime import timedelta
 from functools import partial
 
 from rpmabench import drivers
 from rpmabench.cli import parsing, suite_options
+from rpmabench.model.plan import own_command
 from rpmabench.model.suite import Suite
 from rpmabench.plan import bisection, progress
 from rpmabench.plan.budget import LEAST_S, Budget, Deadline, Task, deadline_of
@@ -94,7 +96,7 @@ def main(arguments: list[str]) -> int:
     tags, suite = suite_options.tags_of(options), suite_options.suite_of(options)
     pair = suite_options.pair_for(options, suite)
     if not pair.has_pmem:
-        suite = suite_options.without_pmem(options, suite)
+        suite = suite_options.without_pmem(options, suite, pair)
     if options.dry_run:
         show_plan(suite, deadline_of(limit_s, wanted_pct is not None, pair), repeats, options.json)
         return 0
@@ -106,5 +108,10 @@ def main(arguments: list[str]) -> int:
     wanted = resume.new_run(options.label or out.name, suite, pair, command, tags, repeats)
     terms = running.Terms(grace_s, not options.label, wanted_pct, limit_s)
     following = running.measure(out, wanted, pair, terms)
-    running.sum_up(following, partial(suite_options.suite_of, options))
-    return 0
+    try:
+        running.sum_up(following, partial(suite_options.suite_of, options))
+    finally:
+        # Also of a run that was cut short. Only `report` may need more than the standard library.
+        has_report = suite.writes_report and following.sittings[0].tally.done
+        status = subprocess.call([own_command(), "report", out]) if has_report else 0
+    return status
