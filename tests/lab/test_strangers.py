@@ -25,6 +25,7 @@ SERVERS = {
     "engine": ('method = "apm"', f"{RPMABENCH} fio --ioengine=librpma_apm_client {WRITER}"),
     "perftest": ('tool = "ib_read_lat"', f"ib_read_lat -R -F --iters=20 --size=4096 {TARGET}"),
     "nvmeof": ('method = "nvmeof"', NVME_CLIENT),
+    "nvme-tcp": ('method = "nvmeof"\nfabric = "tcp"', NVME_CLIENT.replace("rdma", "tcp")),
     "own-file": (
         f'method = "gpspm"\nserver_template = "{OLD_SERVER}"',
         f"{RPMABENCH} fio --ioengine=librpma_gpspm_client {WRITER}",
@@ -60,7 +61,7 @@ def with_a_stranger(lab, tmp_path, stranger, address, settings, client):
             go.touch()
         said = running.communicate(timeout=120)[1]
     assert running.returncode == 0, said
-    assert f"the target turned away {NAME if client is NVME_CLIENT else address}\n" in said
+    assert f"the target turned away {NAME if NAME in client else address}\n" in said
     (row,) = json.loads(rpmabench("export", tmp_path / "out", "--json").stdout)
     assert (row["state"], row["ios"] > 0) == ("done", True)
     assert lab.sh("target", "ls /sys/kernel/config/nvmet/hosts 2>/dev/null || true") == ""
