@@ -63,7 +63,8 @@ class Choices:
 
 
 def have_disks(pairs: Sequence[Pair]) -> bool:
-    return {Memory.DISK in target.memory for pair in pairs for target in pair.targets} == {True}
+    targets = [target for pair in pairs for target in pair.targets]
+    return bool(targets) and all(target.path_of(Memory.DISK) for target in targets)
 
 
 def thinned(ticks: list[Tick]) -> list[Tick]:
