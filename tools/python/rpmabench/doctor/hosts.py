@@ -148,7 +148,7 @@ def tool_findings(facts: HostFacts) -> Iterator[Finding]:
         yield Finding(Level.WARNING, Check.PROGRAMS, text, fixes.programs(facts, missing))
     else:
         yield Finding(Level.OK, Check.PROGRAMS, ", ".join(drivers.PROGRAMS))
-    has_nvme_modules = facts.software.has_nvme_rdma and facts.software.has_nvmet_rdma
+    has_nvme_modules = facts.software.has("nvme_rdma") and facts.software.has("nvmet_rdma")
     if facts.software.is_ofed and not has_nvme_modules:
         text = "NVMe-oF's points are skipped, as OFED was installed without its modules"
         yield Finding(Level.WARNING, Check.PROGRAMS, text, "install OFED again, with --with-nvmf")

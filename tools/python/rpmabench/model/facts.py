@@ -256,8 +256,6 @@ class SoftwareFacts(Part):
     has_seconds: bool | None = told(Lines.flag, "has.seconds_library")
     # The kernel's RDMA stack is NVIDIA's own.
     is_ofed: bool = told(Lines.is_yes, "ofed")
-    has_nvme_rdma: bool = told(Lines.is_yes, "has.nvme_rdma")
-    has_nvmet_rdma: bool = told(Lines.is_yes, "has.nvmet_rdma")
     # The flags that this perftest has; empty where it lacks one.
     relaxed_ordering_flag: str = told(Lines.text, "perftest.relaxed_ordering_flag")
     ipv6_flag: str = told(Lines.text, "perftest.ipv6_flag")
