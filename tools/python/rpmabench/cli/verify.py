@@ -253,7 +253,7 @@ def cut_some(pair: Pair, asked: Request) -> Tested:
 
 def main(arguments: list[str]) -> int:
     options = parser().parse_args(arguments)
-    is_dram = options.memory == Memory.DRAM
+    is_dram = bool(options.memory) and Memory(options.memory).record.is_ram
     pair = pair_of(options, len(pair_file.LAB_TARGETS) if is_dram else 1)
     kinds = [] if is_dram else memory_kinds(options, pair)
     check_power(options, pair)

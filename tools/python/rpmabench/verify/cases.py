@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rpmabench.model.media import Memory
 from rpmabench.model.methods import WRITE_METHODS, AppendMode, Control, Method, Need
+from rpmabench.model.point import Point
 from rpmabench.model.terms import Commit, Flush
 
 
@@ -65,13 +66,12 @@ def cases_of(
     """Writes go to each medium. Logs and quorums, which add nothing there, to the first."""
     writes = [method for method in WRITE_METHODS if method in methods]
     cases = [Case(method, kind) for kind in kinds for method in writes]
-    if Method.AOF in methods:
-        cases += [Case(Method.AOF, kinds[0], mode, way) for mode in modes for way in Commit]
+    logs = [method for method in Method if method.record.appends and method in methods]
+    cases += [Case(log, kinds[0], mode, way) for log in logs for mode in modes for way in Commit]
     if quorum:
         cases += [Case(method, kinds[0], quorum=quorum) for method in writes]
-    if quorum and Method.AOF in methods:
-        mode = AppendMode.SW if AppendMode.SW in modes else modes[0]
-        cases.append(Case(Method.AOF, kinds[0], mode, Commit.TAIL, quorum=quorum))
+        mode = Point.mode.default if Point.mode.default in modes else modes[0]
+        cases += [Case(log, kinds[0], mode, Commit.TAIL, quorum=quorum) for log in logs]
     return [case for case in cases if case.is_possible]
 
 
