@@ -17,6 +17,8 @@ WORDS = {"apm": ["apm", "adr"], "gpspm": ["gpspm", *CACHED]}
 WORDS |= {"hw": WORDS["apm"], "sw": WORDS["gpspm"]}
 WORDS |= {"disk": ["disk", "gpspm", "plain"], "disk log": ["disk", "tail"]}
 WORDS |= {"send": ["send", "adr", "plain"]}
+# The model's records are short, so this makes send split them. It is no bug.
+SMALL_PARTS = ("method/send.c", "PART_BYTES = 8192", "PART_BYTES = 64")
 
 # name: method, file, the right code, the wrong code
 BUGS = {
@@ -369,6 +371,21 @@ def test_a_bug_planted_in_logs_or_quorums_is_caught(tree, tmp_path, bug):
     mode, said, *change = LOG_BUGS[bug]
     crash = with_a_bug(tree, tmp_path, "crash_logs", change)
     assert said in run(crash, 100_000, 1, *WORDS[mode], status=1).stdout
+
+
+@pytest.mark.slow
+def test_a_record_that_send_splits_gets_no_tail_before_its_last_part(tree, tmp_path):
+    crash = with_a_bug(tree, tmp_path / "right", "crash_logs", SMALL_PARTS)
+    assert "no loss" in run(crash, 300_000 if FULL else 20_000, 1, "send", timeout=600).stdout
+    at_once = ("log/log.c", "rb_channel_write_lead(channel, local, log->end, bytes)", "0")
+    crash = with_a_bug(tree, tmp_path / "wrong", "crash_logs", SMALL_PARTS, at_once)
+    assert TORN in run(crash, 100_000, 1, "send", status=1).stdout
+
+
+@pytest.mark.full
+def test_nothing_is_lost_as_send_splits_what_it_copies_to_a_target(tree, tmp_path):
+    crash = with_a_bug(tree, tmp_path, "crash_failover", SMALL_PARTS)
+    assert "no loss" in run(crash, 300_000, 1, "send", timeout=600).stdout
 
 
 def test_a_share_of_failovers_loses_nothing():
