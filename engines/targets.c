@@ -24,7 +24,6 @@ void rb_targets_note_change(struct thread_data *td, struct rb_targets *targets, 
 		[RB_TARGET_JOINING] = "joining",
 		[RB_TARGET_LIVE] = "live",
 	};
-	char line[80];
 
 	/* A return that fails is no second loss. */
 	if (state == RB_TARGET_LOST && !targets->is_away[index]) {
@@ -32,9 +31,8 @@ void rb_targets_note_change(struct thread_data *td, struct rb_targets *targets, 
 		targets->was_lost[index] = true;
 	}
 	targets->is_away[index] = state != RB_TARGET_LIVE;
-	snprintf(line, sizeof(line), "@sample member %" PRIu64 " %u %s\n", measured_ms(td),
-		 index + 1, names[state]);
-	rb_engine_mark(line);
+	rb_engine_tell("@sample member %" PRIu64 " %u %s\n", measured_ms(td), index + 1,
+		       names[state]);
 }
 
 /* Only the part of a pause that lies after the ramp counts. */
@@ -69,17 +67,13 @@ static void describe_losses(struct thread_data *td, const struct rb_targets *tar
 
 static void report_pause(struct thread_data *td, uint64_t pause_ns)
 {
-	char line[48];
-
-	snprintf(line, sizeof(line), "@sample pause %" PRIu64 "\n", pause_ns);
-	rb_engine_mark(line);
+	rb_engine_tell("@sample pause %" PRIu64 "\n", pause_ns);
 	rb_engine_say(td, "commits {\"longest_pause_ns\": %" PRIu64 "}", pause_ns);
 }
 
 void rb_targets_report(struct thread_data *td, const struct rb_targets *targets, unsigned count)
 {
 	unsigned ever_lost = 0;
-	char text[16];
 
 	if (count < 2)
 		return;
@@ -92,7 +86,6 @@ void rb_targets_report(struct thread_data *td, const struct rb_targets *targets,
 		return;
 	for (unsigned i = 0; i < count; i++)
 		ever_lost += targets->was_lost[i];
-	snprintf(text, sizeof(text), "%u", ever_lost);
-	rb_engine_mark_fact("targets_lost", text);
+	rb_engine_tell("@fact targets_lost %u\n", ever_lost);
 	describe_losses(td, targets, count);
 }
