@@ -179,7 +179,7 @@ def test_doctor_fails_if_no_write_gets_through(tmp_path):
     pair.tool("fio", "echo 'cannot make a queue pair' >&2; exit 1")
     found = json.loads(rpmabench("doctor", "--pair", pair.file, "--json", status=1).stdout)
     fatal = [f["text"] for f in found["findings"] if f["level"] == "fatal"]
-    assert [text.partition(":")[0] for text in fatal] == ["APM", "GPSPM"]
+    assert [text.partition(":")[0] for text in fatal] == ["APM", "GPSPM", "SEND"]
     assert all("cannot make a queue pair" in text for text in fatal)
 
 

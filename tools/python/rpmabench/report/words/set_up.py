@@ -81,7 +81,7 @@ def device(kind: Memory) -> Callable[[Facts], str]:
             facts.say(f"{kind}.file_system"),
             facts.say(f"{kind}.write_cache", "cache: {}").replace("_", " "),
             facts.choose(f"{kind}.fua", {"1": "FUA", "0": "no FUA"}),
-            f"{size} free" if size and kind is Memory.FSDAX else size,
+            f"{size} free" if size and kind.record.is_folder else size,
             facts.say(f"{kind}.interleaved_dimms", "modules: {}"),
             facts.choose(f"{kind}.persistence_domain", DOMAINS),
             facts.choose(f"{kind}.volatile", {"yes": "volatile", "no": ""}),
