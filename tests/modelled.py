@@ -139,7 +139,7 @@ def engine_samples(point, load):
 
 def write_fault(here, point, load):
     """Commits pause for 0.4 ms at a kill, and 2 ms at a silence. Catching up takes 1.5 s."""
-    start_ms, target = round(1000 * point.fault_at_s), point.targets
+    start_ms, target = round(1000 * (point.fault_at_s or point.runtime_s / 3)), point.targets
     pause_us = 400 if point.fault == "end" else 2000
     by_the_run = [f"{start_ms} target{target} fault"]
     by_the_client = [f"member {start_ms + 20} {target} lost", f"pause {1000 * pause_us}"]

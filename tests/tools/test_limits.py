@@ -19,7 +19,7 @@ from rpmabench.model.media import Memory
 from rpmabench.model.methods import Method
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
-from rpmabench.model.terms import Commit, Flush, Polling
+from rpmabench.model.terms import Commit, Flush, NvmeFabric, Polling
 from rpmabench.report.data import reading
 from rpmabench.report.words import findings
 from rpmabench.results import folder
@@ -290,6 +290,11 @@ def test_a_connection_gets_one_member_of_a_bond():
     assert (found.limited_by, found.advice) == ("link", "raise threads")
     assert judged(97, bond, point_of(threads=2)).share == pytest.approx(0.495, abs=0.01)
     assert judged(194, bond, point_of(threads=2)).limited_by == "link"
+
+
+def test_nvme_over_tcp_is_not_held_to_rdmas_headers():
+    point = point_of(method=Method.NVMEOF, fabric=NvmeFabric.TCP)
+    assert not judged(98, ROCE_100 | {"rdma_mtu": "1024"}, point).is_suspect
 
 
 def test_a_card_on_the_chipsets_own_bus_is_at_its_link():

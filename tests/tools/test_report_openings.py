@@ -11,7 +11,7 @@ from product import rpmabench
 from rpmabench.model.sizing import Question
 from rpmabench.report import page
 from rpmabench.report.data import reading
-from rpmabench.report.words import alternatives, fastest
+from rpmabench.report.words import alternatives, fastest, promises
 from rpmabench.results.folder import read_run
 
 PATHS = """title = "Paths"
@@ -77,6 +77,17 @@ def test_each_path_has_its_row_and_each_step_its_sentence(tmp_path):
         "Against the local device, NVMe-oF adds 30.0 µs, and takes 0.50 cores more.",
         "Against NVMe-oF, GPSPM to PMem saves 122 µs, and takes 0.80 cores more.",
     ]
+
+
+def test_one_machine_counts_its_cores_once_and_the_page_names_its_eadr(tmp_path):
+    run = run_of(tmp_path, PATHS, facts={"shared_machine": "target"})
+    for m in (m for name in run.points for m in run.done(name)):
+        m.values.update(initiator_cpu_pct=150, all_targets_cpu_pct=150)
+        m.conditions.notes["eadr"] = "declared"
+    _, table = opening_of(alternatives, run)
+    assert table.rows[2][3:] == ["–", "1.50", "yes", "no"]
+    said = " ".join(promises.of_figure(*reading.figures([run])))
+    assert "The server relies on eADR, as declared in the pair file." in said
 
 
 def crossing(point, _):

@@ -12,13 +12,15 @@ from rpmabench.model.methods import WRITE_METHODS, Flusher
 from rpmabench.model.metrics import number
 from rpmabench.model.pcie import PACKET_OVERHEAD_BYTES
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Commit, Flush, Polling
+from rpmabench.model.terms import Commit, Flush, NvmeFabric, Polling
 
 # A CPU's ceiling is void if the same threads reached more than this many times it elsewhere.
 MOST_SAVED_BY_DEPTH = 1.5
 
 
 def link(case: Case) -> Iterator[Ceiling]:
+    if case.point.known(Point.fabric) is NvmeFabric.TCP:
+        return  # its packets are not RDMA's
     if len({port.identity for port in case.ports}) == 1:
         return  # with both roles on one port, the card loops the packets back
     for port in case.ports:

@@ -22,20 +22,20 @@ OUTLIVES = {
 }
 
 
-def is_local(item: Measured) -> bool:
-    return item.first.ran.method.record.is_local
+def is_one_machine(item: Measured) -> bool:
+    return item.first.ran.method.record.is_local or item.run.about.is_loopback
 
 
 def cpus_pct(item: Measured) -> list[float | None]:
-    """A path with no network has no initiator."""
+    """Each is of a whole host, so one machine counts once, as the target."""
     initiator_pct, target_pct = map(item.mean, CPUS.values())
-    return [None if is_local(item) else initiator_pct, target_pct]
+    return [None if is_one_machine(item) else initiator_pct, target_pct]
 
 
 def cores(item: Measured) -> float | None:
     """At both ends together. None unless each of its ends was measured."""
     known = [pct for pct in cpus_pct(item) if pct is not None]
-    return sum(known) / 100 if len(known) == (1 if is_local(item) else 2) else None
+    return sum(known) / 100 if len(known) == (1 if is_one_machine(item) else 2) else None
 
 
 def row_of(item: Measured) -> list[str]:
@@ -45,7 +45,7 @@ def row_of(item: Measured) -> list[str]:
         *(tables.mean_text(item, metric) for metric in (MEAN, TAIL)),
         *(NOTHING if pct is None else f"{pct / 100:.2f}" for pct in cpus_pct(item)),
         OUTLIVES[verdict.durability] if verdict else NOTHING,
-        "no" if is_local(item) or item.run.about.is_loopback else "yes",
+        "no" if is_one_machine(item) else "yes",
     ]
 
 

@@ -43,6 +43,8 @@ def standing(m: Measurement) -> str | None:
         text = f"Durability is not established: {verdict.doubt.value}."
     if verdict.persistence_source:
         text += f" The memory's persistence is {SOURCES[verdict.persistence_source]}."
+    if m.conditions and (eadr := m.conditions.notes.get("eadr")) in SOURCES:
+        text += f" The server relies on eADR, as {SOURCES[Source(str(eadr))]}."
     ddio = m.conditions.ddio if m.conditions else DdioState()
     matters = m.ran.persistency.record.asks_for(Need.NO_VOLATILE_CACHE)
     is_news = verdict.doubt not in (Doubt.EMULATED, Doubt.DDIO_DECLARED)
