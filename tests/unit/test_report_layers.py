@@ -6,7 +6,7 @@ import re
 from product import ROOT
 
 REPORT = ROOT / "tools/python/rpmabench/report"
-PARTS = ["units", "workers", "data", "words", "drawing", "section", "page"]
+PARTS = ["units", "data", "words", "drawing", "section", "page"]
 IMPORT = re.compile(r"^from rpmabench\.report(?:\.(\w+)| import (.+))", re.MULTILINE)
 
 

@@ -13,7 +13,7 @@ from rpmabench.model.measurement import About, Run
 from rpmabench.model.methods import ENGINE_METHODS, WRITE_METHODS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
-from rpmabench.report import section, workers
+from rpmabench.report import section
 from rpmabench.report.data import reading
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.drawing import plots
@@ -30,7 +30,7 @@ from rpmabench.report.words import (
 )
 from rpmabench.report.words.tables import Listing, Opening
 from rpmabench.results import differences
-from rpmabench.util import pages
+from rpmabench.util import pages, workers
 from rpmabench.util.inputs import InputError
 
 MARK = "rpmabench report"
@@ -129,7 +129,7 @@ def sections_of(
     styles = plots.Styles([figure.best for figure in figures])
     shared = section.Shared(styles, reading.ceilings(runs), judges_of(runs))
     sections = [section.of_figure(f, shared, own) for f, own in zip(figures, found, strict=True)]
-    drawn = workers.results_of([partial(section.draw, own, shared) for own in sections])
+    drawn = workers.map_all(partial(section.draw, shared=shared), sections)
     return list(zip(sections, drawn, strict=True))
 
 
