@@ -23,7 +23,7 @@ def fio_job(values, direction="write", **more):
 
 
 def output(params, values):
-    if params["tool"] == "ib_read_lat":
+    if params["tool"].endswith("_lat"):
         row = f"4096 {values['ios']} 1 9 2 {values['lat_mean_us']} 0 3 {values['lat_p99.9_us']}"
         return f"{LAT_HEADING}\n {row}\n---\n"
     if params["tool"] == "ib_read_bw":

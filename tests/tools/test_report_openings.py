@@ -67,15 +67,16 @@ def test_each_path_has_its_row_and_each_step_its_sentence(tmp_path):
         m.values.update(initiator_cpu_pct=50, all_targets_cpu_pct=target_pct)
     steps, table = opening_of(alternatives, run)
     assert table.rows == [
-        ["the local device", "100 µs", "100 µs", "–", "0.20", "not established", "no"],
-        ["NVMe-oF", "130 µs", "130 µs", "0.50", "0.20", "not established", "yes"],
+        ["the local device", "100 µs", "100 µs", "–", "0.20", "claimed", "no"],
+        ["NVMe-oF", "130 µs", "130 µs", "0.50", "0.20", "claimed", "yes"],
         ["GPSPM to PMem", "8.00 µs", "8.00 µs", "0.50", "1.00", "yes", "yes"],
         ["GPSPM to DRAM", "8.00 µs", "8.00 µs", "0.50", "1.00", "no", "yes"],
     ]
     assert table.note.startswith("Not measured: CXL.")
-    assert steps[:2] == [
+    assert steps == [
         "Against the local device, NVMe-oF adds 30.0 µs, and takes 0.50 cores more.",
         "Against NVMe-oF, GPSPM to PMem saves 122 µs, and takes 0.80 cores more.",
+        "Against GPSPM to PMem, GPSPM to DRAM is as fast.",
     ]
 
 
@@ -104,8 +105,14 @@ def test_the_fastest_method_is_named_at_each_size(tmp_path):
         "APM leads from 16 KiB to 64 KiB."
     )
     assert rate.partition(":")[2] == latency.partition(":")[2]
-    assert table.rows[0] == ["256 B", "GPSPM, 2.50 µs", "GPSPM, 3,200,000"]
-    assert table.rows[3][1] == "APM or GPSPM, 10.0 µs"
+    assert table.rows[0] == ["256 B", "GPSPM: 2.50 µs", "GPSPM: 3,200,000 IOPS"]
+    assert table.rows[3][1] == "APM and GPSPM: 10.0 µs"
+
+
+def test_a_name_with_a_comma_is_quoted(tmp_path):
+    suite = METHODS.replace("GPSPM = ", '"GPSPM, spinning" = ')
+    (latency, _), _ = opening_of(fastest, run_of(tmp_path, suite, model=crossing))
+    assert "APM and “GPSPM, spinning” tie at 4 KiB" in latency
 
 
 def test_a_method_that_is_wrong_on_the_pair_never_leads(tmp_path):

@@ -115,8 +115,7 @@ def what_would_tell(case: Case, neighbours: Neighbours) -> str:
     if case.in_flight and not neighbours.other_loads(case):
         return "sweep iodepth from 1, to find the limit"
     if case.write_share and case.point.memory.record.is_drive:
-        is_known = case.own.disk_gbit_s or not case.ports
-        return "" if is_known else "measure the disk by itself, with method=direct"
+        return "" if case.own.disk_gbit_s else "measure the disk by itself, with method=direct"
     if case.write_share and not case.own.memory_gbit_s:
         return "give the report a result of the suite memory, to find the limit"
     return ""
@@ -158,8 +157,8 @@ def judge(case: Case, neighbours: Neighbours) -> Judgement:
         if not neighbours.more_depth_gives_nothing(case):
             return named(ceiling)
         nearest = highest(c for c in valid if c is not ceiling)
-    if case.in_flight == 1:
-        # Its rate is only its latency put another way, and no ceiling explains that.
+    # A lone I/O's rate is only its latency put another way, and a local disk's is its own.
+    if case.in_flight == 1 or (not case.ports and case.point.memory.record.is_drive):
         return Judgement(Limit.UNKNOWN, nearest)
     reason = f"it reaches {nearest}" if nearest else "the result has no facts for a ceiling"
     return Judgement(Limit.UNKNOWN, nearest, reason, what_would_tell(case, neighbours))

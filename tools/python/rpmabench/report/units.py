@@ -91,6 +91,12 @@ def listed(words: Sequence[str], joint: str = "and") -> str:
     return f"{', '.join(words[:-1])} {joint} {words[-1]}"
 
 
+def named(names: Sequence[str], joint: str = "and") -> str:
+    """As listed(), with quotes around a name that holds a comma."""
+    *others, last = [f"“{name}”" if "," in name else name for name in names]
+    return f"{', '.join(others)} {joint} {last}" if others else last
+
+
 def with_margin(value: float, margin: float | None) -> str:
     """The margin has the value's decimals, or up to two more for both if it would round to 0."""
     places = decimals(value)

@@ -235,7 +235,7 @@ class Figure:
         if self.spec.axis in COUNTED_AXES and isinstance(x, int):
             return units.counted(x, COUNTED_AXES[self.spec.axis])
         if isinstance(x, str):
-            return f"{self.axis_title}={x}"
+            return f"“{x}”" if " " in x else f"{self.axis_title}={x}"
         if self.spec.is_ladder:
             return f"{self.x_text(x)} {self.axis_title}"
         title, _, unit = self.axis_title.partition(", ")

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The opening of a figure that runs one workload on each path: what each step gains."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from rpmabench.model.durability import Durability
+from rpmabench.model.durability import CLAIMS, Durability, Verdict
 from rpmabench.model.measurement import Run
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import FigureKind
@@ -15,6 +16,8 @@ from rpmabench.report.words.tables import NOTHING, Listing, Opening
 
 MEAN, TAIL = "lat_mean_us", "lat_p99_us"
 CPUS = {"cores, initiator": "initiator_cpu_pct", "cores, target": "all_targets_cpu_pct"}
+# Mean latencies that differ by less than this share are called equal.
+AS_FAST = 0.01
 OUTLIVES = {
     Durability.ESTABLISHED: "yes",
     Durability.NOT_ESTABLISHED: "not established",
@@ -38,21 +41,28 @@ def cores(item: Measured) -> float | None:
     return sum(known) / 100 if len(known) == (1 if is_one_machine(item) else 2) else None
 
 
+def outlives(verdict: Verdict) -> str:
+    return "claimed" if verdict.doubt in CLAIMS else OUTLIVES[verdict.durability]
+
+
 def row_of(item: Measured) -> list[str]:
-    verdict = item.first.verdict
     return [
         marked(item.line.short_name, item.repeats),
         *(tables.mean_text(item, metric) for metric in (MEAN, TAIL)),
         *(NOTHING if pct is None else f"{pct / 100:.2f}" for pct in cpus_pct(item)),
-        OUTLIVES[verdict.durability] if verdict else NOTHING,
+        outlives(item.first.verdict) if item.first.verdict else NOTHING,
         "no" if is_one_machine(item) else "yes",
     ]
 
 
 def step(before: Measured, after: Measured) -> str:
-    change_us = (after.mean(MEAN) or 0) - (before.mean(MEAN) or 0)
-    verb = "adds" if change_us >= 0 else "saves"
-    text = f"Against {before.line.name}, {after.line.name} {verb} {units.latency(abs(change_us))}"
+    before_us, after_us = before.mean(MEAN) or 0, after.mean(MEAN) or 0
+    change = (
+        f"{'adds' if after_us > before_us else 'saves'} {units.latency(abs(after_us - before_us))}"
+    )
+    if math.isclose(before_us, after_us, rel_tol=AS_FAST):
+        change = "is as fast"
+    text = f"Against {before.line.name}, {after.line.name} {change}"
     old, new = cores(before), cores(after)
     if old is not None and new is not None and (more := round(new - old, 2)):
         text += f", and takes {abs(more):.2f} cores {'more' if more > 0 else 'less'}"

@@ -10,6 +10,7 @@ from rpmabench.model.facts import UNKNOWN_HOST
 from rpmabench.model.measurement import Measurement
 from rpmabench.model.media import is_ram
 from rpmabench.model.point import SETTINGS, Point
+from rpmabench.model.suite import FigureKind
 from rpmabench.model.terms import Commit
 from rpmabench.report import units
 from rpmabench.report.data.figure import Figure, Measured, words_of
@@ -199,9 +200,10 @@ def sentence(figure: Figure) -> str:
 
 
 def memory_note(figure: Figure) -> str:
-    """Empty if all used the same, or if the axis itself is the memory."""
+    """Empty if all used the same, or if the memory is what the figure is about."""
     users = which.by_value(figure, memory_name)
-    if len(users) < 2 or figure.spec.axis == Point.memory.name:
+    is_of_paths = figure.spec.kind is FigureKind.ALTERNATIVES
+    if len(users) < 2 or figure.spec.axis == Point.memory.name or is_of_paths:
         return ""
     parts = [f"{names} on {memory}" for memory, names in users.items()]
     return f"The lines used different memory: {'; '.join(parts)}."

@@ -18,6 +18,7 @@ from rpmabench.report.words.tables import NOTHING, Listing, Opening
 # A lead smaller than this share, or than the two confidence intervals together, is a tie.
 TIE = 0.03
 MOST_RANGES = 4
+ALL = "all"
 
 
 def is_correct(item: Measured) -> bool:
@@ -41,15 +42,19 @@ def leaders(figure: Figure, x: X) -> list[Measured]:
     return list(filter(ties, items))
 
 
-def names_of(items: Sequence[Measured]) -> list[str]:
-    return sorted(marked(item.line.name, item.repeats) for item in items)
+def names_of(figure: Figure, x: X) -> list[str]:
+    """Of those that lead, or else the one word for all."""
+    names = sorted(marked(item.line.name, item.repeats) for item in leaders(figure, x))
+    are_all = len(names) > 2 and names == sorted(line.name for line in figure.lines)
+    return [ALL] if are_all else names
 
 
 def cell_text(figure: Figure, x: X) -> str:
     if not (items := leaders(figure, x)):
         return NOTHING
-    value = tables.mean_text(items[0], figure.spec.metrics[0])
-    return f"{units.listed(names_of(items), 'or')}, {value}"
+    metric = figure.spec.metrics[0]
+    unit = "" if METRICS[metric].unit else f" {METRICS[metric].title}"
+    return f"{units.named(names_of(figure, x))}: {tables.mean_text(items[0], metric)}{unit}"
 
 
 def size_text(figure: Figure, x: X) -> str:
@@ -58,7 +63,7 @@ def size_text(figure: Figure, x: X) -> str:
 
 
 def crossings(figure: Figure) -> str:
-    places = [(x, names) for x in figure.xs if (names := names_of(leaders(figure, x)))]
+    places = [(x, names) for x in figure.xs if (names := names_of(figure, x))]
     ranges = [(names, [x for x, _ in own]) for names, own in groupby(places, lambda own: own[1])]
     if len(ranges) > MOST_RANGES:
         return f"{figure.spec.title}: the lead changes {len(ranges) - 1} times."
@@ -66,7 +71,8 @@ def crossings(figure: Figure) -> str:
     for names, xs in ranges:
         first, last = (size_text(figure, x) for x in (xs[0], xs[-1]))
         where = f"from {first} to {last}" if len(xs) > 1 else f"at {first}"
-        parts.append(f"{units.listed(names)} {'tie' if len(names) > 1 else 'leads'} {where}")
+        verb = "tie" if len(names) > 1 or names == [ALL] else "leads"
+        parts.append(f"{units.named(names)} {verb} {where}")
     return f"{figure.spec.title}: {'; '.join(parts)}."
 
 
@@ -81,7 +87,7 @@ def openings(_: Run, figures: Sequence[Figure], __: Question) -> Iterator[Openin
     verdicts = [item.first.verdict for figure in own for item in figure.measured()]
     note = f"A tie is a lead of under {TIE:.0%}, or within the confidence intervals."
     if any(v and v.durability is not Durability.ESTABLISHED for v in verdicts):
-        note += " Durability is not established for all of them: see the lines above each figure."
+        note += " For some, durability is not established: see the lines above each figure."
     columns = [own[0].axis_title, *(figure.spec.title for figure in own)]
     table = Listing("The fastest method at each size", columns, rows, note, is_wordy=True)
     yield Opening([("Which method is the fastest?", "\n".join(map(crossings, own)))], table)

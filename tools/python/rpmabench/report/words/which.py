@@ -32,7 +32,7 @@ def trait_text(figure: Figure, key: str, values: Sequence[X]) -> str:
     if key == PLACE:
         return places(figure, [x for x in figure.xs if x in values])
     texts = [str(value) or "unset" for value in values]
-    return units.listed(texts) if key in (SERIES, RUN) else f"{key}={units.listed(texts, 'or')}"
+    return units.named(texts) if key in (SERIES, RUN) else f"{key}={units.listed(texts, 'or')}"
 
 
 def of_points(figure: Figure, own: Sequence[Measured], everything: Sequence[Measured]) -> str:
