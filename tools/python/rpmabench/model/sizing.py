@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from enum import StrEnum
 
 from rpmabench.model.metrics import PERCENTILES, percentile_name
 from rpmabench.util import inputs
@@ -62,6 +63,14 @@ def rate_text(iops: float) -> str:
     return f"{iops / RATE_UNITS[unit.lower()]:.7g}{unit}"
 
 
+class Preference(StrEnum):
+    """Which of the configurations that meet a need is the best."""
+
+    CORES = "cores"
+    LATENCY = "latency"
+    HEADROOM = "headroom"
+
+
 @dataclass(frozen=True)
 class Question:
     """None is what was not given."""
@@ -69,6 +78,9 @@ class Question:
     budget_us: float | None = None
     need_iops: int | None = None
     percentile: float | None = None
+    # Only `advise` asks these.
+    prefer: Preference | None = None
+    survive: int | None = None
 
     @property
     def is_asked(self) -> bool:
@@ -88,6 +100,8 @@ class Question:
             self.budget_us or other.budget_us,
             self.need_iops or other.need_iops,
             self.percentile or other.percentile,
+            self.prefer or other.prefer,
+            self.survive or other.survive,
         )
 
     @staticmethod
@@ -111,4 +125,6 @@ class Question:
         if percentile and percentile not in PERCENTILES:
             raise stored["percentile"].wrong("a percentile that this rpmabench records")
         need_iops = stored["need_iops"].whole() if stored.measured("need_iops") else None
-        return Question(stored.measured("budget_us"), need_iops, percentile)
+        prefer = stored["prefer"].member(Preference) if "prefer" in stored else None
+        survive = stored["survive"].whole() if "survive" in stored else None
+        return Question(stored.measured("budget_us"), need_iops, percentile, prefer, survive)

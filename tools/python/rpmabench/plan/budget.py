@@ -28,6 +28,8 @@ class Task(NamedTuple):
     point: Point
     # It should not end early with fewer.
     least_ios: int = 0
+    # For an agenda that sets the time of each point itself.
+    allowance: Allowance | None = None
 
 
 class Deadline:
@@ -40,25 +42,31 @@ class Deadline:
         self.end = math.inf if limit_s is None else clock() + limit_s
         self.planned_s = self.taken_s = 0.0
 
+    def expected_s(self, task: Task) -> float:
+        point = task.point
+        if task.allowance:
+            point = driver_of(point).shortened(point, task.allowance)
+        return progress.expected_s(point, self.pair)
+
     def plan(self, tasks: Sequence[Task]) -> list[float]:
         """These come next. Returns how long each should take."""
-        return [progress.expected_s(task.point, self.pair) for task in tasks]
+        return list(map(self.expected_s, tasks))
 
     def allows(self, tasks: Sequence[Task]) -> bool:
         """The first batch always runs, so that each command gets further."""
         if not self.planned_s:
             return True
-        planned_s = sum(progress.expected_s(task.point, self.pair) for task in tasks)
+        planned_s = sum(map(self.expected_s, tasks))
         return self.clock() + planned_s * self.taken_s / self.planned_s <= self.end
 
     def allowance(self, task: Task) -> Allowance | None:
         """None lets it take all the time that it asks for."""
-        return None
+        return task.allowance
 
     def add(self, task: Task, measurement: Measurement | None, taken_s: float) -> None:
         """There is no measurement if it did not have to run."""
         if measurement:
-            self.planned_s += progress.expected_s(task.point, self.pair)
+            self.planned_s += self.expected_s(task)
             self.taken_s += taken_s
 
 

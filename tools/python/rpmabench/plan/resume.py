@@ -58,10 +58,10 @@ def identity(pair: Pair) -> object:
     if pair.virtual:
         return [host.name for host in pair.hosts]  # whichever lab and build serve it
     targets = tuple(
-        replace(target, ddio=DdioRule.UNKNOWN, power_cycle="", hooks=Hooks(), bios={})
+        replace(target, ddio=DdioRule.UNKNOWN, exec="", power_cycle="", hooks=Hooks(), bios={})
         for target in pair.targets
     )
-    initiators = tuple(replace(host, bios={}) for host in pair.initiators)
+    initiators = tuple(replace(host, exec="", bios={}) for host in pair.initiators)
     return Pair(label="", targets=targets, initiators=initiators, tos=pair.tos)
 
 

@@ -127,7 +127,8 @@ def sum_up(following: Following, expand: alternatives.Expand) -> None:
     if isinstance(following.agenda, Fitted):
         say_shortened(following.agenda)
     how = "Done" if following.has_measured else "Done before; nothing was left to measure"
-    say(f"{how}. Next: rpmabench report {shlex.quote(str(sitting.out))}")
+    then = f"Next: rpmabench report {shlex.quote(str(sitting.out))}"
+    say(f"{how}. {'Writing the report' if about.suite.writes_report else then}")
 
 
 def agenda_of(about: About, terms: Terms, deadline: Deadline) -> Agenda:

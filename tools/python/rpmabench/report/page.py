@@ -19,6 +19,7 @@ from rpmabench.report.data.figure import Figure
 from rpmabench.report.drawing import plots
 from rpmabench.report.section import Section
 from rpmabench.report.words import (
+    advice,
     alternatives,
     changes,
     fastest,
@@ -40,6 +41,7 @@ LISTING = ".written-by-rpmabench"
 OPENERS: list[Callable[[Run, Sequence[Figure], Question], Iterable[Opening]]] = [
     alternatives.openings,
     fastest.openings,
+    advice.openings,
     sizing.openings,
 ]
 

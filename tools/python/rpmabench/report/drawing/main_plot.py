@@ -40,6 +40,9 @@ class Threshold(NamedTuple):
 
 def x_axis(axes: Axes, figure: Figure) -> dict[X, float]:
     xs = figure.planned_xs
+    if figure.spec.is_ladder and len(xs) == 1:
+        # From one planned rate, a search goes up by doubling.
+        xs = [x for x in figure.xs if math.log2(float(x) / float(xs[0])).is_integer()]
     are_names = any(isinstance(x, str) for x in xs)
     places = {x: float(n if are_names else x) for n, x in enumerate(figure.xs)}
     values = list(places.values())

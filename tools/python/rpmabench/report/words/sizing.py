@@ -192,6 +192,8 @@ def of_run(run: Run, question: Question) -> dict[str, Opening]:
 
 
 def openings(run: Run, figures: Sequence[Figure], question: Question) -> Iterator[Opening]:
+    if question.prefer:
+        return  # advice.py answers for a run of `advise`
     by_id = {figure.spec.id: figure for figure in figures}
     for name, opening in of_run(run, question).items():
         yield opening._replace(sentence=description.sentence(by_id[name]))
