@@ -156,7 +156,7 @@ WAYS = {
     "run": plan,
     "ab": trial,
     **dict.fromkeys(["report", "export", "compare", "history"], read_results),
-    **dict.fromkeys(["deploy", "init", "verify"], needs_real_hosts),
+    **dict.fromkeys(["advise", "deploy", "init", "verify"], needs_real_hosts),
     **{"doctor": examine, "trace": trace, "fio": fio, "mem": mem, "engines": engines, "lab": lab},
 }
 
