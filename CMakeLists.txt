@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 cmake_minimum_required(VERSION 3.18)
-project(rpmabench VERSION 0.3.0 LANGUAGES C
+project(rpmabench VERSION 0.4.0 LANGUAGES C
 	DESCRIPTION "Benchmark for remote persistent memory over RDMA")
 
 set(FIO_TREE "" CACHE PATH "Configured source of the fio that loads the engines; empty builds none")

@@ -9,7 +9,7 @@ PACKAGE = ROOT / "tools/python/rpmabench"
 LAYERS = [
     *("util", "model", "stats", "drivers", "results", "suite", "hosts", "doctor", "plan"),
     *("limits", "nights", "compare", "report", "history", "ab", "advise", "verify", "trace"),
-    *("init", "cli"),
+    *("discovery", "cli"),
 ]
 
 
