@@ -249,14 +249,10 @@ static inline int serve(struct rb_responder *responder, rb_read_request *read)
 	return drain(responder) || answer(responder) ? -1 : count;
 }
 
-static RB_OUT_OF_LINE RB_FLAT int serve_by_plan(struct rb_responder *responder)
-{
-	return serve(responder, responder->plan.read_request);
-}
-
 /* Two copies, so that the usual messages are read with no call. */
 RB_FLAT int rb_responder_serve(struct rb_responder *responder)
 {
-	return RB_UNLIKELY(responder->plan.read_request) ? serve_by_plan(responder)
-							 : serve(responder, rb_responder_read);
+	return RB_UNLIKELY(responder->plan.read_request)
+		       ? serve(responder, responder->plan.read_request)
+		       : serve(responder, rb_responder_read);
 }

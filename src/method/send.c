@@ -65,6 +65,14 @@ static int place_writes(struct rb_responder *responder, const uint8_t *in, uint6
 	return left ? rb_malformed(&responder->error, "write") : 0;
 }
 
+/* Out of line, so that a request with data does not pay for its registers. */
+static RB_OUT_OF_LINE int read_without_data(struct rb_responder *responder,
+					    const struct rb_completion *completion,
+					    struct rb_request *request, struct rb_tail *tail)
+{
+	return rb_responder_read(responder, completion, request, tail);
+}
+
 static RB_FLAT int read_request(struct rb_responder *responder,
 				const struct rb_completion *completion, struct rb_request *request,
 				struct rb_tail *tail)
@@ -73,8 +81,8 @@ static RB_FLAT int read_request(struct rb_responder *responder,
 	uint64_t count = rb_get(in + 8, 8), end = RB_REQUEST_HEAD_BYTES + (count & ~CARRIES_DATA);
 
 	if (RB_UNLIKELY(completion->kind != RB_RECEIVED || !(count & CARRIES_DATA)))
-		return rb_responder_read(responder, completion, request, tail);
-	if (completion->bytes != end) {
+		return read_without_data(responder, completion, request, tail);
+	if (RB_UNLIKELY(completion->bytes != end)) {
 		if (completion->bytes != end + RB_TAIL_BYTES || !responder->plan.takes_commits)
 			return rb_malformed(&responder->error, "request");
 		if (rb_tail_decode(in + end, responder->plan.region->size_bytes, tail,
