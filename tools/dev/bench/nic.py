@@ -211,8 +211,9 @@ class Bench:
                 "NIC_CLIENTS": f"127.0.0.1/{hello}",
                 "NIC_REQUEST_BYTES": 256,
             }
-            job = server(1) if end == "server" else {"rw": "randwrite", "sync": 1, "bs": 256}
-            options = {**job, "ioengine": f"librpma_{method}_{end}"}
+            lone: Options = {"rw": "randwrite", "sync": 1, "bs": 256}
+            job = server(1) if end == "server" else lone
+            options: Options = {**job, "ioengine": f"librpma_{method}_{end}"}
             counts.append(self.instructions(transport, options, nic))
         gpspm, send = counts
         verdict = self.judge(f"send's {end} on {transport}", send / gpspm, SEND_LIMIT)
