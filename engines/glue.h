@@ -65,8 +65,6 @@ __attribute__((format(printf, 2, 3))) void rb_engine_say(struct thread_data *td,
 
 /* Tells the runner, if there is one, in a marked line. That ends with its newline. */
 __attribute__((format(printf, 1, 2))) void rb_engine_tell(const char *format, ...);
-#define rb_engine_mark(line) rb_engine_tell("%s", line)
-#define rb_engine_mark_fact(name, value) rb_engine_tell("@fact %s %s\n", name, value)
 
 /* Both report the job's first failure, and return 1 as fio's callbacks do. */
 int rb_engine_fail(struct thread_data *td, const struct rb_error *error);

@@ -17,7 +17,7 @@ from rpmabench.stats.intervals import of_ratio
 from rpmabench.util.table import markdown_table
 
 BATCH = 16
-SYNCS = 200
+SYNCS = 50  # in a turn. Short turns let both sides meet the same load on the disk.
 LEAST_BATCH_RATE, MOST_LONE_TIME = 0.9, 1.1
 LEAST_DIRECT_BYTES = 4096  # O_DIRECT may refuse less, so fio then goes through the page cache
 COMMON = ["fio", "--name=job", "--thread", "--clocksource=clock_gettime", "--output-format=json"]
