@@ -13,6 +13,7 @@ from rpmabench.model.measurement import Happening
 from rpmabench.results.folder import read_run
 
 PAGE = (ROOT / "docs/first-run.md").read_text()
+ON_DISK = ("done", "disk")
 SECOND_TARGET = '[[target]]\nssh = "me@storage2"\naddress = "192.0.2.4"\ndisk = "/mnt/disk"\n'
 FAULT = ["--sweep=fault=power", "--set=targets=2", "--set=quorum=1", "--set=method=gpspm"]
 FAULT += ["--set=busy_wait_polling=0", "--set=bs=256", "--set=size=4m", "--set=offered_iops=300"]
@@ -39,8 +40,12 @@ def follow_the_page(hosts, folder, named="me@storage1 me@client1", max_time=None
     assert '# devdax = "/dev/dax0.0"' in (folder / "pair.toml").read_text()
     assert (folder / "first/report.html").exists()
     rows = json.loads(hosts.rpmabench("export", folder / "first", "--json").stdout)
-    print({(row.get("method"), row.get("memory"), row.get("durability")) for row in rows})
-    assert ("done", "established") in {(row["state"], row.get("durability")) for row in rows}
+    on_disk = {
+        row.get("durability") for row in rows if (row["state"], row.get("memory")) == ON_DISK
+    }
+    # A drive only claims that it has synced, so no result calls that established.
+    assert "not established" in on_disk
+    assert "failed" not in {row["state"] for row in rows}
     result = read_run(folder / "first")
     assert result.about.hosts["target"].recorded["uid"] != "0"
     measured = [m for repeats in result.measurements.values() for m in repeats]
