@@ -260,8 +260,8 @@ static void run_stranger(void)
 		run.may_fail = true;
 	}
 	/* On targets with no log it would start one, as anybody may. */
-	if (rb_label_of(sim_visible_image(first), sim.config.region_bytes).format &&
-	    connect_client(config)) {
+	if (connect_client(config) &&
+	    rb_label_of(sim_visible_image(first), sim.config.region_bytes).format) {
 		take_up_log(false, false);
 		total.strangers++;
 	}
