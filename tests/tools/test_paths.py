@@ -73,6 +73,11 @@ def test_what_cannot_work_is_skipped_with_the_reason(settings, cause):
         sides_of(point_of(**settings))
 
 
+def test_a_target_without_pmem_is_not_said_to_lack_one_kind_of_it():
+    with pytest.raises(Unavailable, match=r"gives the target no PMem$"):
+        sides_of(point_of(), memory={})
+
+
 def test_nvme_over_tcp_needs_its_own_modules_and_keeps_its_guard():
     over_tcp = point_of(method="nvmeof", memory="disk", fabric="tcp")
     only_tcp = {key: value for key, value in MODULES.items() if key.endswith("tcp")}
@@ -168,7 +173,6 @@ def test_a_declared_eadr_reaches_the_server_and_establishes_nothing(tmp_path):
 
 @pytest.mark.slow
 def test_fios_own_engine_takes_an_offered_load_on_a_real_disk(tmp_path):
-    """The point is as short as one that must still tell the CPU's time."""
     pair = StandInPair(tmp_path, f'disk = "{tmp_path}"')
     pair.use_real_programs()
     settings = ["memory=disk", "offered_iops=100", "iodepth=32", "runtime=2", "ramp_time=1"]

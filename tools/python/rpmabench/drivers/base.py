@@ -274,7 +274,8 @@ def allowed_addresses(rig: Rig, initiators: Sequence[Host]) -> str:
 def memory_kind(wanted: Memory, target: Target, needs_file: bool = False) -> Memory:
     kind = wanted.among(target.memory, needs_file)
     if kind.record.place and kind not in target.memory:
-        raise Unavailable(f"the pair file gives the {target.name} no {kind}")
+        lacking = kind if wanted.record.place or needs_file else wanted.record.title
+        raise Unavailable(f"the pair file gives the {target.name} no {lacking}")
     return kind
 
 
