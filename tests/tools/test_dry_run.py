@@ -13,7 +13,7 @@ from product import rpmabench
     [
         ("rw=write,read", "method=aof", "a log is only appended to"),
         ("quorum=2,3", "targets=2", "a quorum of 3 needs as many targets"),
-        ("method=apm,direct", "offered_iops=1k", "offered_iops works only with"),
+        ("method=apm,direct", "cpu_load=50", "cpu_load and local_threads work only with"),
         ("bs=4k,256", "method=nvmeof", "multiples of 4 KiB"),
     ],
 )

@@ -79,7 +79,7 @@ def test_a_command_and_exactly_its_options_are_completed(command):
         ("run c", "capacity ci cpuload"),
         ("run --out c", ""),
         ("export x --format g", "github-bigger github-smaller"),
-        ("verify --memory = d", "devdax dram"),
+        ("verify --memory = d", "devdax disk dram"),
         ("fio --output-", "--output-format"),
     ],
 )
