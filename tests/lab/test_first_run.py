@@ -73,7 +73,7 @@ def verify_with_a_late_cut(hosts):
     done = hosts.rpmabench("verify", "--pair=cut.toml", "--method=gpspm", "--json")
     print(done.stdout)
     (case,) = json.loads(done.stdout)["cases"]
-    assert (case["lost"], case["torn"], case["proves"]) == (0, 0, "arrival")
+    assert (case["lost"], case["torn"], case["proves"]) == (0, 0, "survival")
     assert (hosts.folder / "writers").read_text() == "1\n"
 
 

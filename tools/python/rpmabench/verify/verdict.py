@@ -73,7 +73,7 @@ def results_of(
             return Proof.COPIES
         if can_lose:
             return Proof.FLUSH
-        return Proof.ARRIVAL if emulated else Proof.SURVIVAL
+        return Proof.ARRIVAL if emulated and not case.memory.record.is_drive else Proof.SURVIVAL
 
     return [Result(case, counts[case], proof(case)) for case in phase.cases]
 
