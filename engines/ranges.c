@@ -117,6 +117,17 @@ int rb_engine_place_server(struct thread_data *td, const char *path, uint64_t *o
 				td->thread_number, other->thread_number, path, td->o.size, start,
 				other->o.size, theirs);
 	}
+	/*
+	 * fio forgets the file name of a job that has ended, so such a job's range was not seen
+	 * above. Asking only now leaves no moment in which it could end unnoticed.
+	 */
+	RB_FOR_EACH_JOB (other, i)
+		if (other->groupid == td->groupid && is_server(other) && other->error &&
+		    !other->o.filename)
+			return rb_engine_refuse(
+				td,
+				"job %u has failed, so this job's place in %s is not certain; mend that job first",
+				other->thread_number, path);
 	*offset_bytes = start;
 	return 0;
 }
