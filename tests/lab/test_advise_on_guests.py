@@ -10,14 +10,14 @@ from product import rpmabench
 
 # Software RDMA carries a few hundred records a second.
 QUESTION = ["--need=100", "--budget=1s", "--percentile=50", "--bs=200-2k", "--survive=1"]
-FIXED = ["--set=size=1m", "--set=busy_wait_polling=0", "--set=memory=pmem"]
+FIXED = ["--set=size=1m", "--set=busy_wait_polling=0", "--set=memory=pmem", "--set=batch=32"]
 
 
 @pytest.mark.full
 def test_it_ends_in_a_recommendation_whose_job_files_run(tmp_path):
     out = tmp_path / "choice"
     with other_lab("--targets", "3") as lab:
-        said = rpmabench("advise", *QUESTION, *FIXED, "--max-time=3min", "--out", out, timeout=600)
+        said = rpmabench("advise", *QUESTION, *FIXED, "--max-time=4min", "--out", out, timeout=600)
         print(said.stdout)
         assert "Commits paused for" in said.stdout
         assert "All figures are emulated." in said.stdout

@@ -182,10 +182,11 @@ def test_targets_that_share_a_machine_survive_nothing():
     assert space.starts() == []
 
 
-@pytest.mark.parametrize("limit_s", [120, 300])
+@pytest.mark.parametrize("limit_s", [70, 120, 300])
 def test_a_short_time_still_ends_in_a_confirmed_winner(limit_s):
     space = Space(rig_of("off"), Demands(SETTINGS, True, 1, False))
     question = Question(100, NEED, None, Preference.CORES, 1)
     (first, *_), sitting = advise(space, question, Model(1), limit_s)
     assert sitting.now_s <= 1.05 * limit_s
     assert first.meets and first.is_confirmed
+    assert any(measurement.ran.fault for measurement in sitting.kept.values())

@@ -3,13 +3,14 @@
 
 It gives each family a short try, and drops those that are clearly worse. It turns the knobs of the
 others, one at a time. The best two are then measured in turn, as `ab` does, until one is better or
-they are as good. Last come their capacities, the loss of a target, and the paths without RDMA.
+they are as good. Last come the loss of a target, their capacities, and the paths without RDMA.
 """
 
 import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from rpmabench.advise import figures
 from rpmabench.advise.space import Candidate, Space
@@ -33,8 +34,16 @@ Stages = Iterator[Sequence[Batch]]
 LEAST_TRY_S = 3
 # A try takes twice the time that its percentile needs: a third is its ramp, and arrivals vary.
 TRY_MARGIN = 2
-# By when each part must end, as a share of the time.
-SEARCH_END, FINAL_END, CAPACITY_END = 0.55, 0.75, 0.9
+
+
+class Phase(NamedTuple):
+    # It starts nothing after this share of the time,
+    end: float
+    # nor unless so many tries still fit: its own next ones, and those that the answer needs.
+    tries: int
+
+
+SEARCH, FINAL, CAPACITY = Phase(0.55, 9), Phase(0.75, 5), Phase(0.9, 2)
 # A family is clearly worse past these ratios to the best, which its knobs are unlikely to mend.
 MOST_CORES_RATIO, MOST_LATENCY_RATIO = 1.25, 3
 # A second pass finds what only two knobs together can give.
@@ -73,8 +82,10 @@ class Search(Repeats):
         # Each that this command has tried, by its configuration's digest.
         self.tried: dict[str, Candidate] = {}
 
-    def has_time(self, share: float) -> bool:
-        return self.deadline.clock() < self.start_s + share * (self.deadline.end - self.start_s)
+    def has_time(self, phase: Phase) -> bool:
+        used_s, limit_s = self.deadline.clock() - self.start_s, self.deadline.end - self.start_s
+        each_s = used_s / max(1, sum(map(len, self.rungs.values())))
+        return used_s < phase.end * limit_s and used_s + phase.tries * each_s <= limit_s
 
     def task(self, turn: Turn) -> Task:
         point = self.point(turn)
@@ -128,7 +139,7 @@ class Search(Repeats):
         for knob in [*range(len(self.space.knobs))] * PASSES:
             bests = self.family_bests(rate, question)
             for entry in bests:
-                if self.may_win(entry, bests[0], question) and self.has_time(SEARCH_END):
+                if self.may_win(entry, bests[0], question) and self.has_time(SEARCH):
                     yield self.tries(self.space.variations(self.candidate(entry), knob), rate)
 
     def outgrowing(self) -> Stages:
@@ -137,7 +148,7 @@ class Search(Repeats):
         rate, carried, growths = self.need, 0, list(GROWTHS)
         starts = self.space.starts()
         able: list[Candidate] = []
-        while growths and 0 < rate <= MAX_IOPS and self.has_time(SEARCH_END):
+        while growths and 0 < rate <= MAX_IOPS and self.has_time(SEARCH):
             yield from self.tuning(starts, rate, by_latency)
             if leaders := [own for own in self.family_bests(rate, by_latency) if own.meets]:
                 starts, carried = list(map(self.candidate, leaders)), rate
@@ -166,14 +177,14 @@ class Search(Repeats):
                 is_over = rounds >= MOST_FINAL_ROUNDS or (
                     rounds > 0 and is_settled(two[0], two[1], rounds)
                 )
-            if is_over or not self.has_time(FINAL_END):
+            if is_over or not self.has_time(FINAL):
                 return
             self.chance.shuffle(two)
             yield [[self.again(entry)] for entry in two]
             rounds += 1
 
     def climbing(self, candidates: Sequence[Candidate]) -> Stages:
-        while self.has_time(CAPACITY_END):
+        while self.has_time(CAPACITY):
             batches = []
             for entry in self.ranking(self.need, self.question):
                 if self.candidate(entry) in candidates:
@@ -207,7 +218,7 @@ class Search(Repeats):
         yield from self.final()
         ranking = choice.finally_ranked(self.rungs_so_far(), self.question)
         best = [entry for entry in ranking[:2] if entry.meets and self.knows(entry)]
-        yield from self.climbing([self.candidate(entry) for entry in best])
         if best and self.question.survive:
             yield self.losing_a_target(self.space.point(self.candidate(best[0])))
+        yield from self.climbing([self.candidate(entry) for entry in best])
         yield self.without_rdma()
