@@ -1,17 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
-if(NOT EXISTS ${FIO_TREE}/config-host.h)
-	message(FATAL_ERROR "${FIO_TREE} is not a configured fio source; run ./configure there")
-endif()
-file(STRINGS ${FIO_TREE}/FIO-VERSION-GEN version_line REGEX "^DEF_VER=")
-string(REPLACE "DEF_VER=" "" fio_version ${version_line})
-math(EXPR long_bits "${CMAKE_SIZEOF_VOID_P} * 8")
-
-# fio's headers, as fio's own Makefile compiles them.
-add_library(fio_headers INTERFACE)
-target_include_directories(fio_headers SYSTEM INTERFACE ${FIO_TREE})
-target_compile_options(fio_headers INTERFACE "SHELL:-include config-host.h")
-target_compile_definitions(fio_headers INTERFACE _LARGEFILE_SOURCE _FILE_OFFSET_BITS=64 FIO_INTERNAL
-	FIO_INC_DEBUG BITS_PER_LONG=${long_bits} RB_PLUGIN RB_FIO_VERSION="${fio_version}")
+include(${PROJECT_SOURCE_DIR}/cmake/fio-headers.cmake)
+add_fio_headers(${FIO_TREE})
 
 add_library(engines MODULE arrivals.c client.c glue.c node.c options.c plugin.c ranges.c sampler.c
 	server.c streams.c targets.c)

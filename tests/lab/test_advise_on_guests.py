@@ -4,6 +4,7 @@
 import shutil
 
 import pytest
+from guests import OURS
 from health import other_lab
 
 from product import rpmabench
@@ -24,7 +25,7 @@ def test_it_ends_in_a_recommendation_whose_job_files_run(tmp_path):
         jobs = shutil.copytree(out / "jobs", lab.share / "jobs")
         hosts = {"target": "server", "target2": "server2", "target3": "server3"}
         for host, name in hosts.items():
-            lab.start(host, "rpmabench", "fio", jobs / f"{name}.fio").await_text("listening on")
-        words = ["rpmabench", "fio", "--output-format=json", jobs / "client.fio"]
+            lab.start(host, *OURS, jobs / f"{name}.fio").await_text("listening on")
+        words = [*OURS, "--output-format=json", jobs / "client.fio"]
         (job,) = lab.start("initiator", *words).succeeds(timeout=120).jobs
         assert job["write"]["total_ios"] > 500
