@@ -51,5 +51,5 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "fio, iproute2, ibverbs-providers, ibverbs-util
 # A host under test can do without these: they serve the controller and the virtual pair.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS jq numactl perftest pciutils ndctl dmidecode ethtool nvme-cli
 	python3-venv openssh-client qemu-system-x86 busybox-static cpio kmod e2fsprogs dropbear-bin
-	socat xz-utils debian-archive-keyring)
+	socat xz-utils debian-archive-keyring nbdkit)
 include(CPack)
