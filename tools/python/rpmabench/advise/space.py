@@ -13,7 +13,7 @@ from rpmabench.drivers.base import Unavailable
 from rpmabench.hosts.steps import Planner
 from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt, Promise, Writes
-from rpmabench.model.media import DEVICES, Memory, Place, is_ram
+from rpmabench.model.media import DEVICES, Memory, is_ram
 from rpmabench.model.methods import WRITE_METHODS, Flusher, Method
 from rpmabench.model.point import MAX_DEPTH, Point
 from rpmabench.model.rig import Rig
@@ -26,8 +26,7 @@ DEPTHS = (128, 32, 8, 1)
 BATCHES = (MAX_DEPTH, 1)
 COMMITS = (Commit.CHECKSUM, Commit.TAIL, Commit.ROTATING)
 # What only a power cut can check. A candidate may rest on it, and the answer says so.
-CLAIMS = {Doubt.DDIO_DECLARED, Doubt.EADR_DECLARED, Doubt.DEVICE_CLAIMS, Doubt.NO_DOMAIN}
-CLAIMS |= {Doubt.VIRTUAL, Doubt.MAYBE_VIRTUAL, Doubt.NOT_NFIT, Doubt.CXL}
+ACCEPTED = {*durability.CLAIMS, Doubt.DDIO_DECLARED, Doubt.EADR_DECLARED, Doubt.NO_DOMAIN}
 WITHOUT_RDMA: Sequence[Given] = (
     {"memory": Memory.DISK, "method": Method.DIRECT},
     {"memory": Memory.DISK, "method": Method.NVMEOF, "fabric": "tcp"},
@@ -62,7 +61,7 @@ def media_of(rig: Rig, allows_ram: bool) -> list[Memory]:
     """A whole drive is overwritten, so only --set chooses one."""
     named = [kind for kind in DEVICES if kind in rig.pair.target.memory]
     media = [Memory.PMEM] if rig.pair.has_pmem else []
-    media += [k for k in named if not k.record.is_pmem and k.record.place is Place.FOLDER]
+    media += [kind for kind in named if kind.record.is_folder and not kind.record.is_pmem]
     return [*media, Memory.DRAM] if allows_ram else media
 
 
@@ -98,7 +97,7 @@ def gravest_doubt(point: Point, kind: Memory | None, rig: Rig) -> Doubt | None:
         facts = rig.of(target)
         doubts |= durability.method_doubts(writes, DdioState.of(target, facts, Ddio.OFF), facts)
         doubts.add(durability.memory_doubt(kind, facts))
-    return next((doubt for doubt in Doubt if doubt in doubts - CLAIMS), None)
+    return next((doubt for doubt in Doubt if doubt in doubts - ACCEPTED), None)
 
 
 def quorums_of(rig: Rig, survive: int) -> list[Given]:

@@ -182,10 +182,6 @@ class Point:
     def unless_given(self, setting: Setting[T, Any], value: T) -> "Point":
         return self if setting in self else self.given(setting, value)
 
-    def with_defaults(self, defaults: Mapping[str, Value]) -> "Point":
-        """Those that it lacks follow its own values."""
-        return Point({**self.values, **defaults, **self.values}, self.wishes)
-
     def without(self, setting: "AnySetting") -> "Point":
         if setting not in self:
             return self
