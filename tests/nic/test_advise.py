@@ -50,6 +50,11 @@ def test_if_nothing_meets_the_need_it_names_the_nearest(tmp_path):
     assert "What comes nearest?\n  GPSPM (" in done.stdout
     assert not (pair.out / "jobs").exists()
     assert (pair.out / "report.html").exists()
+    (pair.out / "jobs").mkdir()
+    for name in ("client.fio", "mine.fio"):
+        (pair.out / "jobs" / name).touch()
+    advise(pair, "--budget=10us", "--set=commit=tail", status=1)
+    assert [path.name for path in (pair.out / "jobs").iterdir()] == ["mine.fio"]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from rpmabench.advise import figures
 from rpmabench.advise.search import Search
 from rpmabench.advise.space import Demands, Space
 from rpmabench.hosts import shell
+from rpmabench.hosts.steps import Prepared
 from rpmabench.model.measurement import About
 from rpmabench.model.pair import Pair
 from rpmabench.plan import running
@@ -34,18 +35,22 @@ def explain(space: Space) -> str:
     return f"no configuration is correct on this pair: {cause}"
 
 
+def job_files(prepared: Prepared) -> dict[str, str]:
+    files = (item for side in prepared.step.sides for item in side.files.items())
+    return {name: text for name, text in files if name.endswith(".fio")}
+
+
 def leave_job_files(search: Search, sitting: Sitting) -> None:
-    """The winner's, at their whole length."""
+    """The winner's, at their whole length. An earlier winner's go, and the user's own stay."""
     folder = sitting.out / JOBS
-    for stale in folder.glob("*.fio"):
-        stale.unlink()
+    for name in {name for own in sitting.prepared.values() for name in job_files(own)}:
+        (folder / name).unlink(missing_ok=True)
     for winner in choice.finally_ranked(search.rungs_so_far(), search.question)[:1]:
         if winner.meets:
             folder.mkdir(exist_ok=True)
-            step = sitting.prepared[winner.ladder.series.points[search.need]].step
-            for name, text in (item for side in step.sides for item in side.files.items()):
-                if name.endswith(".fio"):
-                    (folder / name).write_text(text)
+            prepared = sitting.prepared[winner.ladder.series.points[search.need]]
+            for name, text in job_files(prepared).items():
+                (folder / name).write_text(text)
 
 
 def measure(out: Path, wanted: About, pair: Pair, demands: Demands, terms: running.Terms) -> None:
