@@ -3,19 +3,16 @@
 # shellcheck disable=SC2034 # the plan is for those who source this
 # The one reader of plan.json, which tools/python/rpmabench/model/plan.py describes.
 
-# Of the plan. Each host has a destination in SSH, or a command in EXEC. HOLDS has names of sides.
-VIRTUAL=false SSH_CONFIG='' FOLDER=''
+VIRTUAL=false SSH_CONFIG='' FOLDER='' TOGETHER=false PAUSE=false
+# Each host has a destination in SSH, or a command in EXEC.
 declare -A SSH=() EXEC=()
-declare -a HOLDS=() STEPS=()
-# Of the step that was read last.
-TOGETHER=false PAUSE=false
-declare -a SIDES=() ON_CUE=() AFTERWARDS=()
+# The names of sides.
+declare -a HOLDS=() SIDES=() ON_CUE=() AFTERWARDS=()
 # Of each side, by its name. JOB_FILES has them as the host takes them on stdin.
 declare -A HOST=() READY=() BARRIER=() EXPENDABLE=() FOLLOWS=() ENDING=() LIMIT_S=() STDIN=()
 declare -A COMMAND=() JOB_FILES=()
 
-# Turns the plan into shell: one text for the plan, and one for each step. Each field of a side
-# goes into the array of its name.
+# Turns the plan into shell. Each field of a side goes into the array of its name.
 # shellcheck disable=SC2016 # jq's variables
 PLAN_AS_SHELL='
 def names: map(.name) | @sh;
@@ -29,11 +26,11 @@ def define($limit_s): map(
 
 "VIRTUAL=\(.virtual) SSH_CONFIG=\(.ssh_config | @sh) FOLDER=\(.folder | @sh)\n",
 (.hosts | to_entries[] | "SSH[\(.key)]=\(.value[0] | @sh) EXEC[\(.key)]=\(.value[1] | @sh)\n"),
-"HOLDS=(\(.holds | names))\n", (.holds | define(0)), "\u0000",
-(.steps[] | .limit_s as $limit_s
+"HOLDS=(\(.holds | names))\n", (.holds | define(0)),
+(.step | .limit_s as $limit_s
 	| "TOGETHER=\(.together) PAUSE=\(.pause)\n",
 	"SIDES=(\(.sides | names)) ON_CUE=(\(.on_cue | names)) AFTERWARDS=(\(.afterwards | names))\n",
-	(.sides + .on_cue + .afterwards | define($limit_s)), "\u0000")'
+	(.sides + .on_cue + .afterwards | define($limit_s)))'
 
 # add_file SIDE NAME TEXT: keeps it in the step's folder. A job file also goes to the side's host.
 add_file() {
@@ -43,11 +40,6 @@ add_file() {
 
 read_plan() {
 	jq -j "$PLAN_AS_SHELL" "$1" >"$1.sh"
-	mapfile -d '' -t STEPS <"$1.sh"
-	eval "${STEPS[0]}"
-}
-
-# read_step NUMBER: from 0.
-read_step() {
-	eval "${STEPS[$1 + 1]}"
+	# shellcheck source=/dev/null
+	source "$1.sh"
 }

@@ -5,13 +5,13 @@ import argparse
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from rpmabench.cli import parsing
 from rpmabench.cli.options import add_pair_options, pair_of
-from rpmabench.doctor import after_a_boot, examine
-from rpmabench.hosts import shell, survey
+from rpmabench.doctor import examine
+from rpmabench.hosts import shell
 from rpmabench.hosts.power import CUT_LIMIT_S, Cutter, LabPower
 from rpmabench.model.durability import DdioState
 from rpmabench.model.facts import Domain
@@ -20,6 +20,7 @@ from rpmabench.model.methods import ENGINE_METHODS, AppendMode, Method
 from rpmabench.model.pair import DdioRule, Host, Pair
 from rpmabench.model.rig import Rig
 from rpmabench.model.terms import Ddio, Polling, Transport
+from rpmabench.plan.station import Station
 from rpmabench.suite import pair_file
 from rpmabench.util import inputs
 from rpmabench.util.inputs import CheckFailed, InputError
@@ -181,16 +182,13 @@ def cutter_of(
     runner: shell.Shell, pair: Pair, kinds: Sequence[Memory], needed: Sequence[Host], asked: Request
 ) -> Cutter:
     """Raises unless the pair is fit, and the needed hosts outlast the cut of any other."""
-    hosts = survey.take(runner, pair)
-    rig, found = Rig(pair, hosts.facts), examine.examine(pair, hosts)
-    examine.require_fit(found)
+    station = Station(runner, pair, runner.work, True, min(CUT_LIMIT_S, asked.boot_limit_s))
     if any(kind.record.place is Place.DEVICE for kind in kinds):
-        examine.keep_foreign_data(found, [target.name for target in pair.targets])
+        examine.keep_foreign_data(station.findings, [target.name for target in pair.targets])
     for target in pair.targets:
-        if obstacle := rig.goes_down_with(target, needed):
+        if obstacle := station.rig.goes_down_with(target, needed):
             raise InputError(f"{obstacle}; give the {target.name} a machine of its own")
-    cut_limit_s = min(CUT_LIMIT_S, asked.boot_limit_s)
-    return Cutter(runner, rig, after_a_boot.obstacles, cut_limit_s, asked.boot_limit_s)
+    return replace(station.cutter, boot_limit_s=asked.boot_limit_s)
 
 
 def cut_all(pair: Pair, wanted_kinds: Sequence[Memory], asked: Request) -> Tested:

@@ -13,7 +13,6 @@ from rpmabench.model.measurement import About, Measurement, State
 from rpmabench.model.media import Memory
 from rpmabench.model.methods import WRITE_METHODS, Method
 from rpmabench.model.pair import DdioRule, Hooks
-from rpmabench.model.plan import Plan
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.suite import Suite
@@ -63,13 +62,10 @@ def findings(shell: Shell, rig: Rig) -> Iterator[Finding]:
     points = {method.value: probe(method) for method in WRITE_METHODS}
     about = About(label="", suite=Suite("", "", False, (), points), pair=rig.pair, hosts=rig.facts)
     planner = steps.Planner(rig, folder, GRACE_S)
-    prepared = [planner.prepare(name, point) for name, point in points.items()]
-    shell.load(Plan(rig.pair, folder, [each.step for each in prepared], steps.hold_sides(rig)))
     try:
-        for number, point in enumerate(points.values()):
-            yield finding_of(
-                Attempt(shell, about, folder, number, prepared[number]).measure(point, 1)
-            )
+        for name, point in points.items():
+            attempt = Attempt(shell, about, rig, folder, planner.prepare(name, point))
+            yield finding_of(attempt.measure(point, 1))
     except CheckFailed as error:
         text = f"not tried: {str(error).splitlines()[0]}"
         yield Finding(

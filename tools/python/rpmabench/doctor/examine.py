@@ -70,9 +70,12 @@ def in_words(host: str, finding: Finding) -> str:
     return f"{host}: {finding.check}: {finding.text}"
 
 
-def with_fixes(heading: str, found: list[tuple[str, Finding]]) -> str:
-    lines = [f"  {in_words(host, finding)}\n    fix: {finding.fix}" for host, finding in found]
-    return "\n".join([heading, *lines])
+def with_fixes(found: list[tuple[str, Finding]]) -> str:
+    return "".join(f"\n  {in_words(host, own)}\n    fix: {own.fix}" for host, own in found)
+
+
+def obstacles_in_words(pair: Pair, survey: Survey) -> str:
+    return with_fixes(obstacles(examine(pair, survey)))
 
 
 def require_fit(found: Findings, needs_link: bool = True) -> None:
@@ -81,7 +84,7 @@ def require_fit(found: Findings, needs_link: bool = True) -> None:
     if not fatal:
         return
     checks = {finding.check for _, finding in fatal}
-    message = with_fixes("the pair is not fit to measure:", fatal)
+    message = f"the pair is not fit to measure:{with_fixes(fatal)}"
     if not checks.issubset(BASIC_CHECKS):
         message += "\nTo go on in spite of a finding, give its name to --ignore."
     if checks.intersection(MEMORY_CHECKS):
@@ -93,4 +96,4 @@ def keep_foreign_data(found: Findings, touched: Collection[str]) -> None:
     """Refuses to go on if the Device DAX of one of these targets holds data that is not ours."""
     fatal = at_level(found, Level.FATAL)
     if pools := [(host, f) for host, f in fatal if f.check is Check.POOL and host in touched]:
-        raise InputError(with_fixes("nothing was written:", pools))
+        raise InputError(f"nothing was written:{with_fixes(pools)}")

@@ -13,9 +13,11 @@ from rpmabench.hosts.faults import Injection
 from rpmabench.hosts.marks import Said
 from rpmabench.hosts.power import Cutter
 from rpmabench.hosts.shell import Failure, Shell
-from rpmabench.hosts.steps import Prepared
+from rpmabench.hosts.steps import Prepared, hold_sides
 from rpmabench.model.measurement import About, Measurement, State
+from rpmabench.model.plan import Plan
 from rpmabench.model.point import Point
+from rpmabench.model.rig import Rig
 from rpmabench.results import events
 from rpmabench.results import folder as results
 from rpmabench.util.document import Scalar
@@ -64,10 +66,9 @@ def reported_facts(said: dict[str, Said]) -> dict[str, Scalar]:
 class Attempt:
     shell: Shell
     about: About
+    rig: Rig
     # The plan's folder.
     folder: Path
-    # The step's number in the plan.
-    number: int
     prepared: Prepared
     # For a point with a fault.
     cutter: Cutter | None = None
@@ -76,7 +77,8 @@ class Attempt:
         empty(self.folder)
         step, fault = self.prepared.step, self.prepared.fault
         injection = fault and self.cutter and Injection(self.cutter, self.folder, fault)
-        failure = self.shell.run(self.number, repeat, injection.play if injection else None)
+        plan = Plan(self.rig.pair, self.folder, step, hold_sides(self.rig))
+        failure = self.shell.run(plan, repeat, injection.play if injection else None)
         check_held(self.shell, failure)
         sides = [*step.sides, *step.on_cue, *step.afterwards]
         said = {side.name: marks.sort_out(self.folder, side.name) for side in sides}

@@ -41,9 +41,8 @@ def deploy(shell: Shell, pair: Pair, fio_tree: str = "", installs_packages: bool
     arguments = [fio_tree, "yes" if installs_packages else "no"]
     command = shlex.join(["sh", "-c", INSTALL, "deploy", *arguments])
     sides = [Side(host.name, host, command, stdin=str(bundle)) for host in hosts.values()]
-    shell.load(Plan(pair, shell.work, [Step(sides, 0, together=True)]))
     print(f"Building on the {' and the '.join(names)}; this takes a minute or two", file=sys.stderr)
-    failure = shell.run(0)
+    failure = shell.run(Plan(pair, shell.work, Step(sides, 0, together=True)))
     for name in names:
         for line in marks.sort_out(shell.work, name).messages:
             print(f"  {name}: {line.rstrip()}", file=sys.stderr)

@@ -85,7 +85,7 @@ class Cutter:
     # With the facts of each host's latest boot.
     rig: Rig
     # What keeps the hosts from measuring, in words. A host answers ssh before its link is up.
-    obstacles: Callable[[Pair, Survey], list[str]]
+    obstacles: Callable[[Pair, Survey], str]
     cut_limit_s: float = CUT_LIMIT_S
     boot_limit_s: float = BOOT_LIMIT_S
 
@@ -134,7 +134,7 @@ class Cutter:
                     return
                 elif time.monotonic() > boot_due:
                     summary = f"the pair is not fit again {self.boot_limit_s:g} s after the cut:"
-                    raise CheckFailed("\n  ".join([summary, *obstacles]))
+                    raise CheckFailed(summary + obstacles)
                 time.sleep(1)
 
     def is_old_boot(self, target: Target, hosts: Survey) -> bool:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Starts tools/runner/main, and has it run a plan's steps. docs/architecture.md has the talk."""
+"""Starts tools/runner/main, and has it run plans. docs/architecture.md has the talk."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from pathlib import Path
 from types import FrameType
 
 from rpmabench.model.pair import Host
-from rpmabench.model.plan import Plan
+from rpmabench.model.plan import Plan, Side
 from rpmabench.util import places
 from rpmabench.util.inputs import CheckFailed
 
@@ -38,6 +38,7 @@ class Shell:
         # A private folder that lasts as long as the command.
         self.work = work
         self.is_busy = False
+        self.holds: Sequence[Side] = ()
         self.process = subprocess.Popen(
             ["bash", places.HOME / "tools/runner/main", work, str(lifeline), *lab_features],
             stdin=subprocess.PIPE,
@@ -78,13 +79,6 @@ class Shell:
         self.is_busy = answer == ["paused"]
         return answer
 
-    def load(self, plan: Plan, keeps_holds: bool = False) -> None:
-        """Boots the lab if that is the pair. To keep the last plan's holds, it must have them."""
-        if not keeps_holds:
-            self.release()
-        (self.work / "plan.json").write_text(plan.to_json())
-        self.ask("plan")
-
     def release(self) -> None:
         """Lets go of the hosts now, and not only at the end."""
         self.ask("release")
@@ -98,9 +92,14 @@ class Shell:
         return self.ask(*words) == ["paused"]
 
     def run(
-        self, step: int, repeat: int = 1, on_pause: Callable[[], None] | None = None
+        self, plan: Plan, repeat: int = 1, on_pause: Callable[[], None] | None = None
     ) -> Failure | None:
-        answer = self.ask("step", step, repeat)
+        """Boots the lab if that is the pair."""
+        if plan.holds != self.holds:
+            self.release()
+        self.holds = plan.holds
+        (self.work / "plan.json").write_text(plan.to_json())
+        answer = self.ask("plan", repeat)
         if on_pause and answer == ["paused"]:
             on_pause()
             answer = self.ask("resume")

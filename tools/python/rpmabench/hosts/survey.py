@@ -41,8 +41,7 @@ def side_for(host: Host, pair: Pair) -> Side:
 
 def ask(shell: Shell, pair: Pair, sides: Sequence[Side]) -> dict[str, dict[str, str]]:
     """What each side printed, by its name."""
-    shell.load(Plan(pair, shell.work, [Step(sides, LIMIT_S, together=True)]))
-    shell.run(0)
+    shell.run(Plan(pair, shell.work, Step(sides, LIMIT_S, together=True)))
     answers = {}
     for side in sides:
         lines = (shell.work / f"{side.name}.out").read_text(errors="replace").splitlines()

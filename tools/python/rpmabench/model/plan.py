@@ -86,10 +86,10 @@ class Step:
 @dataclass(frozen=True)
 class Plan:
     pair: Pair
-    # Where a step's job files and output go.
+    # Where the step's job files and output go.
     folder: Path
-    steps: Sequence[Step]
-    # Sides that must be running before any step starts.
+    step: Step
+    # Sides that must be running before the step starts. They stay while later plans have the same.
     holds: Sequence[Side] = ()
 
     def to_json(self) -> str:
@@ -99,7 +99,7 @@ class Plan:
             "hosts": {h.name: [h.ssh, h.exec] for h in (CONTROLLER, *self.pair.hosts)},
             "folder": str(self.folder),
             "holds": self.holds,
-            "steps": self.steps,
+            "step": self.step,
         }
         return json.dumps(document, default=lambda x: x.name if isinstance(x, Host) else vars(x))
 

@@ -156,9 +156,10 @@ class Sitting:
 
     def measure(self, point_id: str, repeat: int, allowance: Allowance | None) -> Measurement:
         check_space(self.out)
-        prepared = self.within(point_id, allowance)
-        shell = self.station.ready_for(prepared.step)
-        once = Attempt(shell, self.about, self.station.folder, 0, prepared, self.station.cutter)
+        prepared, station = self.within(point_id, allowance), self.station
+        once = Attempt(
+            station.shell, self.about, station.rig, station.folder, prepared, station.cutter
+        )
         try:
             measurement = once.measure(self.about.suite.points[point_id], repeat)
         except (CheckFailed, OSError):

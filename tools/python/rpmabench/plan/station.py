@@ -3,13 +3,12 @@
 
 from pathlib import Path
 
-from rpmabench.doctor import after_a_boot, examine
-from rpmabench.hosts import steps, survey
+from rpmabench.doctor import examine
+from rpmabench.hosts import survey
 from rpmabench.hosts.power import CUT_LIMIT_S, Cutter
 from rpmabench.hosts.shell import Shell
 from rpmabench.model.finding import Level
 from rpmabench.model.pair import Pair
-from rpmabench.model.plan import Plan, Step
 from rpmabench.model.rig import Rig
 
 UNFINISHED = "unfinished"
@@ -32,14 +31,8 @@ class Station:
         self.findings = examine.examine(self.pair, hosts)
         examine.require_fit(self.findings, self.needs_link)
         self.rig = Rig(self.pair, hosts.facts)
-        self.cutter = Cutter(self.shell, self.rig, after_a_boot.obstacles, self.grace_s)
+        self.cutter = Cutter(self.shell, self.rig, examine.obstacles_in_words, self.grace_s)
 
     def overridden(self) -> tuple[str, ...]:
         found = examine.at_level(self.findings, Level.OVERRIDDEN)
         return tuple(examine.in_words(*item) for item in found)
-
-    def ready_for(self, step: Step) -> Shell:
-        """The shell, with a plan of this one step. The hosts stay held from step to step."""
-        plan = Plan(self.pair, self.folder, [step], steps.hold_sides(self.rig))
-        self.shell.load(plan, keeps_holds=True)
-        return self.shell

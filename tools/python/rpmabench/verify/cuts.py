@@ -60,12 +60,12 @@ class Trial:
     def folder(self) -> Path:
         return self.shell.work / "round"
 
-    def run_step(
-        self, number: int, servers_in: Path, on_pause: Callable[[], None] | None = None
+    def run_plan(
+        self, plan: Plan, servers_in: Path, on_pause: Callable[[], None] | None = None
     ) -> None:
         """servers_in is the folder that has the servers' output."""
         attempt.empty(self.folder)
-        failure = self.shell.run(number, on_pause=on_pause)
+        failure = self.shell.run(plan, on_pause=on_pause)
         attempt.check_held(self.shell, failure)
         if failure:
             servers = {target.name: servers_in for target in self.rig.pair.targets}
@@ -98,12 +98,11 @@ class Trial:
         self.cut_all(phase.with_cache, lambda: any(writing()))
 
     def run_round(self, phase: Phase, writes: bool) -> None:
-        planned = rounds.steps_of(self.rig, phase, self.tuning, self.log, writes)
         # The hold would remove the file on File System DAX, which the next round reads.
         holds = steps.hold_sides(self.rig, removes_files=not writes)
-        self.shell.load(Plan(self.rig.pair, self.folder, planned, holds))
-        for number in range(len(planned)):
-            self.run_step(number, self.folder, partial(self.cut_during_writes, phase))
+        for step in rounds.steps_of(self.rig, phase, self.tuning, self.log, writes):
+            plan = Plan(self.rig.pair, self.folder, step, holds)
+            self.run_plan(plan, self.folder, partial(self.cut_during_writes, phase))
 
     def run(self, phase: Phase, cuts: int) -> dict[Case, Counter[str]]:
         if self.lab and self.lab.needs_a_boot(phase.with_cache):

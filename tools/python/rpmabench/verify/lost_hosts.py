@@ -5,8 +5,8 @@ The targets that will be left are first made to lag, so a writer that did not wa
 gets ahead of them. The writers end before the cut. If they lived on, they would hand the records to
 the rest, and so hide a loss.
 
-A region of DRAM lasts only as long as its server. So the servers are among the plan's holds, which
-run through all of its steps.
+A region of DRAM lasts only as long as its server. So the servers are among the holds, which run
+from the writers' plan through the readers'.
 """
 
 import sys
@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from rpmabench.hosts import attempt, steps
+from rpmabench.hosts import steps
 from rpmabench.model.pair import Target
 from rpmabench.model.plan import Plan, Step
 from rpmabench.verify import rounds
@@ -63,13 +63,13 @@ class LostHosts(Trial):
             names = " and ".join(victim.name for victim in victims)
             print(f"Power cut {number + 1} of {cuts}: writing", file=sys.stderr)
             holds = [*steps.hold_sides(self.rig), *rounds.servers(self.rig, phase, self.tuning)]
-            attempt.empty(self.folder)
-            self.shell.load(Plan(pair, self.folder, self.steps(phase, left), holds))
-            self.run_step(0, self.shell.work, partial(self.let_lag, left))
+            write, read = (Plan(pair, self.folder, own, holds) for own in self.steps(phase, left))
+            self.shell.release()  # each cut starts with empty regions
+            self.run_plan(write, self.shell.work, partial(self.let_lag, left))
             self.signal(left, "CONT")
             print(f"  cutting {names}", file=sys.stderr)
             self.cutter.cut(victims)
             print("  reading the others", file=sys.stderr)
-            self.run_step(1, self.shell.work)
+            self.run_plan(read, self.shell.work)
             add_counts(counts, self.printed(phase))
         return counts

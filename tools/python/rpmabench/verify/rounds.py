@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A round of the power-cut test as steps of a plan."""
+"""A round of the power-cut test as steps for the shell."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
