@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from rpmabench.drivers import driver_of
+from rpmabench.model.metrics import CPU_METRICS
 from rpmabench.model.point import Point
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import Figure, FigureKind, Series, Suite
@@ -20,7 +21,7 @@ def figure_of(name: str, title: str, axis: str, *metrics: str) -> Figure:
 
 def candidates(question: Question) -> Figure:
     title = "The configurations that were tried"
-    metrics = (question.metric, *choice.CPU_METRICS)
+    metrics = (question.metric, *CPU_METRICS)
     return figure_of(choice.CANDIDATES, title, Point.offered_iops.name, *metrics)
 
 

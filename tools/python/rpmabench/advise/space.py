@@ -4,7 +4,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +12,12 @@ from rpmabench import drivers
 from rpmabench.drivers.base import Unavailable
 from rpmabench.hosts.steps import Planner
 from rpmabench.model import durability
-from rpmabench.model.durability import DdioState, Doubt, Promise, Writes
+from rpmabench.model.durability import Doubt
 from rpmabench.model.media import DEVICES, Memory, is_ram
 from rpmabench.model.methods import WRITE_METHODS, Flusher, Method
 from rpmabench.model.point import MAX_DEPTH, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.terms import Commit, Ddio, Polling, Transport
+from rpmabench.model.terms import Commit, Polling, Transport
 from rpmabench.suite.settings import Given
 from rpmabench.util.inputs import InputError, round_up
 
@@ -26,7 +26,7 @@ DEPTHS = (128, 32, 8, 1)
 BATCHES = (MAX_DEPTH, 1)
 COMMITS = (Commit.CHECKSUM, Commit.TAIL, Commit.ROTATING)
 # What only a power cut can check. A candidate may rest on it, and the answer says so.
-ACCEPTED = {*durability.CLAIMS, Doubt.DDIO_DECLARED, Doubt.EADR_DECLARED, Doubt.NO_DOMAIN}
+ACCEPTED = {None, *durability.CLAIMS, Doubt.NO_DOMAIN}
 WITHOUT_RDMA: Sequence[Given] = (
     {"memory": Memory.DISK, "method": Method.DIRECT},
     {"memory": Memory.DISK, "method": Method.NVMEOF, "fabric": "tcp"},
@@ -91,15 +91,6 @@ def outlives(lost_hosts: int, point: Point, rig: Rig) -> bool:
     return lost_hosts < min(to_lose_a_write, to_stop_commits)
 
 
-def gravest_doubt(point: Point, kind: Memory | None, rig: Rig) -> Doubt | None:
-    writes, doubts = Writes(Promise.BATCH, point.persistency, kind), set()
-    for target in rig.pair.targets[: point.targets]:
-        facts = rig.of(target)
-        doubts |= durability.method_doubts(writes, DdioState.of(target, facts, Ddio.OFF), facts)
-        doubts.add(durability.memory_doubt(kind, facts))
-    return next((doubt for doubt in Doubt if doubt in doubts - ACCEPTED), None)
-
-
 def quorums_of(rig: Rig, survive: int) -> list[Given]:
     """The fewest targets come first. A larger quorum than needed is never faster."""
     counts = range(2 * survive + 1, len(rig.pair.targets) + 1)
@@ -132,7 +123,8 @@ class Space:
         return drivers.completed(Point(settings | self.demands.settings), "advise")
 
     def medium_of(self, point: Point) -> Memory | None:
-        """Raises Unavailable if the pair cannot run it."""
+        """Raises Unavailable if the pair cannot run it, or its method is not correct there."""
+        point = replace(point, wishes=replace(point.wishes, correct_method=True))
         return Planner(self.rig, Path(), 0).prepare("", point).conditions.memory_kind
 
     def objection(self, candidate: Candidate) -> str:
@@ -146,8 +138,9 @@ class Space:
             return f"its quorum does not outlive the loss of {self.demands.survive} hosts"
         if is_ram(kind):
             return "" if self.demands.allows_ram else "DRAM outlives no power cut; give --volatile"
-        doubt = gravest_doubt(point, kind, self.rig)
-        return doubt.value if doubt else ""
+        targets = map(self.rig.of, self.rig.pair.targets[: point.targets])
+        doubts = {durability.memory_doubt(kind, facts) for facts in targets} - ACCEPTED
+        return next((doubt.value for doubt in Doubt if doubt in doubts), "")
 
     def correct(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """What the user has set can make several the same, and then the first stands for them."""

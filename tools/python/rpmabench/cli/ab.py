@@ -4,8 +4,6 @@
 import argparse
 import copy
 import shlex
-import sys
-import traceback
 from collections.abc import Sequence
 from functools import partial
 
@@ -183,23 +181,8 @@ def try_both(options: argparse.Namespace) -> int:
     return bisect_status(outcome) if options.bisect else status
 
 
-def bisect(arguments: list[str]) -> int:
-    """git takes 1 to 127 for a bad commit, so nothing but a slowdown may end that way."""
-    try:
-        return try_both(parse(arguments))
-    except CheckFailed as error:
-        print(f"rpmabench: {error}", file=sys.stderr)
-        return CANNOT_TELL
-    except (InputError, OSError) as error:
-        print(f"rpmabench: {error}", file=sys.stderr)
-    except SystemExit as ended:
-        return GIVE_UP if ended.code else 0
-    except KeyboardInterrupt:
-        pass
-    except Exception:
-        traceback.print_exc()
-    return GIVE_UP
-
-
 def main(arguments: list[str]) -> int:
-    return bisect(arguments) if "--bisect" in arguments else try_both(parse(arguments))
+    if "--bisect" not in arguments:
+        return try_both(parse(arguments))
+    # git takes 1 to 127 for a bad commit, so nothing but a slowdown may end that way.
+    return parsing.status_of(lambda: try_both(parse(arguments)), CANNOT_TELL, GIVE_UP, GIVE_UP)

@@ -2,14 +2,13 @@
 """`rpmabench history`."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 
 from rpmabench.cli import folder_options, parsing
 from rpmabench.history import destination, nights
 from rpmabench.util import inputs, packages
-from rpmabench.util.inputs import CheckFailed, InputError
+from rpmabench.util.inputs import CheckFailed
 
 DEFAULT_PCT = 2.0
 # A step needs a second night to tell it from an odd one.
@@ -56,15 +55,9 @@ def parser() -> argparse.ArgumentParser:
     return made
 
 
-def read_threshold(text: str) -> float:
-    if not (match := re.fullmatch(inputs.NUMBER + "%?", text.strip())):
-        raise InputError(f"--threshold: '{text}' is not a percentage; write it as 2 or 0.5")
-    return float(match[1])
-
-
 def main(arguments: list[str]) -> int:
     options = parser().parse_intermixed_args(arguments)
-    threshold_pct, recent = read_threshold(options.threshold), 0
+    threshold_pct, recent = inputs.percent(options.threshold, "--threshold"), 0
     path = destination.page_path(options.out)
     if options.fail_within is not None:
         recent = inputs.whole(options.fail_within, "--fail-within", FEWEST_RECENT, MOST_RECENT)

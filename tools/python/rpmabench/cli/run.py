@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import re
 import subprocess
 from collections import Counter
 from datetime import timedelta
@@ -57,12 +56,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def until_pct(text: str | None) -> float | None:
-    if text is None:
-        return None
-    number = re.fullmatch(inputs.NUMBER + "%?", text.strip())
-    if not number or not 0 < float(number[1]) < 100:
+    wanted_pct = None if text is None else inputs.percent(text, "--until")
+    if wanted_pct is not None and not 0 < wanted_pct < 100:
         raise InputError(f"--until: '{text}' is not a percentage between 0 and 100, such as 2%")
-    return float(number[1])
+    return wanted_pct
 
 
 def show_plan(suite: Suite, deadline: Deadline, repeats: int, as_json: bool) -> None:

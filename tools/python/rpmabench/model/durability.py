@@ -231,13 +231,12 @@ def method_doubts(writes: Writes, ddio: DdioState, target: HostFacts) -> set[Dou
     if writes.memory and writes.memory.record.is_drive:
         return {Doubt.CARD_ON_DRIVE if writes.method.record.obstacle_on(writes.memory) else None}
     domain = target.memory(writes.memory).domain
-    if writes.declares_eadr and domain is not Domain.CPU_CACHE:
-        return {Doubt.EADR_DECLARED}
+    is_declared = writes.declares_eadr and domain is not Domain.CPU_CACHE
     doubts = {
-        Need.NO_VOLATILE_CACHE: cache_doubt(ddio, domain),
+        Need.NO_VOLATILE_CACHE: None if is_declared else cache_doubt(ddio, domain),
         Need.ORDER: order_doubt(target.link),
     }
-    return {doubts[need] for need in needs}
+    return {Doubt.EADR_DECLARED if is_declared else None, *(doubts[need] for need in needs)}
 
 
 def assess(writes: Writes, ddio: DdioState, target: HostFacts, emulated: bool) -> Verdict:

@@ -12,7 +12,7 @@ from pathlib import Path
 from rpmabench.model.durability import DdioState, Verdict
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.media import Memory
-from rpmabench.model.metrics import METRICS, Values
+from rpmabench.model.metrics import CPU_METRICS, METRICS, Values
 from rpmabench.model.pair import Pair
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
@@ -211,6 +211,16 @@ class About:
         ends = [*self.pair.targets[:1], *self.pair.initiators[:1]] if self.pair else []
         machines = [self.hosts[end.name].shared_machine for end in ends if end.name in self.hosts]
         return len(machines) == 2 and machines[0] == machines[1] != ""
+
+    def is_one_machine(self, measurement: Measurement) -> bool:
+        return measurement.ran.method.record.is_local or self.is_loopback
+
+    def cores(self, measurement: Measurement) -> float | None:
+        """On all hosts. Each figure is of a whole host, so one machine counts once."""
+        names = CPU_METRICS[1:] if self.is_one_machine(measurement) else CPU_METRICS
+        if measurement.values.keys() >= set(names):
+            return sum(measurement.values[name] for name in names) / 100
+        return None
 
     def repeats_of(self, point: str) -> int:
         return self.fewer_repeats.get(point, self.repeats)

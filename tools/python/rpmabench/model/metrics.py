@@ -19,6 +19,8 @@ STREAM_KERNELS = ("copy", "scale", "add", "triad")
 LATENCIES = {"lat": "latency", "clat": "completion latency"}
 # Only results of plain fio have trims.
 DIRECTIONS = (*Direction, "trim")
+# The busy cores of all hosts, at each end.
+CPU_METRICS = ("initiator_cpu_pct", "all_targets_cpu_pct")
 # The one metric that belongs to a ladder of points, and not to a point.
 CAPACITY = "capacity_iops"
 

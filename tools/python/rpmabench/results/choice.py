@@ -2,6 +2,7 @@
 """Ranks the configurations that `advise` has tried. Its search and its page both ask here."""
 
 import math
+import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -12,15 +13,8 @@ from rpmabench.results.capacity import Ladder, Outcome, Rung
 
 # The ids of the figures of a result of `advise`.
 CANDIDATES, LOSS, WITHOUT_RDMA = "candidates", "loss", "without-rdma"
-CPU_METRICS = ("initiator_cpu_pct", "all_targets_cpu_pct")
 # Costs that are this close are a tie, which the lower latency wins.
 TIE_RATIO = 1.015
-
-
-def cores_of(rung: Rung) -> list[float]:
-    """Of each repeat, on all hosts together."""
-    measured = (m.values for m in rung.repeats if m.values.keys() >= set(CPU_METRICS))
-    return [sum(values[name] for name in CPU_METRICS) / 100 for values in measured]
 
 
 @dataclass(frozen=True)
@@ -29,6 +23,8 @@ class Entry:
 
     ladder: Ladder
     rung: Rung
+    # Of each repeat, on all hosts together.
+    each_cores: list[float]
 
     @property
     def meets(self) -> bool:
@@ -44,8 +40,7 @@ class Entry:
 
     @property
     def cores(self) -> float | None:
-        samples = cores_of(self.rung)
-        return sum(samples) / len(samples) if samples else None
+        return statistics.fmean(self.each_cores) if self.each_cores else None
 
     @property
     def capacity_iops(self) -> int:
@@ -54,7 +49,7 @@ class Entry:
     def costs(self) -> list[float]:
         """Of each repeat, by what the user prefers."""
         if self.ladder.question.prefer is Preference.CORES:
-            return cores_of(self.rung)
+            return self.each_cores
         return self.rung.samples(self.ladder.question.metric)
 
     @property
@@ -76,7 +71,7 @@ def entries_of(run: Run, question: Question, rate: int) -> list[Entry]:
     figures = (figure for figure in run.about.suite.figures if figure.id == CANDIDATES)
     ladders = (own for figure in figures for own in capacity.ladders_of(run, figure, question))
     return [
-        Entry(ladder, rung)
+        Entry(ladder, rung, [own for own in map(run.about.cores, rung.repeats) if own is not None])
         for ladder in ladders
         for rung in ladder.rungs
         if rung.offered_iops == rate and rung.samples("iops")

@@ -72,6 +72,12 @@ def seconds(value: object, where: str) -> float:
     return round(float(match[1]) * units[match[2] or "s"], 3)
 
 
+def percent(value: str, where: str) -> float:
+    if not (match := re.fullmatch(NUMBER + "%?", value.strip())):
+        raise InputError(f"{where}: '{value}' is not a percentage; write it as 2 or 0.5%")
+    return float(match[1])
+
+
 def size_text(size: int) -> str:
     for shift, unit in ((30, "G"), (20, "M"), (10, "K")):
         if size >= 1 << shift and size * 2 % (1 << shift) == 0:

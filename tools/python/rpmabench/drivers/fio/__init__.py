@@ -16,6 +16,7 @@ from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.model import workload
 from rpmabench.model.allowance import Allowance
 from rpmabench.model.durability import Writes
+from rpmabench.model.finding import Check
 from rpmabench.model.measurement import Caveat
 from rpmabench.model.media import Memory, is_ram
 from rpmabench.model.metrics import Values
@@ -45,8 +46,6 @@ COMMON_SETTINGS = (
     *(Point.workload, Point.replay, Point.scale, Point.streams, Point.step, Point.round),
     *(Point.template, Point.template_text),
 )
-# The finding of doctor that a user ignores, to have other people's data overwritten.
-IGNORED_POOL = "pool"
 LOG_OPTIONS = re.compile(r"write_\w*log")
 # A job that measured for less than this share of its runtime ended by its size.
 WHOLE_RUNTIME = 0.9
@@ -179,7 +178,7 @@ def client_arguments(point: Point, job_file: str) -> dict[str, object]:
 
 def overwriting(point: Point, rig: Rig) -> Options:
     """Without it, our servers refuse other people's data, and our clients other people's logs."""
-    return {"overwrite": 1} if IGNORED_POOL in rig.pair.ignore and not point.fio else {}
+    return {"overwrite": 1} if Check.POOL in rig.pair.ignore and not point.fio else {}
 
 
 def token(point: Point, rig: Rig) -> dict[str, object]:

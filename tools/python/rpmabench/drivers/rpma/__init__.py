@@ -255,7 +255,7 @@ class Rpma(FioDriver):
     def prepare(self, point: Point, rig: Rig) -> Work:
         self.check_point(point)
         logs.check_pair(point, rig)
-        failover.check(point, rig)
+        failover.check_pair(point, rig)
         targets = rig.pair.targets
         kind = memory_kind(point, rig.pair.target)
         if kind:

@@ -61,8 +61,7 @@ def check_point(point: Point) -> None:
         raise Unavailable(f"the NIC of a silent server still answers {method}; use fault=power")
 
 
-def check(point: Point, rig: Rig) -> None:
-    check_point(point)
+def check_pair(point: Point, rig: Rig) -> None:
     if (point.fault or point.reopen) and len(rig.pair.initiators) > 1:
         raise Unavailable("fault and reopen need one initiator")
     if point.fault and rig.of(rig.pair.initiator).software.has_seconds is False:

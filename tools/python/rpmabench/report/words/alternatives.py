@@ -2,11 +2,13 @@
 """The opening of a figure that runs one workload on each path: what each step gains."""
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from rpmabench.model.durability import CLAIMS, Durability, Verdict
 from rpmabench.model.measurement import Run
+from rpmabench.model.metrics import CPU_METRICS
 from rpmabench.model.sizing import Question
 from rpmabench.model.suite import FigureKind
 from rpmabench.report import units
@@ -15,7 +17,6 @@ from rpmabench.report.words import description, tables
 from rpmabench.report.words.tables import NOTHING, Listing, Opening
 
 MEAN, TAIL = "lat_mean_us", "lat_p99_us"
-CPUS = {"cores, initiator": "initiator_cpu_pct", "cores, target": "all_targets_cpu_pct"}
 # Mean latencies that differ by less than this share are called equal.
 AS_FAST = 0.01
 OUTLIVES = {
@@ -25,20 +26,9 @@ OUTLIVES = {
 }
 
 
-def is_one_machine(item: Measured) -> bool:
-    return item.first.ran.method.record.is_local or item.run.about.is_loopback
-
-
-def cpus_pct(item: Measured) -> list[float | None]:
-    """Each is of a whole host, so one machine counts once, as the target."""
-    initiator_pct, target_pct = map(item.mean, CPUS.values())
-    return [None if is_one_machine(item) else initiator_pct, target_pct]
-
-
 def cores(item: Measured) -> float | None:
-    """At both ends together. None unless each of its ends was measured."""
-    known = [pct for pct in cpus_pct(item) if pct is not None]
-    return sum(known) / 100 if len(known) == (1 if is_one_machine(item) else 2) else None
+    each = [own for own in map(item.run.about.cores, item.repeats) if own is not None]
+    return statistics.fmean(each) if each else None
 
 
 def outlives(verdict: Verdict) -> str:
@@ -46,12 +36,16 @@ def outlives(verdict: Verdict) -> str:
 
 
 def row_of(item: Measured) -> list[str]:
+    """One machine counts as the target."""
+    initiator_pct, target_pct = map(item.mean, CPU_METRICS)
+    is_one_machine = item.run.about.is_one_machine(item.first)
+    cpus_pct = None if is_one_machine else initiator_pct, target_pct
     return [
         marked(item.line.short_name, item.repeats),
         *(tables.mean_text(item, metric) for metric in (MEAN, TAIL)),
-        *(NOTHING if pct is None else f"{pct / 100:.2f}" for pct in cpus_pct(item)),
+        *(NOTHING if pct is None else f"{pct / 100:.2f}" for pct in cpus_pct),
         outlives(item.first.verdict) if item.first.verdict else NOTHING,
-        "no" if is_one_machine(item) else "yes",
+        "no" if is_one_machine else "yes",
     ]
 
 
@@ -75,7 +69,7 @@ def openings(_: Run, figures: Sequence[Figure], __: Question) -> Iterator[Openin
         if not items:
             continue
         absent = [line.name for line in figure.lines if not any(i.line is line for i in items)]
-        columns = ["path", "mean latency", "p99", *CPUS]
+        columns = ["path", "mean latency", "p99", "cores, initiator", "cores, target"]
         columns += ["outlives a power cut", "outlives the writer's machine"]
         note = f"Not measured: {units.listed(absent)}. The figure's footnotes say why."
         where = f", at {figure.place(figure.usual_x)}" if len(figure.xs) > 1 else ""
