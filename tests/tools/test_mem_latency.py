@@ -4,10 +4,12 @@
 import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 from bench import memory as bench
+from bench.harness import Bench
 from made_up_host import MadeUpHost
 from product import LIB, RPMABENCH, rpmabench, run
 from rpmabench.cli import export
@@ -212,4 +214,6 @@ def test_the_benchmark_fails_on_another_latency_or_a_misplaced_step(
     monkeypatch.setattr(bench, "caches_of", lambda _: {"L1": 32 << 10, "L2": l2_kib << 10})
     monkeypatch.setattr(bench, "our_curve", lambda *_: ours)
     monkeypatch.setattr(bench, "lmbench_curve", lambda *_: theirs)
-    assert bench.latency("rpmabench", "lat_mem_rd", rounds=2) == holds
+    judged = Bench(Path(), 2, Path("lat_mem_rd"))
+    assert len(list(bench.latency_table(judged))) == 4
+    assert (not judged.missed) == holds

@@ -5,30 +5,28 @@ Each turn is a fresh fio, started here and not through the runner, which would t
 time. Meanwhile another process takes a share of fio's own CPU, and that share drifts.
 """
 
-import argparse
-import json
 import math
 import multiprocessing
 import os
 import random
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
+from bench.harness import Bench, Table, engine
 from rpmabench.ab.trial import B, Trial
 from rpmabench.compare import thresholds
 from rpmabench.compare.row import Verdict
+from rpmabench.drivers.fio import output
 from rpmabench.model.measurement import About, Measurement, State
 from rpmabench.model.metrics import Values
 from rpmabench.plan import agenda
 from rpmabench.plan.agenda import Turn
 from rpmabench.stats import ratios
 from rpmabench.suite import suite_file
-from rpmabench.util.table import markdown_table
+from rpmabench.util.document import Node
 
 LATENCY_NS = 20_000
 SLOWDOWN = 0.10
@@ -79,29 +77,16 @@ def drifting_load() -> None:
         time.sleep((1 - share) * LOAD_SLICE_S)
 
 
-def fio_values(build: Path, latency_ns: int) -> Values:
-    settings = {
-        "LD_PRELOAD": str(build / "tests/libnic.so"),
-        "LD_LIBRARY_PATH": str(build / "lib/rpmabench"),
-        "NIC_LATENCY_NS": str(latency_ns),
-    }
-    # Nothing is sent to the address. fio starts sooner if it need not calibrate its own clock.
-    job = ["--name=job", "--ioengine=librpma_apm_client", "--serverip=127.0.0.1", "--thread=1"]
-    job += ["--rw=randwrite", "--bs=4k", "--sync=1", f"--number_ios={IOS}"]
-    command = ["fio", "--output-format=json", "--clocksource=clock_gettime", *job]
-    printed = subprocess.check_output(command, env=os.environ | settings, timeout=60)
-    writes = json.loads(printed)["jobs"][0]["write"]
-    return {
-        "ios": writes["total_ios"],
-        "lat_mean_us": writes["lat_ns"]["mean"] / 1000,
-        "iops": writes["iops"],
-        "bw_gbit_s": writes["bw_bytes"] * 8 / 1e9,
-    }
+def fio_values(bench: Bench, latency_ns: int) -> Values:
+    # fio starts sooner if it need not calibrate its own clock.
+    job = engine("apm_client", rw="randwrite", bs="4k", sync=1, clocksource="clock_gettime")
+    done = bench.fio({**job, "number_ios": IOS}, {"LATENCY_NS": latency_ns})
+    return output.values_of([Node(done.job)])[0]
 
 
-def trial_on_nic(build: Path, slowdown: float) -> Ending:
+def trial_on_nic(bench: Bench, slowdown: float) -> Ending:
     def values_of(turn: Turn) -> Values:
-        return fio_values(build, round(LATENCY_NS * (1 + slowdown * (turn.side == B))))
+        return fio_values(bench, round(LATENCY_NS * (1 + slowdown * (turn.side == B))))
 
     ending = run_trial(values_of, random.Random())
     verdicts = ", ".join(sorted(map(str, ending.verdicts)))
@@ -114,32 +99,21 @@ def trial_on_nic(build: Path, slowdown: float) -> Ending:
     return ending
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/bench --ab", description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("--trials", type=int, default=40, help="of each kind")
-    arguments = parser.parse_args()
-    build, count = arguments.build.resolve(), arguments.trials
+def table(bench: Bench) -> Table:
+    count = bench.rounds
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     load = multiprocessing.Process(target=drifting_load, daemon=True)
     load.start()
     try:
-        both = [(trial_on_nic(build, 0), trial_on_nic(build, SLOWDOWN)) for _ in range(count)]
+        both = [(trial_on_nic(bench, 0), trial_on_nic(bench, SLOWDOWN)) for _ in range(count)]
     finally:
         load.terminate()
     same, slower = zip(*both, strict=True)
     different = sum(bool(ending.verdicts & DIFFERENT) for ending in same)
     worse = sum(Verdict.REGRESSION in ending.verdicts for ending in slower)
     rounds = [statistics.median(ending.rounds for ending in own) for own in (same, slower)]
-    rows = [
-        ["trials", "outcome", "median of rounds"],
-        ["A against A", f"{different} of {count} different", f"{rounds[0]:g}"],
-        [f"{SLOWDOWN:.0%} slower", f"{worse} of {count} worse", f"{rounds[1]:g}"],
-    ]
-    print(markdown_table(rows))
-    is_right = different <= MOST_DIFFERENT * count and worse >= LEAST_WORSE * count
-    return 0 if is_right and rounds[1] <= MOST_ROUNDS else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    if different > MOST_DIFFERENT * count or worse < LEAST_WORSE * count or rounds[1] > MOST_ROUNDS:
+        bench.missed.append("ab's verdicts, or its rounds")
+    yield ["trials", "outcome", "median of rounds"]
+    yield ["A against A", f"{different} of {count} different", f"{rounds[0]:g}"]
+    yield [f"{SLOWDOWN:.0%} slower", f"{worse} of {count} worse", f"{rounds[1]:g}"]

@@ -4,13 +4,11 @@
 Both are the real command and the real fio, on a simulated NIC with a warm-up, noise and stalls.
 """
 
-import argparse
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from rpmabench.util.table import markdown_table
+from bench.harness import Bench, Table
 from stand_in import StandInPair
 
 NIC = {
@@ -42,25 +40,18 @@ def measure(folder: Path, points: int, *options: str) -> tuple[Figures, float]:
     return {row["block_size_bytes"]: row for row in pair.rows()}, taken_s
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/bench --fitting", description=__doc__)
-    parser.add_argument("--points", type=int, default=20)
-    points = parser.parse_args().points
+def table(bench: Bench) -> Table:
+    points = bench.rounds
     with tempfile.TemporaryDirectory() as folder:
         full, full_s = measure(Path(folder, "full"), points)
         short, short_s = measure(Path(folder, "short"), points, f"--max-time={full_s / 10:.1f}")
-    rows = [["figure", "points within the margin", "least and most error"]]
-    is_met = abs(short_s / (full_s / 10) - 1) <= MOST_OVERRUN
+    yield ["figure (simulated NIC)", "points within the margin", "least and most error"]
     for metric, margin in MARGINS.items():
         errors = [short[size][metric] / full[size][metric] - 1 for size in full]
         within = sum(abs(error) <= margin for error in errors)
-        is_met &= within >= LEAST_SHARE * points
+        if within < LEAST_SHARE * points:
+            bench.missed.append(f"{metric} of a fitted run")
         spread = f"{min(errors):+.1%} to {max(errors):+.1%}"
-        rows.append([f"{metric} ±{margin:.0%}", f"{within} of {points}", spread])
-    print(markdown_table(rows))
-    print(f"The full run took {full_s:.0f} s, and the fitted one {short_s:.1f} s (simulated NIC).")
-    return 0 if is_met else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        yield [f"{metric} ±{margin:.0%}", f"{within} of {points}", spread]
+    verdict = bench.judge("a fitted run's time", abs(short_s / (full_s / 10) - 1), MOST_OVERRUN)
+    yield ["time", "", f"{short_s:.1f} s of the full run's {full_s:.0f} s{verdict}"]

@@ -7,22 +7,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench.harness import ratio_text
 from rpmabench.drivers.fio import output
 from rpmabench.model.measurement import Run
 from rpmabench.model.suite import X
 from rpmabench.results import folder
-from rpmabench.stats import intervals
 from rpmabench.util import inputs
 from rpmabench.util.table import markdown_table
 
 # What the client's option "counters" prints before its JSON.
 COUNTERS_MARK = "counters "
-
-
-def ratio(own: list[float], peer: list[float]) -> str:
-    if len(own) != len(peer) or len(own) < 2:
-        return "not measured"
-    return "{:.2f} ({:.2f} to {:.2f})".format(*intervals.of_ratio(own, peer))
 
 
 def per_io(run: Run, point: str) -> list[str]:
@@ -66,9 +60,8 @@ def rows(run: Run) -> Iterator[list[str]]:
                 elif point == peer:
                     result = "the peer"
                 else:
-                    result = (
-                        f"{ratio(run.samples(point, metric), run.samples(peer, metric))} of {name}"
-                    )
+                    ratio = ratio_text(run.samples(point, metric), run.samples(peer, metric))
+                    result = f"{ratio} of {name}"
                 yield [work, series.family, metric, result, *per_io(run, point)]
 
 

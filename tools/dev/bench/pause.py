@@ -6,61 +6,38 @@ causes is in every run. So the least of the runs is judged, and their median is 
 """
 
 import itertools
-import json
 import statistics
 import sys
-from pathlib import Path
 
-from bench.wire import TRANSPORTS, on_nic
-from rpmabench.util.table import markdown_table
+from bench.harness import LATENCY_NS, THREE_TARGETS, TRANSPORTS, Bench, Table, engine
 
 RATE = 200_000
 LIMIT_US = 1000
 MODES = ("hw", "sw")
-SILENCE = {"NIC_ODD_SERVER": "3", "NIC_ODD_LIFE": "1000"}
+SILENCE = {"ODD_SERVER": 3, "ODD_LIFE": 1000}
+APPENDS = engine("aof_client", serverip=THREE_TARGETS, quorum=2, rw="write", bs=256, iodepth=32)
+LOAD = {"arrival_rate": RATE, "runtime": "400ms", "time_based": 1, "counters": 1}
 
 
-def longest_pause_us(build: Path, mode: str, transport: str, falls_silent: bool) -> float:
-    job = {
-        "name": "job",
-        "ioengine": "librpma_aof_client",
-        "serverip": "127.0.0.1,127.0.0.2,127.0.0.3",
-        "quorum": 2,
-        "mode": mode,
-        "transport": transport,
-        "rw": "write",
-        "bs": 256,
-        "iodepth": 32,
-        "arrival_rate": RATE,
-        "runtime": "400ms",
-        "output-format": "json",
-        **dict.fromkeys(("thread", "time_based", "counters"), 1),
-    }
-    command = ["fio", *(f"--{key}={value}" for key, value in job.items())]
-    done = on_nic(build, command, SILENCE if falls_silent else None)
-    if json.loads(done.stdout)["jobs"][0]["total_err"] != int(falls_silent):
+def longest_pause_us(bench: Bench, mode: str, transport: str, falls_silent: bool) -> float:
+    job = {**APPENDS, **LOAD, "mode": mode, "transport": transport}
+    done = bench.fio(job, {"LATENCY_NS": LATENCY_NS, **(SILENCE if falls_silent else {})})
+    if done.job["total_err"] != int(falls_silent):
         sys.exit(f"the job did not lose the targets that it should have:\n{done.stderr}")
-    commits = done.stderr.partition(": commits ")[2].splitlines()[0]
-    return float(json.loads(commits)["longest_pause_ns"]) / 1000
+    return done.said("commits")["longest_pause_ns"] / 1000
 
 
 def least_and_median(pauses_us: list[float]) -> str:
     return f"{min(pauses_us):,.0f} ({statistics.median(pauses_us):,.0f})"
 
 
-def compare(build: Path, rounds: int) -> list[str]:
-    """Prints the table, and returns what missed its target."""
+def table(bench: Bench) -> Table:
     heading = f"longest pause in µs at {RATE:,} appends a second: least (median)"
-    rows, missed = [[heading, "undisturbed", "one of three falls silent"]], []
+    yield [heading, "undisturbed", "one of three falls silent"]
     for mode, transport in itertools.product(MODES, TRANSPORTS):
-        calm, disturbed = [], []
-        for _ in range(rounds):
-            calm.append(longest_pause_us(build, mode, transport, falls_silent=False))
-            disturbed.append(longest_pause_us(build, mode, transport, falls_silent=True))
-        cells = [f"{mode}, {transport}", least_and_median(calm), least_and_median(disturbed)]
-        if min(disturbed) > min(calm) + LIMIT_US:
-            cells[-1] += f", over {LIMIT_US:,} more"
-            missed.append(f"the pause at a loss: {cells[0]}")
-        rows.append(cells)
-    print(markdown_table(rows), end="\n\n", flush=True)
-    return missed
+        calm, disturbed, name = [], [], f"{mode}, {transport}"
+        for _ in range(bench.rounds):
+            calm.append(longest_pause_us(bench, mode, transport, falls_silent=False))
+            disturbed.append(longest_pause_us(bench, mode, transport, falls_silent=True))
+        verdict = bench.judge(f"the pause at a loss: {name}", min(disturbed), min(calm) + LIMIT_US)
+        yield [name, least_and_median(calm), least_and_median(disturbed) + verdict]
