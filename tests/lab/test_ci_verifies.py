@@ -7,9 +7,11 @@ import pytest
 
 from product import rpmabench
 
-VERIFIED = ["run", "ci", "--quick", "--only", "verified", "--set", "runtime=2s"]
+VERIFIED = ["run", "ci", "--quick", "--only", "verified", "--set", "runtime=5s"]
 OVERWRITE = ["fio", "--name=stray", "--ioengine=dev-dax", "--filename=/dev/dax0.0", "--size=4m"]
 OVERWRITE += ["--rw=write", "--bs=64k", "--zero_buffers", "--time_based", "--runtime=300"]
+# At full speed it would starve the server, and fio checks only after 256 writes.
+OVERWRITE += ["--rate=8m"]
 
 
 @pytest.mark.full

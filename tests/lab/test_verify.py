@@ -91,11 +91,11 @@ def test_a_server_without_its_flush_is_caught(tmp_path, monkeypatch):
     shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns("build", ".*", "tests"))
     # The pattern for the build folder also matches this script.
     shutil.copy(ROOT / "tools/build", tree / "tools")
-    region = (tree / "src/base/region.c").read_text()
+    region = (tree / "src/region/region.c").read_text()
     assert region.count("= pmem_flush") == 1
     no_flush = "static void no_flush(const void *address, size_t bytes) {}\n"
     region = region.replace("= pmem_flush", "= no_flush")
-    (tree / "src/base/region.c").write_text(f"#include <stddef.h>\n{no_flush}{region}")
+    (tree / "src/region/region.c").write_text(f"#include <stddef.h>\n{no_flush}{region}")
     run(tree / "tools/build", timeout=600)
     options = ["--method", "gpspm", "--memory", "devdax"]
     found = verify(*options, status=1, program=tree / "build/bin/rpmabench")

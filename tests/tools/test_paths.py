@@ -8,12 +8,16 @@ from pathlib import Path
 import pytest
 
 from product import run
-from rpmabench.drivers.base import Unavailable
+from rpmabench.drivers import driver_of
+from rpmabench.drivers.base import Output, Unavailable
 from rpmabench.drivers.fio import output
 from rpmabench.hosts import steps
 from rpmabench.model.facts import HostFacts
+from rpmabench.model.measurement import Caveat
 from rpmabench.model.media import Memory
+from rpmabench.model.methods import Method
 from rpmabench.model.pair import DdioRule, Host, Pair, Target
+from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.suite import pair_file, suite_file
 from rpmabench.suite.suite_file import Choices
@@ -196,3 +200,15 @@ def test_the_reads_that_check_a_job_of_writes_have_a_rate(tmp_path):
     share = own["read"]["total_ios"] / own["write"]["total_ios"]
     assert values["read_iops"] == pytest.approx(share * values["write_iops"], 0.02)
     assert values["read_bw_gbit_s"] == pytest.approx(share * values["write_bw_gbit_s"], 0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("writes", "is_marked"), [(15, True), (64, False)])
+def test_a_job_that_ended_before_its_first_check_is_marked(tmp_path, writes, is_marked):
+    job = f"[a]\nfilename={tmp_path}/file\nsize=1m\nrw=write\nverify=crc32c\nverify_backlog=16\n"
+    (tmp_path / "client.fio").write_text(f"{job}verify_state_save=0\nnumber_ios={writes}\n")
+    text = run("fio", "--output-format=json+", tmp_path / "client.fio").stdout
+    (tmp_path / "client.out").write_text(text)
+    point = Point({Point.method.name: Method.DIRECT})
+    reading = driver_of(point).read(point, Output(tmp_path, "point"))
+    assert (Caveat.UNVERIFIED in reading.caveats) == is_marked

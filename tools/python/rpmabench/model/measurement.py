@@ -52,6 +52,7 @@ class Caveat(Enum):
     UNSETTLED = "it had not settled when --max-time ended its ramp"
     LOST_TARGET = "a target was lost that was not meant to be"
     KERNEL_WARNED = "a host's kernel logged a warning while it ran"
+    UNVERIFIED = "it made fewer writes than verify_backlog, so fio may have checked none"
 
 
 @dataclass(frozen=True)

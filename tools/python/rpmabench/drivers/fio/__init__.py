@@ -336,6 +336,9 @@ class FioDriver(Driver):
         caveats = shortening.caveats(point, ran, output.notes)
         if pace.was_missed(asked, values, runtime_s):
             caveats.append(Caveat.MISSED_RATE)
+        backlogs = (job.whole("verify_backlog", 0) or 0 for job in files.clients)
+        if 0 < values.get("write_ios", 0) < max(backlogs, default=0):
+            caveats.append(Caveat.UNVERIFIED)
         if initiators:
             values["fairness"] = fio_output.fairness([own["iops"] for own in initiators.values()])
         wrote = "write_ios" in values

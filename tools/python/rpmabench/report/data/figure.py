@@ -46,6 +46,7 @@ SHORT_CAVEATS = {
     Caveat.LOST_TARGET: "lost a target",
     Caveat.KERNEL_WARNED: "the kernel warned",
     Caveat.UNSETTLED: "had not settled",
+    Caveat.UNVERIFIED: "too short to verify",
 }
 # The source of a line that was published, and not measured.
 PUBLISHED = -1

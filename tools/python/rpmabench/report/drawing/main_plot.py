@@ -27,6 +27,7 @@ CAVEAT_MARKERS = {
     Caveat.LOST_TARGET: "v",
     Caveat.KERNEL_WARNED: "^",
     Caveat.UNSETTLED: ">",
+    Caveat.UNVERIFIED: "<",
 }
 # How many characters of labels fit along an axis.
 AXIS_CHARACTERS = 56
