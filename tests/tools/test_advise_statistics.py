@@ -4,6 +4,7 @@
 import itertools
 import math
 import random
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -190,3 +191,27 @@ def test_a_short_time_still_ends_in_a_confirmed_winner(limit_s):
     assert sitting.now_s <= 1.05 * limit_s
     assert first.meets and first.is_confirmed
     assert any(measurement.ran.fault for measurement in sitting.kept.values())
+
+
+@pytest.mark.parametrize(
+    ("declares_eadr", "ordering", "has_apm"),
+    [(False, "per_region", False), (True, "per_region", True), (True, "relaxed", False)],
+)
+def test_a_declared_eadr_lets_apm_in_unless_the_card_reorders(declares_eadr, ordering, has_apm):
+    rig = rig_of("on")
+    targets = tuple(replace(own, declares_eadr=declares_eadr) for own in rig.pair.targets)
+    card = {"driver": "mlx5", "write_ordering": ordering, "adaptive_routing": "off"}
+    facts = {name: HostFacts.of({**own.recorded, **card}) for name, own in rig.facts.items()}
+    space = Space(Rig(replace(rig.pair, targets=targets), facts), Demands(SETTINGS, True, 0, False))
+    assert ("apm" in [space.point(start).persistency for start in space.starts()]) == has_apm
+
+
+@pytest.mark.parametrize(("machine", "cores"), [("", 3.0), ("target", 1.5)])
+def test_the_cores_of_one_machine_count_once(machine, cores):
+    pair = rig_of("off").pair
+    hosts = {host.name: HostFacts.of({"shared_machine": machine}) for host in pair.hosts}
+    about = About(label="", suite=None, pair=pair, hosts=hosts)
+    values = {"initiator_cpu_pct": 150, "all_targets_cpu_pct": 150}
+    assert (
+        about.cores(Measurement(repeat=1, state=State.DONE, ran=Point({}), values=values)) == cores
+    )

@@ -134,22 +134,27 @@ class Search(Repeats):
             to_beat_us = question.budget_us or entry.latency_us
         return entry.latency_us <= MOST_LATENCY_RATIO * to_beat_us
 
-    def tuning(self, starts: Sequence[Candidate], rate: int, question: Question) -> Stages:
+    def tuning(
+        self, starts: Sequence[Candidate], rate: int, question: Question, passes: int
+    ) -> Stages:
         yield self.tries(starts, rate)
-        for knob in [*range(len(self.space.knobs))] * PASSES:
+        for knob in [*range(len(self.space.knobs))] * passes:
             bests = self.family_bests(rate, question)
             for entry in bests:
                 if self.may_win(entry, bests[0], question) and self.has_time(SEARCH):
                     yield self.tries(self.space.variations(self.candidate(entry), knob), rate)
 
     def outgrowing(self) -> Stages:
-        """Raises the rate while any family carries it, as other knobs are best near the limit."""
+        """Raises the rate while any family carries it, as other knobs are best near the limit.
+
+        Each rate is a further pass over the knobs.
+        """
         by_latency = replace(self.question, prefer=Preference.LATENCY)
         rate, carried, growths = self.need, 0, list(GROWTHS)
         starts = self.space.starts()
         able: list[Candidate] = []
         while growths and 0 < rate <= MAX_IOPS and self.has_time(SEARCH):
-            yield from self.tuning(starts, rate, by_latency)
+            yield from self.tuning(starts, rate, by_latency, 1)
             if leaders := [own for own in self.family_bests(rate, by_latency) if own.meets]:
                 starts, carried = list(map(self.candidate, leaders)), rate
                 able = [*starts, *able]
@@ -214,7 +219,7 @@ class Search(Repeats):
         if self.question.prefer is Preference.HEADROOM:
             yield from self.outgrowing()
         else:
-            yield from self.tuning(self.space.starts(), self.need, self.question)
+            yield from self.tuning(self.space.starts(), self.need, self.question, PASSES)
         yield from self.final()
         ranking = choice.finally_ranked(self.rungs_so_far(), self.question)
         best = [entry for entry in ranking[:2] if entry.meets and self.knows(entry)]
