@@ -21,9 +21,10 @@ from rpmabench.model.rig import Rig
 from rpmabench.model.suite import Suite
 from rpmabench.plan.needless import Progress
 from rpmabench.results import folder as results
-from rpmabench.results import run_file, seconds, state_file
+from rpmabench.results import run_file, state_file
 from rpmabench.suite import pair_file
 from rpmabench.util.document import Node
+from second_lines import line_of
 from stand_in import FACTS
 
 PAIR = """label = "pair"
@@ -133,7 +134,7 @@ def engine_samples(point, load):
         bins = Counter(usual)
         if start_s in load.stalls_us:
             bins[round(1000 * load.stalls_us[start_s])] += point.threads * point.iodepth
-        lines.append(seconds.line_of(Second(start_s, 1, Histogram.of(bins))))
+        lines.append(line_of(Second(start_s, 1, Histogram.of(bins))))
     return "\n".join(lines) + "\n"
 
 

@@ -20,8 +20,9 @@ from rpmabench.model.measurement import About, Caveat, Measurement, State
 from rpmabench.model.point import Point
 from rpmabench.plan import fitted
 from rpmabench.plan.budget import Budget
-from rpmabench.results.seconds import MIDDLES_NS, SLOTS, STARTS_NS
+from rpmabench.results.seconds import MIDDLES_NS, SLOTS
 from rpmabench.suite import pair_file, suite_file
+from second_lines import STARTS_NS
 
 PAIR = pair_file.load(str(FORMAT_1 / "pair.toml"))
 LOG_ENDS = np.log([*STARTS_NS[1:], 2 * STARTS_NS[-1]])

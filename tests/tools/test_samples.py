@@ -14,6 +14,7 @@ from rpmabench.model.measurement import Histogram, Second
 from rpmabench.model.point import Point
 from rpmabench.results import sampled, seconds
 from rpmabench.util.document import Damaged
+from second_lines import line_of
 
 PRELOADED = os.environ | {"LD_PRELOAD": str(LIB / "rpmabench-seconds.so")}
 
@@ -26,7 +27,7 @@ def read(folder, runtime_s=10, crosses_link=True, **sides):
 
 def second(start_s, length_s=1, **counts):
     bins = Counter({int(name.removeprefix("us")) * 1000: n for name, n in counts.items()})
-    return seconds.line_of(Second(start_s, length_s, Histogram.of(bins)))
+    return line_of(Second(start_s, length_s, Histogram.of(bins)))
 
 
 @pytest.mark.slow
@@ -59,7 +60,7 @@ def test_a_slot_is_near_any_latency_that_it_counts():
     draw = random.Random(1)
     for _ in range(2000):
         ns = round(10 ** draw.uniform(2, 10))
-        line = seconds.line_of(Second(3, 1, Histogram.of(Counter({ns: 7}))))
+        line = line_of(Second(3, 1, Histogram.of(Counter({ns: 7}))))
         histogram = seconds.read_line(line).histogram
         assert (*histogram.latency_ns, *histogram.counts) == (pytest.approx(ns, 0.032), 7)
 

@@ -3,7 +3,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from itertools import accumulate
@@ -66,6 +66,13 @@ class Histogram:
     def of(bins: Counter[int]) -> "Histogram":
         order = sorted(bins)
         return Histogram(array("q", order), array("q", (bins[key] for key in order)))
+
+    @staticmethod
+    def sum_of(parts: Iterable["Histogram"]) -> "Histogram":
+        bins: Counter[int] = Counter()
+        for part in parts:
+            bins.update(dict(zip(part.latency_ns, part.counts, strict=True)))
+        return Histogram.of(bins)
 
     def percentile_us(self, percent: float) -> float:
         rank = percent / 100 * sum(self.counts)

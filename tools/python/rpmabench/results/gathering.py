@@ -2,7 +2,7 @@
 """Makes a run of measurements that were found in other tools' files, so that they can be drawn."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,9 +15,8 @@ from rpmabench.util.inputs import InputError
 Figures = Callable[[Mapping[str, Point], Collection[str]], Iterable[Figure]]
 
 
-def telling_keys(points: Mapping[str, Point]) -> list[str]:
-    """The settings in which some of them differ."""
-    rows = [point.values for point in points.values()]
+def differing(rows: Sequence[Mapping[str, object]]) -> list[str]:
+    """The keys whose values are not the same in all."""
     keys = dict.fromkeys(key for row in rows for key in row)
     return [key for key in keys if len({row.get(key) for row in rows}) > 1]
 

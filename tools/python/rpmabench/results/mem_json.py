@@ -48,7 +48,8 @@ def figures_of(points: Mapping[str, Point], measured: Collection[str]) -> Iterat
     for kind, test in mem.TESTS.items():
         if own := {name: point for name, point in points.items() if point.test is kind}:
             axis = test.axis.name
-            keys = [key for key in gathering.telling_keys(own) if key != axis]
+            rows = [point.values for point in own.values()]
+            keys = [key for key in gathering.differing(rows) if key != axis]
             names = {name: line_name(point, keys) for name, point in own.items()}
             series = gathering.series_of(gathering.rising_places(own, axis), names)
             metrics = (*test.metrics, *(tail for tail in test.tails if tail in measured))

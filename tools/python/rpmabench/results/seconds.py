@@ -6,8 +6,6 @@ doubling of the latency has 16, and the middle of a slot is within 3.2% of all t
 """
 
 from array import array
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress, zip_longest
 
@@ -32,7 +30,6 @@ def slot_start_ns(slot: int) -> int:
     return (SLOTS_IN_A_DOUBLING + step) * NARROWEST_NS << (doublings - 1)
 
 
-STARTS_NS = [slot_start_ns(slot) for slot in range(SLOTS)]
 MIDDLES_NS = [(slot_start_ns(slot) + slot_start_ns(slot + 1)) // 2 for slot in range(SLOTS)]
 
 
@@ -48,25 +45,12 @@ def read_line(line: str) -> Second:
     return Second(start_ms / 1000, length_ms / 1000, histogram)
 
 
-def line_of(second: Second) -> str:
-    """The reverse of read_line."""
-    counts: Counter[int] = Counter()
-    for ns, count in zip(second.histogram.latency_ns, second.histogram.counts, strict=True):
-        counts[bisect_right(STARTS_NS, ns) - 1] += count
-    slots = range(min(counts, default=0), max(counts, default=-1) + 1)
-    times_ms = [round(second.start_s * 1000), round(second.length_s * 1000)]
-    return " ".join(map(str, [KIND, *times_ms, slots.start, *(counts[slot] for slot in slots)]))
-
-
 def merged(parts: Sequence[Second]) -> Second:
     if len(parts) == 1:
         return parts[0]
-    bins: Counter[int] = Counter()
-    for part in parts:
-        bins.update(dict(zip(part.histogram.latency_ns, part.histogram.counts, strict=True)))
     start_s = min(part.start_s for part in parts)
     end_s = max(part.start_s + part.length_s for part in parts)
-    return Second(start_s, round(end_s - start_s, 3), Histogram.of(bins))
+    return Second(start_s, round(end_s - start_s, 3), Histogram.sum_of(p.histogram for p in parts))
 
 
 def of_side(samples: str) -> list[Second]:

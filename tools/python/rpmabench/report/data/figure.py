@@ -115,12 +115,6 @@ def settings_of(series: Line | suite.Series) -> dict[str, str]:
     return {SERIES: lead, **settings} if lead else settings
 
 
-def differing(rows: Sequence[Mapping[str, str]]) -> list[str]:
-    """The keys whose values are not the same in all."""
-    keys = dict.fromkeys(key for row in rows for key in row)
-    return [key for key in keys if len({row.get(key) for row in rows}) > 1]
-
-
 def mean(run: Run, point: str, metric: str) -> float | None:
     samples = run.samples(point, metric)
     return statistics.fmean(samples) if samples else None

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from rpmabench.model import suite
 from rpmabench.model.metrics import METRICS
-from rpmabench.report.data.figure import Cell, Figure, Line, differing, settings_of
+from rpmabench.report.data.figure import Cell, Figure, Line, settings_of
 from rpmabench.results import capacity
 from rpmabench.results.capacity import Ladder
+from rpmabench.results.gathering import differing
 
 # Colours and dashes can each show one setting. With more, fewer lines can be told apart.
 MOST_SETTINGS = 2

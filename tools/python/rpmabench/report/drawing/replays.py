@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A replay: the capture's streams and depth over time, and a summary for each scale of depth."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -70,10 +69,7 @@ def whole_replay(steps: Sequence[Measurement]) -> Values:
     if all("lat_mean_us" in m.values for m in steps):
         values["lat_mean_us"] = np.average([m.values["lat_mean_us"] for m in steps], weights=ios)
     if all(m.histogram.counts for m in steps):
-        bins: Counter[int] = Counter()
-        for histogram in (m.histogram for m in steps):
-            bins.update(dict(zip(histogram.latency_ns, histogram.counts, strict=True)))
-        values[QOS] = Histogram.of(bins).percentile_us(QOS_PERCENT)
+        values[QOS] = Histogram.sum_of(m.histogram for m in steps).percentile_us(QOS_PERCENT)
     return values
 
 

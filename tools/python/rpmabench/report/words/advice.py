@@ -9,12 +9,13 @@ from rpmabench.model.measurement import Caveat, Measurement, Run
 from rpmabench.model.sizing import Preference, Question
 from rpmabench.model.suite import Series
 from rpmabench.report import units
-from rpmabench.report.data.figure import BEST_FEW, SERIES, Figure, differing, settings_of
+from rpmabench.report.data.figure import BEST_FEW, SERIES, Figure, settings_of
 from rpmabench.report.words import promises, sizing
 from rpmabench.report.words.tables import NOTHING, Listing, Opening
 from rpmabench.results import choice
 from rpmabench.results.capacity import Outcome
 from rpmabench.results.choice import Entry
+from rpmabench.results.gathering import differing
 
 AIMS = {
     Preference.CORES: "the fewest cores",

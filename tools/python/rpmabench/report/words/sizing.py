@@ -9,12 +9,13 @@ from rpmabench.model.metrics import METRICS
 from rpmabench.model.sizing import Question
 from rpmabench.report import units
 from rpmabench.report.data import ranking
-from rpmabench.report.data.figure import BEST_FEW, Figure, differing, settings_of
+from rpmabench.report.data.figure import BEST_FEW, Figure, settings_of
 from rpmabench.report.words import description
 from rpmabench.report.words.promises import availability
 from rpmabench.report.words.tables import NOTHING, Listing, Opening
 from rpmabench.results import capacity
 from rpmabench.results.capacity import Ladder, Outcome, Rung
+from rpmabench.results.gathering import differing
 
 
 def name_of(ladder: Ladder) -> str:

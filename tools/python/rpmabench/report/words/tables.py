@@ -15,12 +15,12 @@ from rpmabench.report.data.figure import (
     Figure,
     Line,
     Measured,
-    differing,
     labelled,
     marked,
     settings_of,
 )
 from rpmabench.report.units import Unit
+from rpmabench.results.gathering import differing
 
 NOTHING = "–"
 INITIATOR_COLUMNS = ("iops", "bw_gbit_s", "lat_mean_us", "lat_p99_us")

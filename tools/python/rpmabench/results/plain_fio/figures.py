@@ -18,7 +18,9 @@ LAST_RESORT = ("job", BESIDE)
 def names_of(points: Mapping[str, Point], axis: str) -> dict[str, str]:
     """The fewest words that tell apart the points at one place on the axis."""
     rows = {name: point.values for name, point in points.items()}
-    telling = sorted(set(gathering.telling_keys(points)) - {axis, *LAST_RESORT})
+    telling = sorted(
+        set(gathering.differing([p.values for p in points.values()])) - {axis, *LAST_RESORT}
+    )
     for key in LAST_RESORT:
         if len({tuple(map(row.get, [*telling, axis])) for row in rows.values()}) < len(rows):
             telling.append(key)
