@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # The libraries that a host preloads into the programs of a run.
-find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
 
 add_library(rpmabench-allow MODULE allow.c)
-target_link_libraries(rpmabench-allow PRIVATE PkgConfig::RDMACM ${CMAKE_DL_LIBS})
+target_link_libraries(rpmabench-allow PRIVATE core ${CMAKE_DL_LIBS})
 set(preloaded rpmabench-allow)
 
 # A private fio lies in the source that it was built from.
