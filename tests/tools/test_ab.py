@@ -152,6 +152,7 @@ def test_bisect_skips_what_it_cannot_tell(pair):
         pytest.param(["--a-switch", "true"], "give both", 2, id="one switch"),
         pytest.param(["--no-such", "--bisect"], "unrecognized", 128, id="no such option"),
         pytest.param(["--sweep", "bs=4k,8k", "--b", "bs=1m"], "other lines", 2, id="other shape"),
+        pytest.param(["ci", "--b", "bs=1m"], "give both sides", 2, id="one side's axis"),
     ],
 )
 def test_a_trial_that_makes_no_sense_is_refused(pair, words, cause, status):
@@ -161,8 +162,8 @@ def test_a_trial_that_makes_no_sense_is_refused(pair, words, cause, status):
 
 @pytest.mark.full
 def test_a_point_that_the_settings_do_not_reach_says_so(pair):
-    """Some figures of the suite have the size on their axis."""
-    done = ab(pair, "ci", "--b", "bs=1m", "--max-time", "1ms", "--json")
+    """The suite's first point is by APM, whose server does not poll."""
+    done = ab(pair, "ci", "--b", "busy_wait_polling=0", "--max-time", "1ms", "--json")
     row = latency_row(done)
     assert "->" not in row["point"]
     assert row["caveats"] == ["--a and --b do not change this point"]

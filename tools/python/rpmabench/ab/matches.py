@@ -23,7 +23,7 @@ def counterparts(a: Suite, b: Suite) -> Iterator[tuple[str, str]]:
         if list(map(len, places_a)) != list(map(len, places_b)):
             raise InputError(
                 f"with --a and --b, figure {figure_a.id} has other lines or points for A than for "
-                "B; choose figures with --only, or name the points with --sweep"
+                "B; give both sides a value of each setting, or choose figures with --only"
             )
         for own_a, own_b in zip(places_a, places_b, strict=True):
             yield from zip(own_a, own_b, strict=True)

@@ -107,8 +107,8 @@ def check_settings_matter(options: argparse.Namespace, suites: Sequence[Suite]) 
     """A trial of a point against itself would say "no change" of a setting that it never tried."""
     if settings_differ(options) and list(suites[0].points) == list(suites[1].points):
         raise InputError(
-            "--a and --b give both sides the same points: the values are equal, or the suite's "
-            "axes replace them; name the points with --sweep, or leave both options out"
+            "--a and --b give both sides the same points; give them values that differ from each "
+            "other and from the default, or leave both options out"
         )
 
 
