@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """`advise` with the real fio, on a simulated NIC that is fast for one planted configuration."""
 
+import html
 import json
+import re
+import shlex
 import shutil
 
 import pytest
 
 from product import rpmabench
+from rpmabench.cli.advise import parser
 from stand_in import SERVING, StandInPair, on_the_nic
 
 # Few settings are left open, as each try takes three seconds.
@@ -55,6 +59,21 @@ def test_if_nothing_meets_the_need_it_names_the_nearest(tmp_path):
         (pair.out / "jobs" / name).touch()
     advise(pair, "--budget=10us", "--set=commit=tail", status=1)
     assert [path.name for path in (pair.out / "jobs").iterdir()] == ["mine.fio"]
+
+
+@pytest.mark.slow
+def test_its_page_can_be_sent_and_says_how_to_ask_again(tmp_path):
+    pair = StandInPair(tmp_path, ddio="on")
+    plant(pair, "mode=sw", "commit=tail")
+    more = ["--budget", "10us", "--set", "commit=tail", "--set", "exec_prerun=true hunter2"]
+    advise(pair, *more, status=1)
+    page = html.unescape((pair.out / "report.html").read_text())
+    assert [text for text in ("hunter2", str(tmp_path), "it ran as") if text in page] == []
+    assert "<th>GPSPM</th>" in page
+    assert "memory=pmem" not in page.partition("<section")[2]
+    command = shlex.split(re.search('"command">rpmabench advise (.*?)</pre>', page)[1])
+    again = parser().parse_args(command)
+    assert (again.budget, again.pair, str(again.out)) == ("10us", "PAIR.toml", "rerun")
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,9 @@ from rpmabench.results.folder import read_run
 SEVEN = ["--set=method=aof", "--set=rw=write", "--set=targets=3", "--set=runtime=5"]
 SEVEN += ["--sweep=bs=4k,16k", "--sweep=mode=sw,hw", "--sweep=commit=tail,checksum"]
 SEVEN += ["--sweep=quorum=2,3", "--sweep=iodepth=4,8,16", "--sweep=batch=1,4", "--sweep=threads=1"]
+NARROW_WINDOW = {"width": 900, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+CUT_OFF = """return [...document.querySelectorAll('.scroll table')].filter(
+    table => table.parentNode.scrollWidth > table.parentNode.clientWidth).map(t => t.ariaLabel)"""
 
 
 def figure_of(tmp_path, *arguments):
@@ -76,9 +79,18 @@ def test_many_configurations_show_the_best_few_and_fold_the_rest(browser, tmp_pa
     assert "\n#7" not in text
     assert browser.page_source.count("<th>#48") > 1
     assert max(map(len, text.splitlines())) < 400
-    hidden = """return [...document.querySelectorAll('table.values')].filter(
-        table => table.parentNode.scrollWidth > table.parentNode.clientWidth).length"""
-    assert browser.execute_script(hidden) == 0
+    assert browser.execute_script(CUT_OFF) == []
+
+
+@pytest.mark.slow
+def test_long_headings_push_no_figure_out_of_sight(browser, tmp_path):
+    run = read_run(modelled.result(tmp_path / "run", "alternatives", "--only=paths"))
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", NARROW_WINDOW)
+    try:
+        open_page(browser, page.write([run], tmp_path, False, Question()))
+        assert browser.execute_script(CUT_OFF) == []
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_shortened_points_say_their_times_and_are_still_compared(tmp_path):

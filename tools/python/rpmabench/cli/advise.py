@@ -23,6 +23,7 @@ from rpmabench.suite.settings import Given, SettingsReader
 from rpmabench.util import inputs, packages
 from rpmabench.util.inputs import CheckFailed, InputError
 from rpmabench.util.table import text_table
+from rpmabench.util.user_files import as_list
 
 GRACE_S = 120
 RUNTIME_S, RAMP_S = 10, 2
@@ -94,6 +95,17 @@ def check_time(question: Question, limit_s: float) -> None:
         )
 
 
+def command_line(options: argparse.Namespace) -> tuple[str, ...]:
+    """The command that asks this again. Private values are found only in words with a "="."""
+    given = {name: value for name, value in vars(options).items() if name not in ("out", "json")}
+    command = ["rpmabench", "advise"]
+    for name, value in given.items():
+        if value and value != parser().get_default(name):
+            flag = f"--{name.replace('_', '-')}"
+            command += [flag] if value is True else [f"{flag}={own}" for own in as_list(value)]
+    return tuple(command)
+
+
 def row_of(entry: choice.Entry) -> dict[str, object]:
     row = {
         "point": entry.ladder.series.points[entry.rung.offered_iops],
@@ -146,7 +158,7 @@ def main(arguments: list[str]) -> int:
     appends = settings.keys().isdisjoint([Point.readwrite.name, Point.workload.name])
     demands = Demands(settings, appends, survive, options.volatile)
     suite = Suite("", "", False, (), {}, question)
-    wanted = resume.new_run(out.name, suite, pair, ("rpmabench", "advise", *arguments), {})
+    wanted = resume.new_run(out.name, suite, pair, command_line(options), {})
     running.measure(out, wanted, pair, demands, Terms(GRACE_S, True, None, limit_s))
     run = any_folder.read(out, [], False)
     show(run, question, options.json)

@@ -46,7 +46,7 @@ def for_rows(rows: Sequence[Comparison], base: Run, new: Run) -> list[Advice]:
     """A row with no estimate lacks I/Os or rungs, which its own note says."""
     if not any(r.verdict is Verdict.INCONCLUSIVE and r.change_pct is not None for r in rows):
         return []
-    if not new.about.command:
+    if not new.about.command or new.about.is_advice:
         return [Advice("To settle the inconclusive rows, run both sides again, in turn")]
     words = "To settle the inconclusive rows, measure in turn, with a pair file for each build"
     return [Advice(words, ab_command(base, new))]

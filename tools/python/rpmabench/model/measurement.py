@@ -214,6 +214,11 @@ class About:
     fewer_repeats: Mapping[str, int] = field(default_factory=dict)
 
     @property
+    def is_advice(self) -> bool:
+        """Its points are those that `advise` chose, and no suite's."""
+        return self.suite.question.prefer is not None
+
+    @property
     def is_loopback(self) -> bool:
         """The first target and the first initiator are one machine."""
         ends = [*self.pair.targets[:1], *self.pair.initiators[:1]] if self.pair else []

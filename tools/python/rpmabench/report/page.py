@@ -80,7 +80,7 @@ def overview(
         start=start_text(run.about),
         states=", ".join(f"{count} {state}" for state, count in states.items()),
         problems=[*run.damage(), *run.left_out],
-        answers=findings.answers(run, figures),
+        answers=[] if run.about.is_advice else findings.answers(run, figures),
         openings=[found for opener in OPENERS for found in opener(run, own, question)],
         listings=list(wire.durable_write(run)),
         set_up=set_up.of_run(run.about),

@@ -89,9 +89,10 @@ def rerun_commands(figure: Figure) -> list[str]:
     commands = []
     for about in (line.run.about for line in figure.lines if line.run and line.run.about.command):
         words = [word for word in about.command if not word.startswith("--only=")]
-        if about.repeats > 1:
-            words.append(f"--repeat={about.repeats}")
-        commands.append(shlex.join([*words, f"--only={figure.spec.id}", "--out", "rerun"]))
+        if not about.is_advice:
+            words += [f"--repeat={about.repeats}"] if about.repeats > 1 else []
+            words.append(f"--only={figure.spec.id}")
+        commands.append(shlex.join([*words, "--out", "rerun"]))
     return list(dict.fromkeys(commands))
 
 

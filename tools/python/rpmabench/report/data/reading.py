@@ -40,6 +40,13 @@ def labels(runs: Sequence[Run]) -> list[str]:
     return [f"{run.label} #{number}" for number, run in enumerate(runs, 1)]
 
 
+def differs(ran: Point, planned: Point) -> bool:
+    """A job file of one's own is meant to, and a job with a range of sizes has no one size."""
+    if Point.block_size_bytes not in ran:
+        planned = planned.without(Point.block_size_bytes)
+    return ran.describe() != planned.describe() and Point.template not in planned
+
+
 def point_warnings(run: Run, point: str) -> list[str]:
     found, planned = [], run.points[point]
     for m in run.measurements.get(point, []):
@@ -47,8 +54,7 @@ def point_warnings(run: Run, point: str) -> list[str]:
             found.append(f"{m.state}: {m.cause}")
         if m.skip is Skip.SATURATED:
             found.append(f"not run: {m.cause}")
-        # A job file of one's own is meant to differ from the plan.
-        if m.ran.describe() != planned.describe() and Point.template not in planned:
+        if differs(m.ran, planned):
             found.append(f"it ran as: {m.ran.describe()}")
         if m.values.get("retransmits") or m.values.get("rdma_errors"):
             found.append("packets were sent again, or the NIC counted errors")
@@ -73,6 +79,12 @@ def cell(run: Run, point: str, metric: str) -> Cell:
     return result
 
 
+def telling_variant(series: suite.Series, spec: suite.Figure) -> str:
+    """Without the settings that all lines have. A search names each that it might have varied."""
+    variants = [own.variant.split() for own in spec.series]
+    return " ".join(w for w in series.variant.split() if not all(w in own for own in variants))
+
+
 def line_of(runs: list[Run], source: int, spec: suite.Figure, series: suite.Series) -> Line:
     run = runs[source]
     points = [run.ran(point) for point in series.points.values()]
@@ -80,7 +92,8 @@ def line_of(runs: list[Run], source: int, spec: suite.Figure, series: suite.Seri
     if len(names) > 1:
         # The axis tells the methods apart.
         names = list(dict.fromkeys(driver_of(point).words(point, {}).work for point in points))
-    name, label = f"{series.family} {series.variant}".strip() or units.listed(names), ""
+    variant = telling_variant(series, spec) if run.about.is_advice else series.variant
+    name, label = f"{series.family} {variant}".strip() or units.listed(names), ""
     if len(runs) > 1:
         # If all are emulated, the figure says so once.
         stands_out = run.emulated and not all(other.emulated for other in runs)

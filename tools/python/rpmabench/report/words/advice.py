@@ -3,13 +3,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from rpmabench.drivers import driver_of
 from rpmabench.limits import Judge, Limit
 from rpmabench.model.measurement import Caveat, Measurement, Run
 from rpmabench.model.sizing import Preference, Question
 from rpmabench.model.suite import Series
 from rpmabench.report import units
-from rpmabench.report.data.figure import BEST_FEW, SERIES, Figure, settings_of
+from rpmabench.report.data.figure import BEST_FEW, SERIES, Figure, method_name, settings_of
 from rpmabench.report.words import promises, sizing
 from rpmabench.report.words.tables import NOTHING, Listing, Opening
 from rpmabench.results import choice
@@ -86,12 +85,11 @@ def loss_of(run: Run, winner: Entry, question: Question) -> str:
 
 
 def without_rdma(m: Measurement, question: Question) -> str:
-    name = driver_of(m.ran).words(m.ran, m.values).name
+    is_local = m.ran.method.record.is_local
+    name = "the target's own disk" if is_local else method_name(m.ran)
     if Caveat.MISSED_RATE in m.caveats:
-        result = f"delivers only {m.values['iops']:,.0f} a second"
-    else:
-        result = f"has a p{question.percent:g} of {latency_of(m, question)}"
-    return f"With one copy and blocks of {units.size(m.ran.block_size_bytes)}, {name} {result}."
+        return f"{name} delivers only {m.values['iops']:,.0f} a second"
+    return f"{name} has a p{question.percent:g} of {latency_of(m, question)}"
 
 
 def what_limits(run: Run, entry: Entry) -> str:
@@ -119,27 +117,27 @@ def answers_of(run: Run, ranking: Sequence[Entry], question: Question) -> Iterat
         yield "Is it durable?", durability_of(first)
         if question.survive:
             yield "What does the loss of a target cost?", loss_of(run, first, question)
-    if others := [without_rdma(m, question) for m in done_in(run, choice.WITHOUT_RDMA)]:
-        yield "And without RDMA?", " ".join(others)
+    if others := done_in(run, choice.WITHOUT_RDMA):
+        size = units.size(others[0].ran.block_size_bytes)
+        results = ", and ".join(without_rdma(m, question) for m in others)
+        yield "And without RDMA?", f"With one copy and blocks of {size}, {results}."
 
 
 def table_of(ranking: Sequence[Entry], question: Question) -> Listing:
     settings = [settings_of(entry.ladder.series) for entry in ranking]
     keys = [key for key in differing(settings) if key != SERIES]
-    rows = [
-        [
-            entry.ladder.series.family,
-            sizing.latency_text(entry.rung, question),
-            NOTHING if entry.cores is None else f"{entry.cores:.2f}",
-            headroom_of(entry) if entry.meets else shortfall_of(entry),
-            str(len(entry.rung.repeats)),
-            *(own.get(key, NOTHING) for key in keys),
-        ]
-        for entry, own in zip(ranking, settings, strict=True)
-    ]
-    columns = ["method", f"p{question.percent:g}", "cores", "headroom, or lack", "tries", *keys]
-    note = "A latency is that of the worst try. Only the best few had their headroom measured."
-    return Listing("What was tried, the best first", columns, rows, note, shown=BEST_FEW)
+    columns = {
+        "method": [entry.ladder.series.family for entry in ranking],
+        **{key: [own.get(key, NOTHING) for own in settings] for key in keys},
+        f"p{question.percent:g}": [sizing.latency_text(entry.rung, question) for entry in ranking],
+        "cores": [NOTHING if entry.cores is None else f"{entry.cores:.2f}" for entry in ranking],
+        "headroom": [headroom_of(e) if e.meets else shortfall_of(e) for e in ranking],
+        "tries": [str(len(entry.rung.repeats)) for entry in ranking],
+    }
+    columns = {title: cells for title, cells in columns.items() if set(cells) != {NOTHING}}
+    rows = list(map(list, zip(*columns.values(), strict=True)))
+    note = "A latency is that of the worst try. If time is left, the best few get a headroom."
+    return Listing("What was tried, the best first", list(columns), rows, note, shown=BEST_FEW)
 
 
 def opening_of(run: Run, question: Question) -> Opening | None:
