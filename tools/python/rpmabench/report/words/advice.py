@@ -136,7 +136,9 @@ def table_of(ranking: Sequence[Entry], question: Question) -> Listing:
     }
     columns = {title: cells for title, cells in columns.items() if set(cells) != {NOTHING}}
     rows = list(map(list, zip(*columns.values(), strict=True)))
-    note = "A latency is that of the worst try. If time is left, the best few get a headroom."
+    note = "A latency is that of the worst try."
+    if "headroom" in columns:
+        note += " Only the best few had their headroom measured."
     return Listing("What was tried, the best first", list(columns), rows, note, shown=BEST_FEW)
 
 
