@@ -8,7 +8,6 @@ import os
 import random
 import shutil
 import signal
-import subprocess
 import sys
 from functools import partial
 
@@ -28,6 +27,11 @@ from rpmabench.util.inputs import CheckFailed
 
 HOSTILE = '=1+1 <script>alert(1)</script> "$x^$" {{7*7}}\n::error::\x1b[2J' + "w" * 300
 NIGHTS, STEP, LATE = 16, 10, 13
+# A process starts with the peak memory of its parent, so a small one must start it.
+USAGE_OF = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)"""
 
 
 def sweep(sizes):
@@ -350,12 +354,20 @@ def test_a_year_of_the_ci_suite_fits_in_memory(tmp_path):
             lambda _, level=level: level * noise.gauss(1, 0.015),
             repeats=5,
         )
-    command = [RPMABENCH, "history", "nights", "--json"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
-        found = json.load(process.stdout)["changes"]
-        _, _, usage = os.wait4(process.pid, 0)
+    done = run(
+        sys.executable,
+        "-c",
+        USAGE_OF,
+        RPMABENCH,
+        "history",
+        "nights",
+        "--json",
+        cwd=tmp_path,
+        timeout=3000,
+    )
+    found = json.loads(done.stdout)["changes"]
+    cpu_s, largest_kib = map(float, done.stderr.split()[-2:])
     shutil.rmtree(tmp_path / "nights")
-    print(f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss >> 10} MiB")
+    print(f"{cpu_s:.1f} s of CPU, {largest_kib / 1024:.0f} MiB")
     assert [change["date"] for change in found] == ["2026-09-17"] * 16
-    # Of the largest process. There are at most five.
-    assert usage.ru_maxrss << 10 < (1 << 30) / 5
+    assert (1 + workers.MOST) * largest_kib < 1 << 20

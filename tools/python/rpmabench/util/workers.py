@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 
 from rpmabench.util.inputs import CheckFailed
 
-MOST = 8
+# With more, the history of a year could take over 1 GiB.
+MOST = 4
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
