@@ -39,6 +39,7 @@ fsdax = "/mnt/pmem9"
 block = "/dev/nvme9n9"
 disk = "/mnt/nvme9"
 ddio = "{ddio}"
+power_cycle = "false"
 """
 FABRIC = {f"has.{name}": "yes" for name in ("nvme", "nvme_rdma", "nvmet_rdma", "ib_read_bw")}
 SYNC_US = 40
@@ -221,7 +222,7 @@ def result(folder, *arguments, model=queue, repeats=1, noise=0, ddio="off", fact
     numbers = range(1, 1 + max(point.targets for point in suite.points.values()))
     targets = "".join(TARGET.format(number=number, ddio=ddio) for number in numbers)
     (folder / "pair.toml").write_text(PAIR + targets)
-    pair = pair_file.load(str(folder / "pair.toml"))
+    pair = replace(pair_file.load(str(folder / "pair.toml")), may_cut_power=True)
     hosts = {
         host.name: HostFacts.of(
             FACTS | FABRIC | DISK | {"local_address": f"127.0.0.{n}"} | dict(facts)

@@ -83,7 +83,7 @@ def test_a_run_that_measured_nothing_fails_and_its_advice_works(pair):
 def test_where_no_setting_helps_the_suites_are_named(pair):
     pair.set_facts(**{"has.ib_read_lat": ""})
     error = pair.run("--sweep", "tool=ib_read_lat", status=1).stderr
-    assert "These suites have points that would run: capacity, ci," in error
+    assert "These suites have points that would run: alternatives, capacity, ci," in error
 
 
 @pytest.mark.full
