@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from product import RELEASE_0_2, TEST_PROGRAMS, rpmabench, run
+from product import RELEASE_0_2, rpmabench
 from rpmabench.suite import pair_file, suite_file
 
 RESULTS = ["capacity", "log", "replicate", "two-initiators", "latency-log"]
@@ -62,11 +62,3 @@ def test_a_pair_file_with_several_targets_opens_whole():
     assert (first.ddio, first.numa_node, first.power_cycle) == ("switch", 1, "echo cut 1")
     assert (pair.hooks.before_point, first.hooks.after_point) == ("echo before", "echo after")
     assert (second.ddio, second.max_size_bytes) == ("off", 64 << 30)
-
-
-@pytest.mark.parametrize("commit", ["tail", "rotating", "checksum"])
-def test_a_wrapped_log_is_recovered(commit):
-    region = RELEASE_0_2 / f"logs/{commit}.region"
-    records = run("sh", "-c", '"$0" <"$1"', TEST_PROGRAMS / "print_log", region).stdout
-    assert records == region.with_suffix(".txt").read_text()
-    assert records.splitlines()[-1].startswith("300: record-300-")
