@@ -120,4 +120,4 @@ def test_copies_in_dram_survive_the_loss_of_a_target_and_a_lone_copy_does_not():
     assert [
         (case["quorum"], has_lost(case), case["checked"] > 20, case["proves"])
         for case in found["cases"]
-    ] == [(2, False, True, "the copies")] * 3 + [(1, True, True, "a cut loses data")]
+    ] == [(2, False, True, "the copies")] * 4 + [(1, True, True, "a cut loses data")]

@@ -53,9 +53,8 @@ def test_the_gate_gives_the_same_verdicts(name, base, new):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_is_drawn(name, tmp_path):
     page = Path(rpmabench("report", RELEASE / name, "--out", tmp_path).stdout.strip()).read_text()
-    for figure in (
-        ["idle-latency", "persist-latency"] if name == "mem-latency" else figures_of(name)
-    ):
+    figures = ["idle-latency", "persist-latency"] if name == "mem-latency" else figures_of(name)
+    for figure in figures:
         assert f'id="figure-{figure}"' in page
 
 
