@@ -109,6 +109,18 @@ def test_the_fastest_method_is_named_at_each_size(tmp_path):
     assert table.rows[3][1] == "APM and GPSPM: 10.0 µs"
 
 
+def test_a_method_that_had_no_rival_does_not_lead(tmp_path):
+    run = run_of(tmp_path, METHODS, model=crossing)
+    for name, point in run.points.items():
+        if point.method == "apm" and point.block_size_bytes > 1024:
+            run.measurements[name].clear()
+    (latency, _), _ = opening_of(fastest, run)
+    assert latency == (
+        "Latency of writes: GPSPM leads from 256 B to 1 KiB; "
+        "only GPSPM was measured from 2 KiB to 64 KiB."
+    )
+
+
 def test_a_name_with_a_comma_is_quoted(tmp_path):
     suite = METHODS.replace("GPSPM = ", '"GPSPM, spinning" = ')
     (latency, _), _ = opening_of(fastest, run_of(tmp_path, suite, model=crossing))

@@ -62,17 +62,22 @@ def size_text(figure: Figure, x: X) -> str:
     return units.size(int(x)) if is_size else figure.place(x)
 
 
+def standing(figure: Figure, x: X) -> str:
+    names = names_of(figure, x)
+    if sum(item.x == x for item in figure.measured()) == 1:
+        return f"only {units.named(names)} was measured"
+    return f"{units.named(names)} {'tie' if len(names) > 1 or names == [ALL] else 'leads'}"
+
+
 def crossings(figure: Figure) -> str:
-    places = [(x, names) for x in figure.xs if (names := names_of(figure, x))]
-    ranges = [(names, [x for x, _ in own]) for names, own in groupby(places, lambda own: own[1])]
+    places = [(x, standing(figure, x)) for x in figure.xs if leaders(figure, x)]
+    ranges = [(text, [x for x, _ in own]) for text, own in groupby(places, lambda own: own[1])]
     if len(ranges) > MOST_RANGES:
         return f"{figure.spec.title}: the lead changes {len(ranges) - 1} times."
     parts = []
-    for names, xs in ranges:
+    for text, xs in ranges:
         first, last = (size_text(figure, x) for x in (xs[0], xs[-1]))
-        where = f"from {first} to {last}" if len(xs) > 1 else f"at {first}"
-        verb = "tie" if len(names) > 1 or names == [ALL] else "leads"
-        parts.append(f"{units.named(names)} {verb} {where}")
+        parts.append(f"{text} from {first} to {last}" if len(xs) > 1 else f"{text} at {first}")
     return f"{figure.spec.title}: {'; '.join(parts)}."
 
 

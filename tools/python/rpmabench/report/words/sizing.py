@@ -197,4 +197,5 @@ def openings(run: Run, figures: Sequence[Figure], question: Question) -> Iterato
         return  # advice.py answers for a run of `advise`
     by_id = {figure.spec.id: figure for figure in figures}
     for name, opening in of_run(run, question).items():
-        yield opening._replace(sentence=description.sentence(by_id[name]))
+        if by_id[name].measured():
+            yield opening._replace(sentence=description.sentence(by_id[name]))
