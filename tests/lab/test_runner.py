@@ -198,7 +198,7 @@ def test_doctor_and_a_run_on_a_crowded_vlan_with_a_tos(lab, tmp_path):
         pair = pair_file(lab, tmp_path, "tos = 104", 'devdax = "/dev/dax0.0"', address)
         found = json.loads(rpmabench("doctor", *pair, "--json").stdout)
         assert int(found["hosts"]["target"]["gid_index"]) > 16
-        assert [f["level"] for f in found["findings"] if f["check"] == "connection"] == ["ok"] * 2
+        assert [f["level"] for f in found["findings"] if f["check"] == "connection"] == ["ok"] * 3
         for tool in ("fio", "ib_write_bw"):
             with captured_tos(lab) as seen:
                 rpmabench(
@@ -219,7 +219,9 @@ def test_the_ci_suite_on_iwarp(tmp_path):
 def test_the_initiator_lets_go_of_a_dead_nvme_target(lab, needs_paging, tmp_path):
     command = ["run", "--sweep", "method=nvmeof", "--quick", "--set", "runtime=300"]
     with start(*command, "--out", tmp_path / "out") as running:
-        lab.sh("initiator", "until pgrep -x fio; do sleep 0.5; done; sleep 4", timeout=120)
+        # The survey runs fio too, and the lab would mend a cut that came then.
+        job = "pgrep -fx 'fio .* client.fio'"
+        lab.sh("initiator", f"until {job}; do sleep 0.5; done; sleep 4", timeout=120)
         rpmabench("lab", "cut", "target")
         cut = time.monotonic()
         held = "pgrep -f '[s]ide=client' || ls /sys/class/nvme | grep ."
