@@ -2,12 +2,14 @@
 """What the top of a page says of paths, of methods, and of a pair that is one machine."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 import modelled
 from modelled import Load
 from product import rpmabench
+from rpmabench.model.durability import Doubt
 from rpmabench.model.sizing import Question
 from rpmabench.report import page
 from rpmabench.report.data import reading
@@ -128,8 +130,12 @@ def test_a_name_with_a_comma_is_quoted(tmp_path):
 
 
 def test_a_method_that_is_wrong_on_the_pair_never_leads(tmp_path):
-    suite = METHODS.replace('method = "apm"', 'method = "apm", ddio = "on"')
-    (latency, _), _ = opening_of(fastest, run_of(tmp_path, suite, model=crossing, ddio="on"))
+    """A run skips the points that it knows to be so. This is for those that only turn out so."""
+    run = run_of(tmp_path, METHODS, model=crossing)
+    for name in (name for name, point in run.points.items() if point.method == "apm"):
+        (m,) = run.done(name)
+        run.measurements[name][0] = replace(m, verdict=replace(m.verdict, doubt=Doubt.DDIO_ON))
+    (latency, _), _ = opening_of(fastest, run)
     assert latency == "Latency of writes: GPSPM leads from 256 B to 64 KiB."
 
 
