@@ -40,7 +40,8 @@ def simulated_pair(folder, facts, **nic):
 def test_a_sweep_of_depth_ends_at_the_planted_limit(tmp_path, link_mbit_s, lanes, nic, limit):
     facts = card_facts(tmp_path / "host", link_mbit_s, lanes)
     pair = simulated_pair(tmp_path, facts, latency_ns=100_000, **nic)
-    settings = ("rw=randread", "bs=64k", "runtime=300ms", "clocksource=clock_gettime")
+    # At depth 64, the engine needs some 20,000 I/Os before it says how much it waited.
+    settings = ("rw=randread", "bs=64k", "runtime=600ms", "clocksource=clock_gettime")
     pair.run("--quick", "--sweep", "iodepth=1,2,64", *(f"--set={item}" for item in settings))
     rows = pair.rows()
     assert [row["limited_by"] for row in rows] == ["unknown", "depth", limit]
