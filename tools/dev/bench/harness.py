@@ -16,6 +16,8 @@ from rpmabench.stats.intervals import of_ratio
 LATENCY_NS = 2000
 TRANSPORTS = ("librpma", "verbs")
 THREE_TARGETS = "127.0.0.1,127.0.0.2,127.0.0.3"
+# Else fio chooses by a test at each start, which fails at random on some virtual machines.
+CLOCK = {"clocksource": "cpu"}
 
 # Of fio, or of the NIC without the NIC_ before their names.
 Options = Mapping[str, object]
@@ -66,7 +68,7 @@ class Bench:
         return done
 
     def fio(self, options: Options, nic: Options, program: Sequence[object] = ("fio",)) -> Outcome:
-        words = [f"--{key}={value}" for key, value in options.items()]
+        words = [f"--{key}={value}" for key, value in {**CLOCK, **options}.items()]
         command = [*program, "--output-format=json", "--name=job", "--thread", *words]
         done = self.on_nic(command, nic)
         return Outcome(json.loads(done.stdout[done.stdout.index("{") :])["jobs"][0], done.stderr)
