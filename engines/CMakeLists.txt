@@ -8,6 +8,8 @@ set_target_properties(engines PROPERTIES PREFIX "" OUTPUT_NAME rpmabench-engines
 # The core is compiled in again, so that the linker can inline its fast path into fio's callbacks.
 target_link_libraries(engines PRIVATE fio_headers core_sources)
 set_target_properties(engines PROPERTIES C_VISIBILITY_PRESET hidden)
+# With each function at the start of a cache line, a lone write on librpma takes some 6 ns less.
+target_compile_options(engines PRIVATE -falign-functions=64)
 # Not CMake's own switch for it, which adds a flag that clang-tidy refuses.
 include(CheckLinkerFlag)
 check_linker_flag(C -flto=auto HAVE_LTO)

@@ -7,7 +7,7 @@ $(error the rpmabench engines need pkg-config, libibverbs-dev, librdmacm-dev and
 endif
 RB_SOURCE := $(patsubst $(SRCDIR)/%,%,$(wildcard $(addprefix $(SRCDIR)/engines/rpmabench/, \
 	engines/*.c src/*/*.c)))
-RB_FLAGS := -std=gnu11 -Wno-declaration-after-statement
+RB_FLAGS := -std=gnu11 -Wno-declaration-after-statement -falign-functions=64
 
 ifeq ($(shell printf '\043include <infiniband/verbs.h>\nint x = IBV_QP_EX_WITH_FLUSH;' | \
 	$(CC) $(shell pkg-config --cflags libibverbs) -fsyntax-only -x c - 2>/dev/null && echo yes),yes)
