@@ -86,22 +86,19 @@ any_fio_source() {
 		die "cannot fetch fio's source; get a tarball of fio 3.33 or later, and set FIO_SOURCE to its path"
 }
 
-# configured_copy SOURCE: prints a cached copy of a source, configured as Debian does it.
-configured_copy() {
-	local tree lock
-	tree=$RPMABENCH_CACHE/fio-configured/$(fio_source_version "$1")
-	mkdir -p "${tree%/*}"
-	exec {lock}>"$tree.lock"
-	flock "$lock"
-	if [[ ! -f $tree/.configured ]]; then
-		say "Configuring fio's source (${tree##*/})"
-		rm -rf "$tree"
-		(cp -a "$1" "$tree" && cd "$tree" &&
-			./configure --disable-native >configure.out 2>&1 && touch .configured) ||
-			die "fio's configure failed; see $tree/configure.out"
+# configure_fio SOURCE: makes result, configured as Debian does it.
+configure_fio() {
+	cp -a "$1" result || return
+	if ! (cd result && ./configure --disable-native) >configure.out 2>&1; then
+		tail configure.out
+		return 1
 	fi
-	exec {lock}>&-
-	printf '%s' "$tree"
+}
+
+# configured_copy SOURCE: prints a cached copy of a source, configured.
+configured_copy() {
+	cached "fio-headers/$(fio_source_version "$1")" "Configuring fio's source" configure_fio "$1" ||
+		die "fio's configure failed; the cause is above"
 }
 
 # fio_configured SUITE
@@ -111,20 +108,15 @@ fio_configured() {
 	configured_copy "$source"
 }
 
+build_old_engines() {
+	local source
+	source=$(fio_source bookworm) && configure_fio "$source" && make -C result -j"$(nproc)" fio >/dev/null &&
+		result/fio --enghelp | grep librpma_gpspm_server >/dev/null
+}
+
 # Prints the path of a fio 3.33 that has the old librpma engines: the peer of tests and benchmarks.
 fio_with_old_engines() {
-	local source lock tree=$RPMABENCH_CACHE/fio-old-engines
-	source=$(fio_source bookworm) || die "cannot fetch fio's source; the cause is above"
-	(
-		exec {lock}>"$tree.lock"
-		flock "$lock"
-		[[ ! -f $tree/.built ]] || exit 0
-		say "Building fio 3.33 with its own librpma engines"
-		rm -rf "$tree"
-		cp -a "$source" "$tree" && cd "$tree" &&
-			{ ./configure --disable-native && make -j"$(nproc)" fio; } >build.out 2>&1 &&
-			./fio --enghelp | grep librpma_gpspm_server >/dev/null && touch .built
-	) ||
-		die "cannot build the old engines (they need librpma-dev and libprotobuf-c-dev); see $tree/build.out"
-	printf '%s' "$tree/fio"
+	cached fio-3.33-librpma "Building fio 3.33 with its own librpma engines" build_old_engines ||
+		die "cannot build the old engines (they need librpma-dev and libprotobuf-c-dev)"
+	printf /fio
 }

@@ -58,10 +58,6 @@ sample_before() {
 	sample_counters before
 }
 
-sample_beat() {
-	sample_cpu
-}
-
 sample_after() {
 	if [[ -z ${given[follow_cpu]:-} ]]; then sample_cpu; fi
 	sample_counters after

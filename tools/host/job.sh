@@ -27,7 +27,7 @@ on_beat() {
 	if [[ $1 =~ ^@signal\ (KILL|STOP|CONT)$ ]]; then
 		kill "-${BASH_REMATCH[1]}" -- "-$CHILD" 2>/dev/null
 	else
-		sample_beat
+		sample_cpu
 	fi
 }
 

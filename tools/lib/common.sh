@@ -26,11 +26,6 @@ show_help() {
 	sed -n '/^# Usage:/,/^[^#]*$/{/^#/s/^# \{0,1\}//p}' "$0"
 }
 
-# need_value OPTION [VALUE...]: refuses an option that ends the command line.
-need_value() {
-	(($# > 1)) || refuse "$1 needs a value; see --help"
-}
-
 # need_programs PROGRAM:PACKAGE...
 need_programs() {
 	local item manager missing=()
