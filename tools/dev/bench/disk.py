@@ -17,11 +17,10 @@ BATCH = 16
 SYNCS = 50  # in a turn. Short turns let both sides meet the same load on the disk.
 LEAST_BATCH_RATE, MOST_LONE_TIME = 0.9, 1.1
 LEAST_DIRECT_BYTES = 4096  # O_DIRECT may refuse less, so fio then goes through the page cache
-CLOCK = {"clocksource": "clock_gettime"}
 
 
 def requests_for_a_batch(bench: Bench, record_bytes: int, records: int) -> float:
-    job = engine("aof_client", commit="checksum", rw="write", bs=record_bytes, counters=1, **CLOCK)
+    job = engine("aof_client", commit="checksum", rw="write", bs=record_bytes, counters=1)
     depths = {f"iodepth{part}": records for part in ("", "_batch_submit", "_batch_complete")}
 
     def flushes(batches: int) -> float:
@@ -34,13 +33,13 @@ def requests_for_a_batch(bench: Bench, record_bytes: int, records: int) -> float
 
 def served(bench: Bench, file: Path, range_bytes: int) -> dict[str, float]:
     nic = {"LATENCY_NS": 0, "REPORT": 1, "REQUESTS": SYNCS + 1, "REQUEST_BYTES": range_bytes}
-    return bench.fio(engine("gpspm_server", size="1m", filename=file, **CLOCK), nic).said("nic")
+    return bench.fio(engine("gpspm_server", size="1m", filename=file), nic).said("nic")
 
 
 def alone_ns(bench: Bench, file: Path, write_bytes: int) -> float:
     """Its own times of the two calls, which leaves out all that fio does between them."""
     job = {"ioengine": "psync", "filename": file, "size": "1m", "rw": "write", "overwrite": 1}
-    job |= {"bs": write_bytes, "io_size": write_bytes * SYNCS, "fdatasync": 1, **CLOCK}
+    job |= {"bs": write_bytes, "io_size": write_bytes * SYNCS, "fdatasync": 1}
     done = bench.fio(job | {"direct": int(write_bytes >= LEAST_DIRECT_BYTES)}, {}).job
     return float(done["write"]["clat_ns"]["mean"] + done["sync"]["lat_ns"]["mean"])
 
