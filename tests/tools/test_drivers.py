@@ -14,6 +14,7 @@ from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Output, Unavailable
 from rpmabench.hosts import steps
 from rpmabench.model.facts import HostFacts
+from rpmabench.model.media import Memory
 from rpmabench.model.point import Point
 from rpmabench.model.rig import Rig
 from rpmabench.model.setting import between, own_setting
@@ -262,7 +263,9 @@ def test_a_tier_that_the_target_lacks_is_skipped(tier):
 @pytest.mark.parametrize("name", ["ci", "capacity", "log", "replicate"])
 def test_a_suite_falls_back_on_dram_and_says_so(name):
     def expanded(has_pmem, **settings):
-        suite = suite_file.load(name, Choices(True, settings=settings, has_pmem=has_pmem))
+        suite = suite_file.load(
+            name, Choices(True, settings=settings, stand_in=None if has_pmem else Memory.DRAM)
+        )
         said = {suite_file.STAND_INS["dram"] in figure.note for figure in suite.figures}
         return {point.memory for point in suite.points.values()}, said
 

@@ -130,7 +130,7 @@ def test_the_suite_methods_runs_only_the_correct_ones(facts, of_the_target, has_
 
 @pytest.mark.parametrize("name", ["ci", "log", "methods"])
 def test_without_pmem_a_usual_suite_takes_the_disk_and_the_methods_that_can(name):
-    suite = suite_file.load(name, Choices(True, has_pmem=False, has_disk=True))
+    suite = suite_file.load(name, Choices(True, stand_in=Memory.DISK))
     assert {point.memory for point in suite.points.values()} == {"disk"}
     assert all(map(sides_of, suite.points.values()))
     assert suite.title.endswith(", on a disk")
@@ -138,12 +138,12 @@ def test_without_pmem_a_usual_suite_takes_the_disk_and_the_methods_that_can(name
 
 
 def test_a_method_that_the_user_names_stays_to_say_why_not():
-    choices = Choices(True, settings={"method": "apm"}, has_pmem=False, has_disk=True)
+    choices = Choices(True, settings={"method": "apm"}, stand_in=Memory.DISK)
     assert suite_file.load("ci", choices).points
 
 
 def test_tour_says_where_it_runs_only_of_figures_that_name_no_memory():
-    suite = suite_file.load("tour", Choices(has_pmem=False))
+    suite = suite_file.load("tour", Choices(stand_in=Memory.DRAM))
     said = {figure.id for figure in suite.figures if "no PMem" in figure.note}
     assert said == {"write", "write-rate", "append", "ladder", "loss"}
     assert suite.writes_report

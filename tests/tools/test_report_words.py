@@ -42,7 +42,7 @@ def test_a_quorum_of_all_is_said_to_stop_at_the_first_loss(tmp_path):
 def test_the_cheapest_says_that_it_stops_and_claims_no_headroom_of_0(tmp_path):
     asked = ["--sweep=offered_iops=10k,20k", "--set=targets=3"]
     run = read_run(modelled.result(tmp_path / "run", *asked))
-    (found,) = sizing.of_run(run, Question(need_iops=20_000)).values()
+    (found,) = sizing.openings(run, reading.figures([run]), Question(need_iops=20_000))
     _, cheapest = found.answers[-1]
     assert "The ladder ends there, so its headroom is not known." in cheapest
     assert cheapest.endswith("Commits stop at the first loss of a target, as all must answer.")

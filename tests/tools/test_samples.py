@@ -10,7 +10,7 @@ import pytest
 
 from product import LIB, run
 from rpmabench.drivers.base import Output
-from rpmabench.model.measurement import Histogram, Second
+from rpmabench.model.measurement import Histogram, Measurement, Second, State
 from rpmabench.model.point import Point
 from rpmabench.results import sampled, seconds
 from rpmabench.util.document import Damaged
@@ -22,7 +22,8 @@ PRELOADED = os.environ | {"LD_PRELOAD": str(LIB / "rpmabench-seconds.so")}
 def read(folder, runtime_s=10, crosses_link=True, **sides):
     for name, lines in sides.items():
         (folder / f"{name}.samples").write_text("".join(f"{line}\n" for line in lines))
-    return sampled.read(Output(folder, "here"), Point({"runtime_s": runtime_s}), crosses_link)
+    bare = Measurement(Point({"runtime_s": runtime_s}), repeat=1, state=State.DONE)
+    return sampled.added_to(bare, Output(folder, "here"), crosses_link)
 
 
 def second(start_s, length_s=1, **counts):

@@ -116,12 +116,11 @@ def contenders_of(options: argparse.Namespace) -> list[Contender]:
     own_options = [options_of(options, side) for side in SIDES]
     suites = [suite_options.suite_of(own) for own in own_options]
     pairs = [suite_options.pair_for(own, *suites) for own in own_options]
-    if not all(pair.has_pmem for pair in pairs):
-        options.has_pmem, options.has_disk = False, suite_file.have_disks(pairs)
-        suites = [
-            suite_options.without_pmem(own, suite, *pairs)
-            for own, suite in zip(own_options, suites, strict=True)
-        ]
+    options.stand_in = suite_file.stand_in_for(*pairs)
+    suites = [
+        suite_options.on_stand_in(own, suite, *pairs)
+        for own, suite in zip(own_options, suites, strict=True)
+    ]
     check_settings_matter(options, suites)
     contenders, tags = [], suite_options.tags_of(options)
     for side, own, suite, pair in zip(SIDES, own_options, suites, pairs, strict=True):

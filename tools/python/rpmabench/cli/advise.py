@@ -122,7 +122,7 @@ def row_of(entry: choice.Entry) -> dict[str, object]:
 def show(run: Run, question: Question, as_json: bool) -> None:
     from rpmabench.report.words import advice
 
-    if not (opening := advice.opening_of(run, question)):
+    if not (opening := next(advice.openings(run, [], question), None)):
         raise CheckFailed("no configuration could be measured; the causes are above")
     if as_json:
         ranking = list(map(row_of, choice.finally_ranked(run, question)))

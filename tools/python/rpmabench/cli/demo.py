@@ -30,5 +30,5 @@ def main(arguments: list[str]) -> int:
     print(text_table([heading, *map(row_of, measurements)], right_aligned=(1, 2, 3)))
     for m in measurements:
         if m.state is not State.DONE:
-            print(f"{name_of(m.ran)} ({m.ran.describe()}): {m.state}: {m.cause}")
+            print(f"{name_of(m.ran)} ({m.ran.description}): {m.state}: {m.cause}")
     return 0

@@ -92,8 +92,7 @@ def main(arguments: list[str]) -> int:
     wanted_pct, limit_s = until_pct(options.until), suite_options.max_time_s(options)
     tags, suite = suite_options.tags_of(options), suite_options.suite_of(options)
     pair = suite_options.pair_for(options, suite)
-    if not pair.has_pmem:
-        suite = suite_options.without_pmem(options, suite, pair)
+    suite = suite_options.on_stand_in(options, suite, pair)
     if options.dry_run:
         show_plan(suite, deadline_of(limit_s, wanted_pct is not None, pair), repeats, options.json)
         return 0

@@ -28,7 +28,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("suite", nargs="?", metavar="SUITE", help=f"a suite file, or one of: {shipped_suites()}")
     add_pair_options(parser)
     # Until the pair is known.
-    parser.set_defaults(has_pmem=True, has_disk=False)
+    parser.set_defaults(stand_in=None)
     add("--out", type=Path, metavar="DIR", help="the result folder")
     add("--quick", action="store_true", help="shorter times and thinner axes")
     add("--only", action="append", default=[], metavar="FIGURES", help="such as 1,4-6")
@@ -76,7 +76,7 @@ def suite_of(options: argparse.Namespace, more: Mapping[str, str] | None = None)
     if options.client and options.sweep:
         settings[Point.template.name] = options.client
     only = figure_names(",".join(options.only))
-    choices = suite_file.Choices(options.quick, only, settings, options.has_pmem, options.has_disk)
+    choices = suite_file.Choices(options.quick, only, settings, options.stand_in)
     sweeps = parsing.assignments(options.sweep, "--sweep")
     if options.suite:
         return suite_file.load(options.suite, replace(choices, sweeps=sweeps))
@@ -110,12 +110,12 @@ def pair_for(options: argparse.Namespace, *suites: Suite) -> Pair:
     return replace(pair, may_cut_power=options.cut_power)
 
 
-def without_pmem(options: argparse.Namespace, suite: Suite, *pairs: Pair) -> Suite:
-    """The suite for pairs that have none. From here on, the options stand for that."""
-    options.has_pmem, options.has_disk = False, suite_file.have_disks(pairs)
-    fitted = suite_of(options)
+def on_stand_in(options: argparse.Namespace, suite: Suite, *pairs: Pair) -> Suite:
+    """The suite for these pairs, which may lack PMem. From here on, the options stand for that."""
+    options.stand_in = suite_file.stand_in_for(*pairs)
+    fitted = suite_of(options) if options.stand_in else suite
     if fitted.points.keys() != suite.points.keys():
-        say_once(suite_file.STAND_INS[suite_file.Choices(has_disk=options.has_disk).stand_in])
+        say_once(suite_file.STAND_INS[options.stand_in])
     return fitted
 
 

@@ -23,7 +23,7 @@ def samples_of(ladder: Ladder) -> list[float]:
 
 def row_of(before: Ladder, after: Ladder, threshold_pct: float) -> Comparison:
     base, new = samples_of(before), samples_of(after)
-    row = Comparison(before.configuration.describe(), CAPACITY, threshold_pct, base, new)
+    row = Comparison(before.configuration.description, CAPACITY, threshold_pct, base, new)
     question = before.question
     if question.budget_us:
         row.caveats.append(f"p{question.percent:g} within {question.budget_us:.10g} µs")

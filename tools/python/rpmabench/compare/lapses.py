@@ -2,31 +2,23 @@
 """What can go wrong with a point apart from its speed, and on which nights it was so."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from enum import StrEnum
 from itertools import groupby
 from typing import NamedTuple
 
 from rpmabench.compare.row import Comparison, Verdict
 from rpmabench.model.measurement import State
+from rpmabench.model.terms import Worded
 from rpmabench.results.groups import Group
 
 # A link that counts an error now and then has not begun to do so.
 NIGHTS_WITHOUT_ERRORS = 10
 
 
-class Lapse(StrEnum):
-    FAILED = "failed"
-    MISSING = "missing"
-    DURABILITY = "durability"
-    ERRORS = "rdma_errors"
-
-
-WORDS = {
-    Lapse.FAILED: "failing",
-    Lapse.MISSING: "no longer measured",
-    Lapse.DURABILITY: "durability no longer established",
-    Lapse.ERRORS: "RDMA errors where there were none",
-}
+class Lapse(Worded):
+    FAILED = "failed", "failing"
+    MISSING = "missing", "no longer measured"
+    DURABILITY = "durability", "durability no longer established"
+    ERRORS = "rdma_errors", "RDMA errors where there were none"
 
 
 class Spell(NamedTuple):
@@ -78,5 +70,5 @@ def rows_of(runs: Sequence[Mapping[str, Group]], names: Sequence[str]) -> Iterat
                     row.metric = lapse.value if lapse is Lapse.ERRORS else ""
                     row.since = names[spell.first] if spell.first < len(names) else None
                     since = f", since {row.since}" if row.since else ""
-                    row.detail = f"{WORDS[lapse]}{since}: {cause}"
+                    row.detail = f"{lapse.words}{since}: {cause}"
                     yield row

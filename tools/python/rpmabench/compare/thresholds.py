@@ -9,13 +9,10 @@ from rpmabench.util import inputs
 STEADY_PCT, NOISY_PCT = 5.0, 20.0
 
 
-def usual_pct(metric: str) -> float:
-    return NOISY_PCT if METRICS[metric].noisy else STEADY_PCT
-
-
 def read(items: Iterable[str] = ()) -> dict[str, float]:
     """Takes the values of --threshold. One for a metric holds over one for all, in any order."""
-    for_all, own = {name: usual_pct(name) for name in METRICS}, {}
+    for_all = {name: NOISY_PCT if metric.noisy else STEADY_PCT for name, metric in METRICS.items()}
+    own = {}
     for item in items:
         name, _, value = item.rpartition("=")
         percent = inputs.percent(value, "--threshold")

@@ -9,16 +9,6 @@ from rpmabench.model.facts import Fabric, HostFacts, PackageManager, Problem
 from rpmabench.model.media import Memory
 
 DEPLOY = "rpmabench deploy --pair FILE"
-INSTALLERS = {
-    PackageManager.APT: "apt-get install",
-    PackageManager.DNF: "dnf install",
-    PackageManager.ZYPPER: "zypper install",
-}
-PROVIDERS = {
-    PackageManager.APT: "rdma-core ibverbs-providers",
-    PackageManager.DNF: "rdma-core libibverbs",
-    PackageManager.ZYPPER: "rdma-core libibverbs",
-}
 
 
 def manager_of(host: HostFacts) -> PackageManager:
@@ -26,11 +16,12 @@ def manager_of(host: HostFacts) -> PackageManager:
 
 
 def install(host: HostFacts, packages: str) -> str:
-    return f"{INSTALLERS[manager_of(host)]} {packages}"
+    return f"{manager_of(host).words} {packages}"
 
 
 def rdma_device(host: HostFacts) -> str:
-    return f"rdma link; load the card's driver, and {install(host, PROVIDERS[manager_of(host)])}"
+    providers = "ibverbs-providers" if manager_of(host) is PackageManager.APT else "libibverbs"
+    return f"rdma link; load the card's driver, and {install(host, f'rdma-core {providers}')}"
 
 
 def link_up(host: HostFacts) -> str:

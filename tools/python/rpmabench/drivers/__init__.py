@@ -13,11 +13,7 @@ from rpmabench.model.point import AnySetting, Point
 # By the setting "tool".
 TOOLS: dict[str, Driver] = {
     "mem": mem.Mem(),
-    "ib_read_lat": perftest.ReadLatency(),
-    "ib_write_lat": perftest.WriteLatency(),
-    "ib_send_lat": perftest.SendLatency(),
-    "ib_read_bw": perftest.ReadBandwidth(),
-    "ib_write_bw": perftest.WriteBandwidth(),
+    **{driver.programs[0]: driver for driver in perftest.DRIVERS},
 }
 # By the setting "method", where the tool is fio.
 METHODS: dict[Method, Driver] = {

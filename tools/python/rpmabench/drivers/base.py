@@ -12,14 +12,13 @@ from pathlib import Path
 
 from rpmabench.model.allowance import Allowance
 from rpmabench.model.durability import Writes
-from rpmabench.model.measurement import Caveat, Histogram, Skip, Timeline
+from rpmabench.model.measurement import Conditions, Reading, Skip
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Host, Pair, Target
 from rpmabench.model.plan import Ending, PlannedFault, Side, host_command
 from rpmabench.model.point import SETTINGS, AnySetting, Point
 from rpmabench.model.rig import Rig
-from rpmabench.model.setting import Value
 from rpmabench.model.terms import Direction
 from rpmabench.util import document
 from rpmabench.util.document import Damaged, Scalar
@@ -56,19 +55,6 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What a tool's output says."""
-
-    ran: Point
-    values: Values
-    writes: Writes | None = None
-    caveats: tuple[Caveat, ...] = ()
-    histogram: Histogram = field(default_factory=Histogram)
-    initiators: Mapping[str, Values] = field(default_factory=dict)
-    timeline: Timeline | None = None
-
-
-@dataclass(frozen=True)
 class Words:
     """What a page calls a point. A sentence reads "WORK of 4 KiB, by WAY"."""
 
@@ -90,12 +76,7 @@ class Output:
     # What messages call it.
     name: str
     pair: Pair | None = None
-    # The memory that the point was given.
-    memory_kind: Memory | None = None
-    # What the tools reported beside their output.
-    notes: Mapping[str, Scalar] = field(default_factory=dict)
-    # The point's share of --max-time, if that was less than it asks for.
-    allowed_s: float | None = None
+    conditions: Conditions = field(default_factory=Conditions)
 
     @property
     def target(self) -> Target | None:
@@ -204,7 +185,7 @@ class Driver(ABC):
 
     def spelt_out(self, given: Point, first: tuple[AnySetting, ...]) -> Point:
         """The settings that this driver takes. Those named come first, at their defaults too."""
-        values = dict(defaults_of(first))
+        values = {name: setting.default for name, setting in by_name(first).items()}
         for key, value in given.values.items():
             if not self.declares(key):
                 continue
@@ -217,11 +198,6 @@ class Driver(ABC):
 @cache
 def by_name(settings: tuple[AnySetting, ...]) -> Mapping[str, AnySetting]:
     return {setting.name: setting for setting in (Point.tool, *settings)}
-
-
-@cache
-def defaults_of(settings: tuple[AnySetting, ...]) -> Mapping[str, Value]:
-    return {setting.name: setting.default for setting in (Point.tool, *settings)}
 
 
 def job_side(

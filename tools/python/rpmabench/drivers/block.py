@@ -98,7 +98,6 @@ class Direct(Block):
     needs_link = False
 
     def prepare(self, point: Point, rig: Rig) -> Work:
-        self.check_point(point)
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target)
         check_engine(kind.record.local_engine, rig, target)
@@ -146,7 +145,6 @@ class Nvmeof(Block):
             raise Unavailable("NVMe-oF needs a block device, or a folder and multiples of 4 KiB")
 
     def prepare(self, point: Point, rig: Rig) -> Work:
-        self.check_point(point)
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target, needs_file=True)
         check_fabric(point.fabric, rig)

@@ -5,9 +5,9 @@ import statistics
 from dataclasses import dataclass
 
 from rpmabench.drivers import base
-from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
+from rpmabench.drivers.base import Driver, Output, Unavailable, Unusable, Words, Work
 from rpmabench.model.allowance import Allowance
-from rpmabench.model.measurement import Caveat, Skip, Timeline
+from rpmabench.model.measurement import Caveat, Reading, Skip, Timeline
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import METRICS, STREAM_KERNELS, Values
 from rpmabench.model.pair import Target
@@ -259,7 +259,6 @@ class Mem(Driver):
             raise Unavailable("a pool needs a file, and cannot be in DRAM")
 
     def prepare(self, point: Point, rig: Rig) -> Work:
-        self.check_point(point)
         target = rig.pair.target
         kind = base.memory_kind(point.memory, target, needs_file=bool(point.pool))
         arguments = [*TESTS[point.test].arguments, *flags_of(point, target)]
@@ -270,8 +269,8 @@ class Mem(Driver):
         return Work([side], kind, point.runtime_s + size / SLOWEST_SET_UP_BYTES_S)
 
     def read(self, point: Point, output: Output) -> Reading:
-        if output.allowed_s:
-            point = self.shortened(point, Allowance(output.allowed_s))
+        if output.conditions.allowed_s:
+            point = self.shortened(point, Allowance(output.conditions.allowed_s))
         with output.reading("client.out") as text:
             return read_row(point, first_result(text))
 

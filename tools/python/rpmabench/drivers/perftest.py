@@ -6,9 +6,10 @@ import re
 from abc import abstractmethod
 
 from rpmabench.drivers import base
-from rpmabench.drivers.base import Driver, Output, Reading, Unavailable, Unusable, Words, Work
+from rpmabench.drivers.base import Driver, Output, Unavailable, Unusable, Words, Work
 from rpmabench.model import metrics
 from rpmabench.model.allowance import Allowance
+from rpmabench.model.measurement import Reading
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Host
@@ -80,11 +81,11 @@ class Perftest(Driver):
     settings = (*FIRST, Point.tos)
     package = "perftest"
     memory = Memory.DRAM
-    # For Words.
-    work: str
-    note = ""
     # How many its result table has.
     columns: int
+
+    def __init__(self, program: str, work: str, baseline: Direction | None) -> None:
+        self.programs, self.work, self.baseline = (program,), work, baseline
 
     @abstractmethod
     def flags(self, point: Point, rig: Rig) -> list[str]: ...
@@ -102,7 +103,7 @@ class Perftest(Driver):
         return Point(self.spelt_out(given, FIRST).values, Wishes(duration_s=duration_s))
 
     def words(self, ran: Point, values: Values) -> Words:
-        return Words(ran.tool, self.work, ran.tool, self.note)
+        return Words(ran.tool, self.work, ran.tool)
 
     def expected_s(self, point: Point) -> float:
         iterations = point.iterations * point.threads
@@ -180,6 +181,15 @@ class Latency(Perftest):
         return point.given(Point.threads, 1).given(Point.iodepth, 1)
 
 
+class PingPong(Latency):
+    round_trips = 0.5
+
+    def words(self, ran: Point, values: Values) -> Words:
+        action = f"{self.baseline or 'send'} to each other in turn"
+        note = f"In {ran.tool} the hosts {action}, and it gives half a round trip."
+        return Words(ran.tool, self.work, ran.tool, note)
+
+
 class Bandwidth(Perftest):
     """Columns: bytes, iterations, peak and mean Gb/s, and millions of messages a second."""
 
@@ -206,36 +216,11 @@ class Bandwidth(Perftest):
         return {"ios": row[1], "bw_gbit_s": bandwidth, "iops": iops}
 
 
-class ReadLatency(Latency):
-    programs = ("ib_read_lat",)
-    baseline = Direction.READ
-    work = "reads"
-
-
-class WriteLatency(Latency):
-    programs = ("ib_write_lat",)
-    baseline = Direction.WRITE
-    round_trips = 0.5
-    work = "writes"
-    note = "In ib_write_lat the hosts write to each other in turn, and it gives half a round trip."
-
-
-class SendLatency(Latency):
-    """What a message costs, such as GPSPM's request and its answer."""
-
-    programs = ("ib_send_lat",)
-    round_trips = 0.5
-    work = "SEND ping-pongs"
-    note = "In ib_send_lat the hosts send to each other in turn, and it gives half a round trip."
-
-
-class ReadBandwidth(Bandwidth):
-    programs = ("ib_read_bw",)
-    baseline = Direction.READ
-    work = "reads"
-
-
-class WriteBandwidth(Bandwidth):
-    programs = ("ib_write_bw",)
-    baseline = Direction.WRITE
-    work = "writes"
+DRIVERS = (
+    Latency("ib_read_lat", "reads", Direction.READ),
+    PingPong("ib_write_lat", "writes", Direction.WRITE),
+    # What a message costs, such as GPSPM's request and its answer.
+    PingPong("ib_send_lat", "SEND ping-pongs", None),
+    Bandwidth("ib_read_bw", "reads", Direction.READ),
+    Bandwidth("ib_write_bw", "writes", Direction.WRITE),
+)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rpmabench import limits
-from rpmabench.compare import lapses
 from rpmabench.history.changes import NIGHTS_MISSED, History
 from rpmabench.history.events import Change, Event, LimitChange
 from rpmabench.history.setbacks import Setback
@@ -112,7 +111,7 @@ def setback_words(history: History, setback: Setback) -> str:
         nights = f"since {since}"
     else:
         nights = f"from {since}, mended on {history.night_names[mended]}"
-    return one_line(f"{history.points_of(setback)}: {lapses.WORDS[setback.lapse]} {nights}")
+    return one_line(f"{history.points_of(setback)}: {setback.lapse.words} {nights}")
 
 
 def summary(history: History) -> str:

@@ -44,7 +44,7 @@ def of_ladders(run: Run) -> Iterator[tuple[Subject, list[float]]]:
     """A capacity within another budget is another subject."""
     question = run.about.suite.question
     for ladder in capacities.by_configuration(run, question).values():
-        name = ladder.configuration.describe()
+        name = ladder.configuration.description
         if question.budget_us:
             name += f", p{question.percent:g} within {question.budget_us:.10g} µs"
         samples = capacities.samples_of(ladder)

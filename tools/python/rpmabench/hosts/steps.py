@@ -143,6 +143,7 @@ class Planner:
         """Raises Unavailable."""
         rig = replace(self.rig.with_first_targets(point.targets), as_published=self.as_published)
         wanted = point.ddio or Ddio.ON
+        driver_of(point).check_point(point)
         work = driver_of(point).prepare(point, rig)
         ddio = DdioState.worst_of(DdioState.of(t, rig.of(t), wanted) for t in rig.pair.targets)
         check_durable(point, work, ddio, rig)

@@ -2,44 +2,25 @@
 """What is said of one measurement's limit."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 from rpmabench.model.metrics import number
 from rpmabench.model.point import AnySetting
+from rpmabench.model.terms import Worded
 from rpmabench.util.document import Scalar
 
 
-class Limit(StrEnum):
-    LINK = "link"
-    PCIE = "pcie"
-    DEPTH = "depth"
-    READS = "reads_in_flight"
-    OVERLOAD = "overload"
-    INITIATOR_CPU = "initiator_cpu"
-    TARGET_CPU = "target_cpu"
-    MEMORY = "memory"
-    DISK = "disk"
-    NETWORK = "network"
-    UNKNOWN = "unknown"
-
-    @property
-    def title(self) -> str:  # type: ignore[override]
-        return TITLES[self]
-
-
-TITLES = {
-    Limit.LINK: "the link",
-    Limit.PCIE: "PCIe",
-    Limit.DEPTH: "the number of I/Os in flight",
-    Limit.READS: "the card's reads in flight",
-    Limit.OVERLOAD: "too many threads or I/Os in flight",
-    Limit.INITIATOR_CPU: "the initiator's CPU",
-    Limit.TARGET_CPU: "the target's CPU",
-    Limit.MEMORY: "the target's memory",
-    Limit.DISK: "the target's disk",
-    Limit.NETWORK: "pauses or losses in the network",
-    Limit.UNKNOWN: "unknown",
-}
+class Limit(Worded):
+    LINK = "link", "the link"
+    PCIE = "pcie", "PCIe"
+    DEPTH = "depth", "the number of I/Os in flight"
+    READS = "reads_in_flight", "the card's reads in flight"
+    OVERLOAD = "overload", "too many threads or I/Os in flight"
+    INITIATOR_CPU = "initiator_cpu", "the initiator's CPU"
+    TARGET_CPU = "target_cpu", "the target's CPU"
+    MEMORY = "memory", "the target's memory"
+    DISK = "disk", "the target's disk"
+    NETWORK = "network", "pauses or losses in the network"
+    UNKNOWN = "unknown", "unknown"
 
 
 @dataclass(frozen=True)
@@ -91,4 +72,4 @@ def changed(before: Limit, after: Limit) -> str:
     """Empty unless both are known, and differ."""
     if before is after or Limit.UNKNOWN in (before, after):
         return ""
-    return f"its limit was {before.title}, and is now {after.title}"
+    return f"its limit was {before.words}, and is now {after.words}"

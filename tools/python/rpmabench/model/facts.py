@@ -13,7 +13,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 from rpmabench.model import kernel_line
 from rpmabench.model.media import DEVICES, Memory
 from rpmabench.model.pcie import Lanes, Pcie
-from rpmabench.model.terms import Ddio
+from rpmabench.model.terms import Ddio, Worded
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,10 +64,10 @@ class Fabric(StrEnum):
     IWARP = "iwarp"
 
 
-class PackageManager(StrEnum):
-    APT = "apt"
-    DNF = "dnf"
-    ZYPPER = "zypper"
+class PackageManager(Worded):
+    APT = "apt", "apt-get install"
+    DNF = "dnf", "dnf install"
+    ZYPPER = "zypper", "zypper install"
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ from enum import Enum, StrEnum
 from itertools import accumulate
 from pathlib import Path
 
-from rpmabench.model.durability import DdioState, Verdict
+from rpmabench.model.durability import DdioState, Verdict, Writes
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.media import Memory
 from rpmabench.model.metrics import CPU_METRICS, METRICS, Values
 from rpmabench.model.pair import Pair
 from rpmabench.model.point import Point
 from rpmabench.model.suite import Suite
+from rpmabench.model.terms import Worded
 from rpmabench.util.document import Scalar
 
 
@@ -46,9 +47,9 @@ class Skip(StrEnum):
 class Caveat(Enum):
     """What a reader of the values must know. Each value is how a result words it."""
 
+    MISSED_RATE = "it delivered less than the rate that was asked of it"
     STREAM_RULES = "the arrays are too small for STREAM's rules, so caches inflate this"
     CUT_SHORT = "the job was cut short of its runtime"
-    MISSED_RATE = "it delivered less than the rate that was asked of it"
     UNSETTLED = "it had not settled when --max-time ended its ramp"
     LOST_TARGET = "a target was lost that was not meant to be"
     KERNEL_WARNED = "a host's kernel logged a warning while it ran"
@@ -101,27 +102,15 @@ class CpuSpan:
     busy_pct: float
 
 
-class Happening(StrEnum):
-    """What can befall one of several targets. Each value is how a result stores it."""
+class Happening(Worded):
+    """What can befall one of several targets. The run notes a fault and a server's return, and the
+    client the rest."""
 
-    FAULT = "fault"  # the run applied the point's fault
-    LOST = "lost"  # the client set it aside
-    BACK = "back"  # its server runs again
-    JOINING = "joining"  # the client began to bring it up to date
-    LIVE = "live"  # it counts for the quorum again
-
-    @property
-    def words(self) -> str:
-        return HAPPENING_WORDS[self]
-
-
-HAPPENING_WORDS = {
-    Happening.FAULT: "the fault begins",
-    Happening.LOST: "set aside",
-    Happening.BACK: "its server is back",
-    Happening.JOINING: "catching up",
-    Happening.LIVE: "counts again",
-}
+    FAULT = "fault", "the fault begins"
+    LOST = "lost", "set aside"
+    BACK = "back", "its server is back"
+    JOINING = "joining", "catching up"
+    LIVE = "live", "counts again"
 
 
 @dataclass(frozen=True)
@@ -145,20 +134,34 @@ class Timeline:
 class Conditions:
     """What held during a point, beside its settings."""
 
-    ddio: DdioState
-    memory_kind: Memory | None
+    ddio: DdioState = field(default_factory=DdioState)
+    # The memory that the point was given.
+    memory_kind: Memory | None = None
     # What the driver chose and the tools reported, such as the transport.
     notes: Mapping[str, Scalar] = field(default_factory=dict)
     # Its share of --max-time, if that was less than it asks for.
     allowed_s: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Measurement:
-    repeat: int
-    state: State
+@dataclass(frozen=True)
+class Reading:
+    """What a tool's output says."""
+
     # The point as it ran, which a template or the tool can make other than it was planned.
     ran: Point
+    values: Values = field(default_factory=dict)
+    writes: Writes | None = None
+    caveats: tuple[Caveat, ...] = ()
+    # Of total latency.
+    histogram: Histogram = field(default_factory=Histogram)
+    initiators: Mapping[str, Values] = field(default_factory=dict)
+    timeline: Timeline | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement(Reading):
+    repeat: int
+    state: State
     cause: str = ""
     skip: Skip | None = None
     start_unix_s: float | None = None
@@ -168,12 +171,6 @@ class Measurement:
     conditions: Conditions | None = None
     # None if it did not write.
     verdict: Verdict | None = None
-    values: Values = field(default_factory=dict)
-    caveats: tuple[Caveat, ...] = ()
-    # Of total latency.
-    histogram: Histogram = field(default_factory=Histogram)
-    initiators: Mapping[str, Values] = field(default_factory=dict)
-    timeline: Timeline | None = None
     seconds: Sequence[Second] = ()
     # By the target's name.
     target_cpu: Mapping[str, Sequence[CpuSpan]] = field(default_factory=dict)

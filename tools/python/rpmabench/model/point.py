@@ -187,12 +187,9 @@ class Point:
             return self
         return Point({k: v for k, v in self.values.items() if k != setting.name}, self.wishes)
 
-    def describe(self) -> str:
-        """The point in a few words. Ids are made of them, so they cannot change."""
-        return self.description
-
     @cached_property
     def description(self) -> str:
+        """The point in a few words. Ids are made of them, so they cannot change."""
         words: list[Value | None] = [] if self.tool == Point.tool.default else [self.tool]
         words += map(self.values.get, LEADING_WORDS)
         if self.streams:

@@ -3,11 +3,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from enum import StrEnum
 
 from rpmabench.model.metrics import PERCENTILES, percentile_name
+from rpmabench.model.terms import Worded
 from rpmabench.util import inputs
 from rpmabench.util.document import Node
 from rpmabench.util.inputs import InputError
@@ -63,12 +63,12 @@ def rate_text(iops: float) -> str:
     return f"{iops / RATE_UNITS[unit.lower()]:.7g}{unit}"
 
 
-class Preference(StrEnum):
+class Preference(Worded):
     """Which of the configurations that meet a need is the best."""
 
-    CORES = "cores"
-    LATENCY = "latency"
-    HEADROOM = "headroom"
+    CORES = "cores", "the fewest cores"
+    LATENCY = "latency", "the lowest latency"
+    HEADROOM = "headroom", "the most headroom"
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,7 @@ class Question:
 
     def over(self, other: "Question") -> "Question":
         """This question, with the other's parts where it has none."""
-        return Question(
-            self.budget_us or other.budget_us,
-            self.need_iops or other.need_iops,
-            self.percentile or other.percentile,
-            self.prefer or other.prefer,
-            self.survive or other.survive,
-        )
+        return replace(other, **{key: value for key, value in vars(self).items() if value})
 
     @staticmethod
     def read(written: Mapping[str, object], prefix: str) -> "Question":

@@ -2,22 +2,34 @@
 """The other closed sets of words that settings, pair files and results share."""
 
 from enum import StrEnum
+from typing import Self
 
 
-class Commit(StrEnum):
+class Worded(StrEnum):
+    """A member has the word that files store, and then its words for a sentence."""
+
+    words: str
+
+    def __new__(cls, word: str, words: str = "") -> Self:
+        member = str.__new__(cls, word)
+        member._value_, member.words = word, words
+        return member
+
+
+class Commit(Worded):
     """How recovery finds the end of a log."""
 
-    TAIL = "tail"
-    ROTATING = "rotating"
-    CHECKSUM = "checksum"
+    TAIL = "tail", "a tail pointer"
+    ROTATING = "rotating", "a rotating tail"
+    CHECKSUM = "checksum", "a checksum"
 
 
-class Fault(StrEnum):
+class Fault(Worded):
     """What a point does to one of its targets."""
 
-    END = "end"  # its server is killed
-    SILENCE = "silence"  # its server is stopped, and its connection stays
-    POWER = "power"  # the pair file's command cuts its power
+    END = "end", "a server ended"  # it is killed
+    SILENCE = "silence", "a server fell silent"  # it is stopped, and its connection stays
+    POWER = "power", "a target's power was cut"  # by the pair file's command
 
 
 class Tier(StrEnum):
@@ -77,9 +89,9 @@ class Direction(StrEnum):
     WRITE = "write"
 
 
-class Source(StrEnum):
+class Source(Worded):
     """How a fact that durability rests on is known."""
 
-    READ = "read"  # from the hardware
-    DECLARED = "declared"  # in the pair file
-    CLAIMED = "claimed"  # by the device, and not checked
+    READ = "read", "read from the hardware"
+    DECLARED = "declared", "declared in the pair file"
+    CLAIMED = "claimed", "claimed by the device"

@@ -48,8 +48,7 @@ def with_changes(expand: Expand, rig: Rig) -> Iterator[str]:
 
 
 def other_suites(rig: Rig) -> list[str]:
-    has_pmem, has_disk = rig.pair.has_pmem, suite_file.have_disks([rig.pair])
-    names, choices = [], suite_file.Choices(quick=True, has_pmem=has_pmem, has_disk=has_disk)
+    names, choices = [], suite_file.Choices(quick=True, stand_in=suite_file.stand_in_for(rig.pair))
     for path in sorted((places.JOBS / "suites").glob("*.toml")):
         with suppress(InputError):  # this machine has no fio to check its options
             if runnable(suite_file.load(str(path), choices), rig):

@@ -28,7 +28,7 @@ def expected_s(point: Point, pair: Pair) -> int:
 
 def label_of(point: Point) -> str:
     """A job file of the user's can make a point other than its settings say."""
-    return driver_of(point).foreseen(point).describe()
+    return driver_of(point).foreseen(point).description
 
 
 class ProgressLine:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rpmabench.model.metrics import METRICS
+from rpmabench.util import inputs
 
 
 class Unit(NamedTuple):
@@ -72,10 +73,8 @@ def exact_latency(us: float) -> str:
 
 
 def size(size_bytes: int) -> str:
-    for shift, name in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if size_bytes >= 1 << shift and size_bytes * 2 % (1 << shift) == 0:
-            return f"{size_bytes / (1 << shift):g} {name}"
-    return f"{size_bytes} B"
+    text = inputs.size_text(size_bytes)
+    return f"{text} B" if text[-1].isdigit() else f"{text[:-1]} {text[-1]}iB"
 
 
 def counted(count: int, thing: str) -> str:

@@ -90,7 +90,7 @@ def groups_of(run: Run) -> dict[str, Group]:
     for point_id, point in suite.points.items():
         whole = point.without(Point.round)
         group = by_point[point_id] = groups.setdefault(
-            point.group(), Group(whole, whole.describe())
+            point.group(), Group(whole, whole.description)
         )
         group.measurements += run.measurements.get(point_id, [])
     for figure in suite.figures:

@@ -3,6 +3,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from rpmabench.drivers import mem
@@ -57,15 +58,9 @@ def figures_of(points: Mapping[str, Point], measured: Collection[str]) -> Iterat
 
 
 def measurement_of(output: Node, row: Node) -> Measurement:
-    reading = mem.read_row(Point({}), row)
-    return Measurement(
-        repeat=0,
-        state=State.DONE,
-        ran=mem.point_of(output, row),
-        values=reading.values,
-        caveats=reading.caveats,
-        timeline=reading.timeline,
-    )
+    """A row that was skipped says so before it is asked for settings, which it may lack."""
+    bare = Measurement(repeat=0, state=State.DONE, **vars(mem.read_row(Point({}), row)))
+    return replace(bare, ran=mem.point_of(output, row))
 
 
 def read(path: Path) -> Run:

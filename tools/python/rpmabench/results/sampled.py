@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
 from rpmabench.drivers.base import Output, is_client, is_server
-from rpmabench.model.measurement import CpuSpan, Event, Happening, Second
+from rpmabench.model.measurement import Caveat, Event, Happening, Measurement, Second
 from rpmabench.model.metrics import Values
 from rpmabench.model.point import Point
 from rpmabench.model.terms import NvmeFabric
@@ -28,15 +28,6 @@ class SideSamples:
     seconds: list[Second] = field(default_factory=list)
     told: Told = field(default_factory=Told)
     kernel_warnings: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Sampled:
-    values: Values
-    seconds: tuple[Second, ...]
-    target_cpu: dict[str, tuple[CpuSpan, ...]]
-    events: tuple[Event, ...]
-    kernel_warnings: list[str]
 
 
 def read_sides(output: Output) -> dict[str, SideSamples]:
@@ -95,9 +86,28 @@ def cpu_values(sides: dict[str, SideSamples], runtime_s: float | None, client_ro
     return values | cpu_sums(servers, "all_targets") | cpu_sums(clients, "initiator")
 
 
-def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
+def loss_caveats(m: Measurement) -> list[Caveat]:
+    """The engines also count the targets that are lost at the end, which has no time."""
+    at_the_end = m.conditions.notes.get("targets_lost", 0) if m.conditions else 0
+    is_unexplained = str(at_the_end) not in (("0", "1") if m.ran.fault else ("0",))
+    return [Caveat.LOST_TARGET] if is_unexplained or events.lost_unplanned(m.events) else []
+
+
+def with_warnings(measurement: Measurement, warnings: Sequence[str]) -> Measurement:
+    """The first that has words is a note. The sides' samples hold them all."""
+    if not warnings:
+        return measurement
+    if conditions := measurement.conditions:
+        first = next((line for line in warnings if "cut here" not in line), warnings[0])
+        shown = "".join(filter(str.isprintable, first))
+        conditions = replace(conditions, notes={**conditions.notes, "kernel_warning": shown})
+    caveats = (*measurement.caveats, Caveat.KERNEL_WARNED)
+    return replace(measurement, conditions=conditions, caveats=caveats)
+
+
+def added_to(m: Measurement, output: Output, crosses_link: bool) -> Measurement:
     """A client whose I/Os cross no link runs on the target."""
-    sides, runtime_s = read_sides(output), ran.known(Point.runtime_s)
+    sides, runtime_s = read_sides(output), m.ran.known(Point.runtime_s)
     clients = [own for name, own in sides.items() if is_client(name)]
     happened = read_events(output, clients)
     # Samples are dated from their side's end, which for a lost target's is not the point's.
@@ -105,8 +115,8 @@ def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
         name = event.target.replace("target", "server")
         if event.kind in (Happening.FAULT, Happening.LOST) and name in sides:
             sides[name] = replace(sides[name], cpu=[])
-    values = cpu_values(sides, runtime_s, "initiator" if crosses_link else "target")
-    if crosses_link and ran.fabric is NvmeFabric.RDMA:
+    values = m.values | cpu_values(sides, runtime_s, "initiator" if crosses_link else "target")
+    if crosses_link and m.ran.fabric is NvmeFabric.RDMA:
         hosts = [own for name, own in sides.items() if name not in SECOND_ON_ITS_HOST]
         values |= counters.values_of([own.counter_changes for own in hosts])
     wire = sum((own.wire for own in clients), Counter[str]())
@@ -120,5 +130,6 @@ def read(output: Output, ran: Point, crosses_link: bool) -> Sampled:
     }
     values |= seconds.values_of(each_second) | events.fault_values(happened, each_second)
     values |= events.duration_values([own.told for own in clients])
-    warnings = [line for own in sides.values() for line in own.kernel_warnings]
-    return Sampled(values, each_second, target_cpu, happened, warnings)
+    m = replace(m, values=values, seconds=each_second, target_cpu=target_cpu, events=happened)
+    m = replace(m, caveats=(*m.caveats, *loss_caveats(m)))
+    return with_warnings(m, [line for own in sides.values() for line in own.kernel_warnings])

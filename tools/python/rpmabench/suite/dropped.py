@@ -60,7 +60,7 @@ class Untaken:
             if takes(given, key):
                 del self.wanted[option, key]
             elif key not in self.passed_over:
-                self.passed_over[key] = as_it_will_run(given).describe()
+                self.passed_over[key] = as_it_will_run(given).description
 
     def refuse(self) -> None:
         for option, key in self.wanted:

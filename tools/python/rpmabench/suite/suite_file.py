@@ -50,21 +50,17 @@ class Choices:
     quick: bool = False
     only: Sequence[str] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
-    # Of the pair's first target.
-    has_pmem: bool = True
-    # Of all its targets.
-    has_disk: bool = False
+    # What takes the place of PMem, for a pair that has none.
+    stand_in: Memory | None = None
     # By setting: values, with commas between them, for a suite's axis.
     sweeps: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def stand_in(self) -> Memory:
-        return Memory.DISK if self.has_disk else Memory.DRAM
 
-
-def have_disks(pairs: Sequence[Pair]) -> bool:
-    targets = [target for pair in pairs for target in pair.targets]
-    return bool(targets) and all(target.path_of(Memory.DISK) for target in targets)
+def stand_in_for(*pairs: Pair) -> Memory | None:
+    if all(pair.has_pmem for pair in pairs):
+        return None
+    disks = [target.path_of(Memory.DISK) for pair in pairs for target in pair.targets]
+    return Memory.DISK if disks and all(disks) else Memory.DRAM
 
 
 def thinned(ticks: list[Tick]) -> list[Tick]:
@@ -143,7 +139,7 @@ class Expansion:
         allowed = self.flag("dram_without_pmem")
         swept = (canonical_key(name, "--sweep") for name in self.choices.sweeps)
         is_named = Point.memory.name in [*self.defaults, *self.overrides, *swept]
-        return allowed and not self.choices.has_pmem and not is_named
+        return allowed and not is_named
 
     def expect_axes(self, option: str) -> None:
         for axis in self.axes.values():
@@ -295,12 +291,6 @@ class Expansion:
         return tuple(self.figure(name, found[name]) for name in found if name in wanted)
 
 
-def expand(document: dict[str, Any], source: str, base: Path, choices: Choices) -> Suite:
-    expansion = Expansion(document, source, base, choices)
-    expansion.fit_axes()
-    return suite_of(expansion)
-
-
 def without_misfits(suite: Suite) -> Suite:
     """Less the methods that cannot write to its memory. If that is all, they stay, to say why."""
     misfits = {
@@ -337,7 +327,9 @@ def suite_of(expansion: Expansion) -> Suite:
 
 def load(name: str, choices: Choices) -> Suite:
     path = user_files.find_file(name, "suites", Path(), "the suite")
-    return expand(user_files.read_toml(path, SUITE_KEYS), str(path), path.parent, choices)
+    expansion = Expansion(user_files.read_toml(path, SUITE_KEYS), str(path), path.parent, choices)
+    expansion.fit_axes()
+    return suite_of(expansion)
 
 
 def from_command_line(document: dict[str, Any], option: str, choices: Choices) -> Suite:

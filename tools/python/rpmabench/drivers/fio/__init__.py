@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rpmabench.drivers import base
-from rpmabench.drivers.base import Driver, Output, Reading, Words, Work
+from rpmabench.drivers.base import Driver, Output, Words, Work
 from rpmabench.drivers.fio import claims, jobfile, own_job, pace, shortening
 from rpmabench.drivers.fio import output as fio_output
 from rpmabench.drivers.fio import words as fio_words
@@ -17,7 +17,7 @@ from rpmabench.model import workload
 from rpmabench.model.allowance import Allowance
 from rpmabench.model.durability import Writes
 from rpmabench.model.finding import Check
-from rpmabench.model.measurement import Caveat
+from rpmabench.model.measurement import Caveat, Reading
 from rpmabench.model.media import Memory, is_ram
 from rpmabench.model.metrics import Values
 from rpmabench.model.pair import Target
@@ -231,9 +231,9 @@ def as_in_output(ran: Point, jobs: Sequence[Node], files: JobFiles, output: Outp
         ran = ran.given(Point.iodepth, depths.pop() if len(depths) == 1 else None)
     measured_ms = fio_output.runtime_ms(jobs)
     whole_ms = WHOLE_RUNTIME * 1000 * (ran.known(Point.runtime_s) or math.inf)
-    if measured_ms and (measured_ms < whole_ms or output.allowed_s):
+    if measured_ms and (measured_ms < whole_ms or output.conditions.allowed_s):
         ran = ran.given(Point.runtime_s, measured_ms / 1000)
-    return shortening.with_real_ramp(ran, output.notes)
+    return shortening.with_real_ramp(ran, output.conditions.notes)
 
 
 class FioDriver(Driver):
@@ -333,7 +333,7 @@ class FioDriver(Driver):
             values["offered_iops"] = offered_iops
         if point.offered_iops and files.clients:
             ran = ran.given(Point.offered_iops, round(offered_iops) if offered_iops else None)
-        caveats = shortening.caveats(point, ran, output.notes)
+        caveats = shortening.caveats(point, ran, output.conditions.notes)
         if pace.was_missed(asked, values, runtime_s):
             caveats.append(Caveat.MISSED_RATE)
         backlogs = (job.whole("verify_backlog", 0) or 0 for job in files.clients)
@@ -341,8 +341,8 @@ class FioDriver(Driver):
             caveats.append(Caveat.UNVERIFIED)
         if initiators:
             values["fairness"] = fio_output.fairness([own["iops"] for own in initiators.values()])
-        wrote = "write_ios" in values
-        writes = self.writes(files, output.target, output.memory_kind) if wrote else None
+        linked = output.conditions.memory_kind
+        writes = self.writes(files, output.target, linked) if "write_ios" in values else None
         if writes and is_ram(writes.memory):
             ran = ran.given(Point.memory, Memory.DRAM)
         return Reading(ran, values, writes, tuple(caveats), histogram, initiators)

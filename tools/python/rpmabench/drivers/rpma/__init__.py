@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from rpmabench.drivers import base, fio, mem
-from rpmabench.drivers.base import HUGE_PAGE_BYTES, Output, Reading, Unavailable, Words, Work
+from rpmabench.drivers.base import HUGE_PAGE_BYTES, Output, Unavailable, Words, Work
 from rpmabench.drivers.fio import FioDriver, Options, claims, jobfile, own_job
 from rpmabench.drivers.fio.claims import JobFiles
 from rpmabench.drivers.rpma import failover, logs, own_server, tiers
 from rpmabench.model import durability
 from rpmabench.model.durability import DdioState, Doubt, Writes
+from rpmabench.model.measurement import Reading
 from rpmabench.model.media import Memory, is_ram
 from rpmabench.model.methods import Flusher, Need
 from rpmabench.model.metrics import Values
@@ -253,7 +254,6 @@ class Rpma(FioDriver):
             raise Unavailable("local_threads store to memory, and a drive is not mapped")
 
     def prepare(self, point: Point, rig: Rig) -> Work:
-        self.check_point(point)
         logs.check_pair(point, rig)
         failover.check_pair(point, rig)
         targets = rig.pair.targets

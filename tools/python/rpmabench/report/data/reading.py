@@ -44,7 +44,7 @@ def differs(ran: Point, planned: Point) -> bool:
     """A job file of one's own is meant to, and a job with a range of sizes has no one size."""
     if Point.block_size_bytes not in ran:
         planned = planned.without(Point.block_size_bytes)
-    return ran.describe() != planned.describe() and Point.template not in planned
+    return ran.description != planned.description and Point.template not in planned
 
 
 def point_warnings(run: Run, point: str) -> list[str]:
@@ -55,7 +55,7 @@ def point_warnings(run: Run, point: str) -> list[str]:
         if m.skip is Skip.SATURATED:
             found.append(f"not run: {m.cause}")
         if differs(m.ran, planned):
-            found.append(f"it ran as: {m.ran.describe()}")
+            found.append(f"it ran as: {m.ran.description}")
         if m.values.get("retransmits") or m.values.get("rdma_errors"):
             found.append("packets were sent again, or the NIC counted errors")
         found += [caveat.value for caveat in m.caveats]

@@ -178,7 +178,7 @@ def draw_ceilings(
             mew=1.1,
             color=CEILING_COLOURS[limit],
         )
-        line.set(label=f"ceiling: {limit.title}", zorder=ON_TOP)
+        line.set(label=f"ceiling: {limit.words}", zorder=ON_TOP)
     return [ceiling.value for _, ceiling in near]
 
 

@@ -16,12 +16,6 @@ from rpmabench.results.capacity import Outcome
 from rpmabench.results.choice import Entry
 from rpmabench.results.gathering import differing
 
-AIMS = {
-    Preference.CORES: "the fewest cores",
-    Preference.LATENCY: "the lowest latency",
-    Preference.HEADROOM: "the most headroom",
-}
-
 
 def name_of(entry: Entry) -> str:
     return f"{entry.ladder.series.family} ({entry.ladder.series.variant})"
@@ -96,7 +90,7 @@ def what_limits(run: Run, entry: Entry) -> str:
     judgement = Judge(run).of_point(entry.ladder.series.points[entry.rung.offered_iops])
     if judgement and judgement.limited_by is not Limit.UNKNOWN:
         advice = f" To change that, {judgement.advice}." if judgement.advice else ""
-        return f"Its limit is {judgement.limited_by.title}.{advice}"
+        return f"Its limit is {judgement.limited_by.words}.{advice}"
     if service_us := entry.rung.mean(f"c{entry.ladder.question.metric}"):
         return f"It is at no ceiling. With no wait in the queue, it is {units.latency(service_us)}."
     return "It is at no ceiling that is known."
@@ -110,7 +104,7 @@ def answers_of(run: Run, ranking: Sequence[Entry], question: Question) -> Iterat
         nearest = f"{name_of(first)}: {shortfall_of(first)}. {figures_of(first, question)}"
         yield "What comes nearest?", f"{nearest} {what_limits(run, first)}"
     else:
-        aim = AIMS[question.prefer or Preference.CORES]
+        aim = (question.prefer or Preference.CORES).words
         yield f"{asked}, with {aim}?", f"{name_of(first)}. {figures_of(first, question)}"
         for second in (entry for entry in ranking[1:2] if entry.meets):
             yield "And the runner-up?", f"{name_of(second)}. {figures_of(second, question)}"
@@ -142,12 +136,6 @@ def table_of(ranking: Sequence[Entry], question: Question) -> Listing:
     return Listing("What was tried, the best first", list(columns), rows, note, shown=BEST_FEW)
 
 
-def opening_of(run: Run, question: Question) -> Opening | None:
-    if not question.prefer or not (ranking := choice.finally_ranked(run, question)):
-        return None
-    return Opening(list(answers_of(run, ranking, question)), table_of(ranking, question))
-
-
-def openings(run: Run, figures: Sequence[Figure], question: Question) -> Iterator[Opening]:
-    if opening := opening_of(run, question):
-        yield opening
+def openings(run: Run, _: Sequence[Figure], question: Question) -> Iterator[Opening]:
+    if question.prefer and (ranking := choice.finally_ranked(run, question)):
+        yield Opening(list(answers_of(run, ranking, question)), table_of(ranking, question))

@@ -11,7 +11,6 @@ from rpmabench.model.measurement import Measurement
 from rpmabench.model.media import is_ram
 from rpmabench.model.point import SETTINGS, Point
 from rpmabench.model.suite import FigureKind
-from rpmabench.model.terms import Commit
 from rpmabench.report import units
 from rpmabench.report.data.figure import Figure, Measured, words_of
 from rpmabench.report.units import listed
@@ -21,11 +20,6 @@ T = TypeVar("T")
 
 # More values than this are given as a range.
 MOST_LISTED = 3
-COMMITS = {
-    Commit.TAIL: "a tail pointer",
-    Commit.ROTATING: "a rotating tail",
-    Commit.CHECKSUM: "a checksum",
-}
 # fio options that the sentence has in words, or that change nothing in it.
 WORDED_OPTIONS = ("sync", "rwmixread", "rwmixwrite", "arrival", "job", "engine")
 OTHER_SETTINGS = (Point.transport, Point.split, Point.native_flush, Point.huge_pages)
@@ -107,7 +101,7 @@ def ways(measurements: Sequence[Measurement]) -> str:
     names = [n for n in names if n not in [f"the {other} engine" for other in names]]
     text = f"by {listed(names)}" if names else ""
     if commits := distinct(m.ran.known(Point.commit) for m in measurements):
-        text += f" (committed by {listed([COMMITS[commit] for commit in commits], 'or')})"
+        text += f" (committed by {listed([commit.words for commit in commits], 'or')})"
     return text
 
 

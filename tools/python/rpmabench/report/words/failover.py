@@ -7,16 +7,10 @@ from typing import NamedTuple
 from rpmabench.model.measurement import Caveat, Happening, Measurement, Run
 from rpmabench.model.metrics import FAULT_PHASES
 from rpmabench.model.point import Point
-from rpmabench.model.terms import Fault
 from rpmabench.report import units
 from rpmabench.report.data.figure import Figure, Measured, marked
 
 PAUSE, CATCH_UP, OPEN = "longest_pause_us", "catch_up_us", "log_open_us"
-FAULTS = {
-    Fault.END: "a server ended",
-    Fault.SILENCE: "a server fell silent",
-    Fault.POWER: "a target's power was cut",
-}
 
 
 class Loss(NamedTuple):
@@ -44,9 +38,7 @@ def cost(figures: Sequence[Figure]) -> Iterator[str]:
     if not planned or not (fault := planned[0].repeat.ran.fault):
         return
     (_, item, m), pause = planned[0], units.latency(planned[0].pause_us)
-    text = (
-        f"Commits paused for at most {pause}: {marked(item.line.name, [m])}, when {FAULTS[fault]}."
-    )
+    text = f"Commits paused for at most {pause}: {marked(item.line.name, [m])}, when {fault.words}."
     tails = {phase: m.values.get(f"lat_p99_{phase}_us") for phase in FAULT_PHASES}
     if known := [f"{units.latency(us)} {phase}" for phase, us in tails.items() if us]:
         text += f" There, the p99 was {units.listed(known)}."
@@ -89,12 +81,7 @@ def unplanned_losses(figure: Figure) -> Iterator[str]:
 
 def answers(run: Run, figures: Sequence[Figure]) -> Iterator[tuple[str, str]]:
     own = [figure.of_run(run) for figure in figures]
-    for question, texts in (
-        ("What does a lost target cost?", list(cost(own))),
-        (
-            "How long does a log take to open?",
-            [text for part in own for text in openings(part.best)],
-        ),
-    ):
-        if texts:
-            yield question, "\n".join(texts)
+    if costs := list(cost(own)):
+        yield "What does a lost target cost?", "\n".join(costs)
+    if times := [text for part in own for text in openings(part.best)]:
+        yield "How long does a log take to open?", "\n".join(times)

@@ -43,7 +43,7 @@ def summary(figure: Figure, points: Sequence[Limited]) -> Iterator[Listing]:
         if own.judgement.reason:
             groups.setdefault(title_of(own.judgement), []).append(own)
     draws_rate = set(RATES) & set(figure.spec.metrics)
-    if not groups or (not draws_rate and groups.keys() <= {Limit.DEPTH.title, Limit.UNKNOWN.title}):
+    if not groups or (not draws_rate and groups.keys() <= {Limit.DEPTH.words, Limit.UNKNOWN.words}):
         return
     rate = "iops" if "iops" in figure.spec.metrics else "bw_gbit_s"
     rows, everything = [], figure.measured()
@@ -58,7 +58,7 @@ def summary(figure: Figure, points: Sequence[Limited]) -> Iterator[Listing]:
 
 
 def title_of(judgement: Judgement) -> str:
-    return "suspect" if judgement.is_suspect else judgement.limited_by.title
+    return "suspect" if judgement.is_suspect else judgement.limited_by.words
 
 
 def listing(figure: Figure, points: Sequence[Limited]) -> Iterator[Listing]:

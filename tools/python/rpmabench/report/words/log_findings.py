@@ -7,7 +7,6 @@ from rpmabench.model.measurement import Run
 from rpmabench.model.point import AnySetting, Point
 from rpmabench.report import units
 from rpmabench.report.data.figure import USUAL_SIZE_BYTES, Figure, Measured, marked
-from rpmabench.report.words.description import COMMITS
 
 MIDDLE_AND_TAIL = {"median": "lat_p50_us", "p99": "lat_p99_us"}
 # By the axis of a figure.
@@ -56,7 +55,7 @@ def order_costs(figure: Figure, items: Sequence[Measured]) -> Iterator[str]:
             continue
         texts = [units.latency(v) if metric != "iops" else f"{v:,.0f} IOPS" for v in values]
         parts = [
-            f"with {COMMITS[item.first.ran.commit]} {text} ({value / values[0]:.2f} times)"
+            f"with {item.first.ran.commit.words} {text} ({value / values[0]:.2f} times)"
             for item, text, value in zip(appends, texts[1:], values[1:], strict=True)
         ]
         verb = "reaches" if metric == "iops" else "takes"

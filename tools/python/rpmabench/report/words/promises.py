@@ -11,11 +11,6 @@ from rpmabench.report import units
 from rpmabench.report.data.figure import Figure
 from rpmabench.report.words import which
 
-SOURCES = {
-    Source.READ: "read from the hardware",
-    Source.DECLARED: "declared in the pair file",
-    Source.CLAIMED: "claimed by the device",
-}
 # A job cannot make these true by itself: the pair has its part in them.
 REQUESTS = {
     Promise.BATCH: "each write be durable when it completes, with one flush for each batch",
@@ -42,14 +37,14 @@ def standing(m: Measurement) -> str | None:
     elif verdict.doubt:
         text = f"Durability is not established: {verdict.doubt.value}."
     if verdict.persistence_source:
-        text += f" The memory's persistence is {SOURCES[verdict.persistence_source]}."
-    if m.conditions and (eadr := m.conditions.notes.get("eadr")) in SOURCES:
-        text += f" The server relies on eADR, as {SOURCES[Source(str(eadr))]}."
+        text += f" The memory's persistence is {verdict.persistence_source.words}."
+    if m.conditions and (eadr := m.conditions.notes.get("eadr")) in list(Source):
+        text += f" The server relies on eADR, as {Source(str(eadr)).words}."
     ddio = m.conditions.ddio if m.conditions else DdioState()
     matters = m.ran.persistency.record.asks_for(Need.NO_VOLATILE_CACHE)
     is_news = verdict.doubt not in (Doubt.EMULATED, Doubt.DDIO_DECLARED)
     if matters and is_news and ddio.state and ddio.source:
-        text += f" DDIO is {ddio.state}, as {SOURCES[ddio.source]}."
+        text += f" DDIO is {ddio.state}, as {ddio.source.words}."
     return text
 
 

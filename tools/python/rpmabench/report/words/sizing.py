@@ -20,7 +20,7 @@ from rpmabench.results.gathering import differing
 
 def name_of(ladder: Ladder) -> str:
     return f"{ladder.series.family} {ladder.series.variant}".strip() or (
-        ladder.configuration.describe()
+        ladder.configuration.description
     )
 
 
@@ -186,16 +186,11 @@ def of_ladders(ladders: Sequence[Ladder], question: Question) -> Opening:
     return Opening(answers, by_setting(table, ladders) if is_crowded else table)
 
 
-def of_run(run: Run, question: Question) -> dict[str, Opening]:
-    """By the id of the figure."""
-    found = {f.id: capacity.ladders_of(run, f, question) for f in run.about.suite.figures}
-    return {name: of_ladders(ladders, question) for name, ladders in found.items() if ladders}
-
-
 def openings(run: Run, figures: Sequence[Figure], question: Question) -> Iterator[Opening]:
     if question.prefer:
         return  # advice.py answers for a run of `advise`
     by_id = {figure.spec.id: figure for figure in figures}
-    for name, opening in of_run(run, question).items():
-        if by_id[name].measured():
-            yield opening._replace(sentence=description.sentence(by_id[name]))
+    for spec in run.about.suite.figures:
+        if (ladders := capacity.ladders_of(run, spec, question)) and by_id[spec.id].measured():
+            sentence = description.sentence(by_id[spec.id])
+            yield of_ladders(ladders, question)._replace(sentence=sentence)

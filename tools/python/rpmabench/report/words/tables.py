@@ -195,7 +195,7 @@ def initiators(figure: Figure) -> list[Listing]:
         for host, values in {**m.initiators, "sum": m.values}.items():
             texts = [value_text(values.get(metric), metric) for metric in INITIATOR_COLUMNS]
             fairness = units.digits(values["fairness"]) if "fairness" in values else ""
-            rows.append([marked(m.ran.describe(), [m]), host, *texts, fairness])
+            rows.append([marked(m.ran.description, [m]), host, *texts, fairness])
     titles = [METRICS[metric].title for metric in INITIATOR_COLUMNS]
     columns = ["point", "initiator", *titles, "fairness (Jain)"]
     return [Listing("Each initiator, in the first repeat", columns, rows)] if rows else []
