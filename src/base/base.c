@@ -83,3 +83,17 @@ bool rb_expired(uint64_t start_us, uint64_t limit_us)
 {
 	return limit_us && rb_now_us() - start_us >= limit_us;
 }
+
+int64_t rb_read_number(const char *path, const char *prefix, int64_t otherwise)
+{
+	FILE *file = fopen(path, "re");
+	bool found = false;
+	char line[128];
+
+	if (!file)
+		return otherwise;
+	while (!found && fgets(line, sizeof(line), file))
+		found = strncmp(line, prefix, strlen(prefix)) == 0;
+	fclose(file);
+	return found ? strtoll(line + strlen(prefix), NULL, 10) : otherwise;
+}

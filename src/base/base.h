@@ -52,6 +52,9 @@ char *rb_copy_text(const char *text, struct rb_error *error);
 /* Cuts the next item, less its blanks, off a list such as "A, B". After the last, *rest is NULL. */
 char *rb_next_item(char **rest);
 
+/* The number after a prefix, in the first line of a file that starts with that prefix. */
+int64_t rb_read_number(const char *path, const char *prefix, int64_t otherwise);
+
 static inline uint64_t rb_round_up(uint64_t value, uint64_t unit)
 {
 	return (value + unit - 1) / unit * unit;

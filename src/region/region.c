@@ -90,28 +90,12 @@ static bool has_eadr(const struct stat *status)
 	return strcmp(domain, "cpu_cache\n") == 0;
 }
 
-/* The number after a prefix at the start of a line, or 0. */
-static uint64_t read_number(const char *path, const char *prefix)
-{
-	FILE *file = fopen(path, "re");
-	uint64_t value = 0;
-	char line[128];
-
-	if (!file)
-		return 0;
-	while (!value && fgets(line, sizeof(line), file))
-		if (strncmp(line, prefix, strlen(prefix)) == 0)
-			value = strtoull(line + strlen(prefix), NULL, 10);
-	fclose(file);
-	return value;
-}
-
 static uint64_t device_attribute(dev_t device, const char *name)
 {
 	char path[96];
 
 	snprintf(path, sizeof(path), "/sys/dev/char/%u:%u/%s", major(device), minor(device), name);
-	return read_number(path, "");
+	return rb_read_number(path, "", 0);
 }
 
 /* Older kernels keep it with the device's region, not with the device. */
@@ -133,7 +117,7 @@ struct rb_dax_shape rb_dax_shape(dev_t device)
 
 int rb_check_free_memory(uint64_t bytes, struct rb_error *error)
 {
-	uint64_t free_bytes = read_number("/proc/meminfo", "MemAvailable:") * 1024;
+	uint64_t free_bytes = rb_read_number("/proc/meminfo", "MemAvailable:", 0) * 1024;
 
 	if (free_bytes && bytes > free_bytes)
 		return RB_FAIL(error, ENOMEM,

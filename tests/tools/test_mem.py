@@ -95,7 +95,8 @@ def test_threads_take_cores_before_hyper_threads(tmp_path, monkeypatch, siblings
         host.write(f"sys/devices/system/cpu/cpu{cpu}/topology", thread_siblings_list=own)
     monkeypatch.setenv("RPMABENCH_SYSROOT", str(tmp_path))
     (source,) = (ROOT / "src").rglob("mem/cpus.c")
-    run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", tmp_path / "cpus.so")
+    flags = ["-D_GNU_SOURCE", "-shared", "-fPIC", f"-I{ROOT}/src"]
+    run("cc", *flags, source, ROOT / "src/base/base.c", "-o", tmp_path / "cpus.so")
     cpus = (ctypes.c_int * len(order))(*range(len(order)))
     assert ctypes.CDLL(tmp_path / "cpus.so").put_cores_first(cpus, len(order)) == cores
     assert list(cpus) == order

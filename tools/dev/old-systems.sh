@@ -35,29 +35,27 @@ install_gcc() {
 	chmod +x result/cc
 }
 
-# other_gcc 8|newest: prints the path of that compiler. RHEL 8 has GCC 8.
-other_gcc() {
-	local folder variable=RPMABENCH_GCC_${1^^} version="=$1"
-	if [[ -n ${!variable:-} ]]; then
-		printf '%s' "${!variable}"
+# named_or_fetched VARIABLE NAME PROGRAM COMMAND...: prints the path in the variable, or else that
+# of the PROGRAM in what COMMAND makes.
+named_or_fetched() {
+	if [[ -n ${!1:-} ]]; then
+		printf '%s' "${!1}"
 		return
 	fi
-	if [[ $1 == newest ]]; then version=''; fi
-	folder=$(cached "gcc-$1" "Fetching GCC ($1)" install_gcc "$version") ||
-		die "cannot fetch GCC ($1); install micromamba or conda, or name a compiler in $variable"
-	printf '%s' "$folder/cc"
+	cached "$2" "Fetching $2" "${@:4}" ||
+		die "cannot fetch $2; install micromamba or conda, or name one in $1"
+	printf '/%s' "$3"
+}
+
+# other_gcc 8|newest: prints the path of that compiler. RHEL 8 has GCC 8.
+other_gcc() {
+	local version="=$1"
+	named_or_fetched "RPMABENCH_GCC_${1^^}" "gcc-$1" cc install_gcc "${version#=newest}"
 }
 
 # Prints the path of a bash 4.4, as RHEL 8 has it. No Debian release that mirrors still carry does.
 old_bash() {
-	local folder
-	if [[ -n ${RPMABENCH_OLD_BASH:-} ]]; then
-		printf '%s' "$RPMABENCH_OLD_BASH"
-		return
-	fi
-	folder=$(cached bash-4.4 "Fetching bash 4.4" install_old_bash) ||
-		die "cannot fetch bash 4.4; install micromamba or conda, or name one in RPMABENCH_OLD_BASH"
-	printf '%s' "$folder/bin/bash"
+	named_or_fetched RPMABENCH_OLD_BASH bash-4.4 bin/bash install_old_bash
 }
 
 # bootstrap RELEASE PACKAGE...: makes result, a Debian that can be a lab's root.

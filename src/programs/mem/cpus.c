@@ -3,23 +3,11 @@
 
 #include <limits.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define USUAL_LINE_BYTES 64
-
-long read_number(const char *path)
-{
-	FILE *file = fopen(path, "re");
-	char line[32];
-	bool read = file && fgets(line, sizeof(line), file);
-
-	if (file)
-		fclose(file);
-	return read ? strtol(line, NULL, 10) : -1;
-}
 
 static long cpu_attribute(int cpu, const char *name)
 {
@@ -28,7 +16,7 @@ static long cpu_attribute(int cpu, const char *name)
 
 	snprintf(path, sizeof(path), "%s/sys/devices/system/cpu/cpu%d/%s", root ? root : "", cpu,
 		 name);
-	return read_number(path);
+	return rb_read_number(path, "", -1);
 }
 
 static long cache_attribute(int cpu, int index, const char *name)

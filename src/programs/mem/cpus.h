@@ -3,11 +3,7 @@
 #ifndef RB_CPUS_H
 #define RB_CPUS_H
 
-#include <stddef.h>
-#include <stdint.h>
-
-/* The number that a file starts with, or -1. */
-long read_number(const char *path);
+#include "base/base.h"
 
 /* The sum of the last-level caches that these CPUs use, or 0 if sysfs does not have them. */
 uint64_t last_caches_bytes(const int *cpus, unsigned count);

@@ -28,7 +28,7 @@ int node_of_path(const char *path)
 
 	snprintf(name, sizeof(name), "/sys/dev/%s/%u:%u/%snuma_node", device ? "char" : "block",
 		 major(number), minor(number), device ? "" : "device/");
-	return (int)read_number(name);
+	return (int)rb_read_number(name, "", -1);
 }
 
 int node_of_policy(void)

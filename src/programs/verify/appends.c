@@ -13,7 +13,7 @@ static uint64_t records_in_a_segment(const struct trial *trial)
 static uint64_t start(struct trial *trial)
 {
 	if (rb_client_start_log(trial->client))
-		fail(rb_client_error(trial->client)->text);
+		errx(1, "%s", rb_client_error(trial->client)->text);
 	return (RB_LOG_SEGMENTS + 1) * RB_MAX(records_in_a_segment(trial), 1);
 }
 
@@ -23,12 +23,6 @@ static bool issue(struct trial *trial, unsigned buffer)
 	rb_client_append(trial->client, trial->buffers[buffer], RECORD_BYTES,
 			 trial->buffers[buffer]);
 	return true;
-}
-
-/* Appends complete in order, so the ledger's count says which did. */
-static void acknowledge(struct trial *trial, unsigned buffer)
-{
-	(void)trial, (void)buffer;
 }
 
 struct tally {
@@ -73,7 +67,7 @@ static struct findings check(const struct trial *trial)
 
 	tally.copies = calloc(findings.checked + 1, 1);
 	if (!tally.copies)
-		fail("out of memory");
+		errx(1, "out of memory");
 	for (unsigned i = 0; i < trial->targets; i++) {
 		struct rb_error error = {0};
 
@@ -91,4 +85,4 @@ static struct findings check(const struct trial *trial)
 	return findings;
 }
 
-const struct workload appends = {start, issue, acknowledge, check};
+const struct workload appends = {.start = start, .issue = issue, .check = check};

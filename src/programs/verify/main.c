@@ -31,14 +31,14 @@ static struct image read_back(struct rb_client *target)
 
 	image.data = malloc(image.bytes);
 	if (!image.data)
-		fail("out of memory");
+		errx(1, "out of memory");
 	if (rb_client_attach(target, buffers, sizeof(buffers)))
-		fail(rb_client_error(target)->text);
+		errx(1, "%s", rb_client_error(target)->text);
 	for (uint64_t at = 0; at < image.bytes; at += READ_BYTES) {
 		uint64_t bytes = RB_MIN(READ_BYTES, image.bytes - at);
 
 		if (rb_client_execute(target, RB_READ, buffers, at, bytes))
-			fail(rb_client_error(target)->text);
+			errx(1, "%s", rb_client_error(target)->text);
 		memcpy(image.data + at, buffers, bytes);
 	}
 	return image;
@@ -67,9 +67,9 @@ static void write_records(struct trial *trial, const struct workload *workload)
 
 	memset(ledger, 0, sizeof(*ledger));
 	if (getrandom(&ledger->run, sizeof(ledger->run), 0) < 0)
-		fail("cannot get a random number");
+		errx(1, "cannot get a random number");
 	if (rb_client_attach(client, buffers, sizeof(buffers)))
-		fail(rb_client_error(client)->text);
+		errx(1, "%s", rb_client_error(client)->text);
 	for (uint64_t warm_up = workload->start(trial);;) {
 		void *done[DEPTH];
 
@@ -78,13 +78,14 @@ static void write_records(struct trial *trial, const struct workload *workload)
 		int count = rb_client_submit(client) ? -1 : rb_client_reap(client, done, 1, DEPTH);
 
 		if (count < 0 && !announced)
-			fail(rb_client_error(client)->text);
+			errx(1, "%s", rb_client_error(client)->text);
 		if (count < 0)
 			return;
 		for (int i = 0; i < count; i++) {
 			unsigned buffer = (unsigned)((uint8_t(*)[RECORD_BYTES])done[i] - buffers);
 
-			workload->acknowledge(trial, buffer);
+			if (workload->acknowledge)
+				workload->acknowledge(trial, buffer);
 			in_flight[buffer] = false;
 			ledger->acknowledged++;
 		}
@@ -101,11 +102,11 @@ static struct ledger *open_ledger(const char *path)
 	int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 
 	if (fd < 0 || ftruncate(fd, sizeof(struct ledger)))
-		fail("cannot make the log; check that /tmp is writable");
+		errx(1, "cannot make the log; check that /tmp is writable");
 	void *ledger = mmap(NULL, sizeof(struct ledger), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (ledger == MAP_FAILED)
-		fail("cannot map the log");
+		errx(1, "cannot map the log");
 	close(fd);
 	return ledger;
 }
@@ -117,7 +118,7 @@ static void check_log_sizes(const struct trial *trial)
 		uint64_t bytes = rb_client_size_bytes(rb_client_target(trial->client, i));
 
 		if (bytes != rb_client_size_bytes(trial->client) || bytes > MAX_IMAGE_BYTES)
-			fail("a log's servers need one size, of 512 MiB or less");
+			errx(1, "a log's servers need one size, of 512 MiB or less");
 	}
 }
 
@@ -143,7 +144,7 @@ int main(int argc, char **argv)
 	options.client.target_changed = mark_target;
 	trial.client = rb_client_new(&options.client, &error);
 	if (!trial.client)
-		fail(error.text);
+		errx(1, "%s", error.text);
 	trial.targets = rb_client_targets(trial.client);
 	trial.quorum = options.client.quorum ? options.client.quorum : trial.targets;
 	if (options.appends)

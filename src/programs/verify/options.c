@@ -1,24 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "options.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A cut counts only once each writer has given its target up. */
 #define PEER_TIMEOUT_US 10000000
 
-void fail(const char *text)
-{
-	fprintf(stderr, "rpmabench-verify: %s\n", text);
-	exit(1);
-}
-
 static _Noreturn void refuse(const char *key, const char *value)
 {
-	fprintf(stderr, "rpmabench-verify: cannot use %s=%s; see rpmabench verify --help\n", key,
-		value);
-	exit(1);
+	errx(1, "cannot use %s=%s; see rpmabench verify --help", key, value);
 }
 
 static uint64_t number(const char *key, const char *value, uint64_t most)
@@ -100,7 +91,7 @@ static void take(struct options *options, const char *key, const char *value)
 		refuse(key, value);
 	}
 	if (error.code)
-		fail(error.text);
+		errx(1, "%s", error.text);
 }
 
 struct options parse_options(int count, char **words)
@@ -120,7 +111,7 @@ struct options parse_options(int count, char **words)
 		take(&options, key, value ? value : "");
 	}
 	if (!options.client.endpoint.method || !options.log_path)
-		fail("this is a part of rpmabench verify; see rpmabench verify --help");
+		errx(1, "this is a part of rpmabench verify; see rpmabench verify --help");
 	options.appends |= options.client.commit != RB_NO_LOG;
 	if (options.appends && options.client.commit == RB_NO_LOG)
 		options.client.commit = RB_COMMIT_TAIL;

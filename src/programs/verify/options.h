@@ -5,14 +5,14 @@
 
 #include "base/base.h"
 
+#include <err.h>
+
 struct options {
 	struct rb_client_config client;
 	const char *log_path;
 	bool appends; /* to a log, in place of plain writes */
 	bool writes;
 };
-
-_Noreturn void fail(const char *text);
 
 /* Exits on anything that it does not know. */
 struct options parse_options(int count, char **words);

@@ -44,6 +44,7 @@ struct workload {
 	uint64_t (*start)(struct trial *trial);
 	/* Queues a record from a free buffer, with that as its context. Returns false for none. */
 	bool (*issue)(struct trial *trial, unsigned buffer);
+	/* NULL if records complete in order, so that the ledger's count says which did. */
 	void (*acknowledge)(struct trial *trial, unsigned buffer);
 	struct findings (*check)(const struct trial *trial);
 };

@@ -14,7 +14,7 @@ static uint64_t count_places(const struct trial *trial)
 static uint64_t start(struct trial *trial)
 {
 	if (!count_places(trial))
-		fail("the server's range is under one record; raise its size");
+		errx(1, "the server's range is under one record; raise its size");
 	return WARM_UP_RECORDS;
 }
 

@@ -112,9 +112,7 @@ def label_values(axes: Axes) -> None:
 
 def svg_of(series: Course, time_axis: TimeAxis) -> bytes:
     metric = METRICS[series.subject.metric]
-    unit = units.of_metric(
-        series.subject.metric, (x for own in series.samples.values() for x in own)
-    )
+    unit = units.suited(metric.unit, (x for own in series.samples.values() for x in own))
     title = ", ".join(filter(None, [metric.title, unit.name]))
     with mpl.rc_context(STYLE):
         figure = Figure((4.4, 2.3))

@@ -124,16 +124,12 @@ def told(read: Callable[Concatenate[Lines, P], T], *arguments: P.args, **named: 
     return cast(T, field(metadata={"read": lambda lines: read(lines, *arguments, **named)}))
 
 
-def read_fields(record: Callable[..., T], lines: Lines) -> T:
-    return record(*(own.metadata["read"](lines) for own in fields(cast(Any, record))))
-
-
 class Part:
     """A record of some of a host's facts."""
 
     @classmethod
-    def of(cls, lines: Lines) -> Self:
-        return read_fields(cls, lines)
+    def read(cls, lines: Lines) -> Self:
+        return cls(*(own.metadata["read"](lines) for own in fields(cast(Any, cls))))
 
 
 @dataclass(frozen=True)
@@ -158,7 +154,7 @@ class MemoryFacts(Part):
     unsafe_option: str = told(Lines.text, "unsafe_option")
 
 
-NO_MEMORY = MemoryFacts.of(Lines({}))
+NO_MEMORY = MemoryFacts.read(Lines({}))
 PORT_ACTIVE = 4
 # By the names of GID types in sysfs.
 ROCE_VERSIONS = {"IB/RoCE v1": 1, "RoCE v2": 2}
@@ -270,7 +266,7 @@ class SoftwareFacts(Part):
 
 
 def devices_of(lines: Lines) -> Mapping[Memory, MemoryFacts]:
-    return {kind: MemoryFacts.of(Lines(lines.found, f"{kind}.")) for kind in DEVICES}
+    return {kind: MemoryFacts.read(Lines(lines.found, f"{kind}.")) for kind in DEVICES}
 
 
 def to_record(lines: Lines) -> Mapping[str, str]:
@@ -280,13 +276,13 @@ def to_record(lines: Lines) -> Mapping[str, str]:
 
 
 @dataclass(frozen=True)
-class HostFacts:
+class HostFacts(Part):
     # All of them, to store and to show. Decisions rest on the fields below.
     recorded: Mapping[str, str] = told(to_record)
     hostname: str = told(Lines.text, "hostname")
-    link: LinkFacts = told(LinkFacts.of)
+    link: LinkFacts = told(LinkFacts.read)
     pcie: Pcie | None = told(pcie_of)
-    software: SoftwareFacts = told(SoftwareFacts.of)
+    software: SoftwareFacts = told(SoftwareFacts.read)
     devices: Mapping[Memory, MemoryFacts] = told(devices_of)
     ddio: Ddio | None = told(Lines.member, "ddio", Ddio)
     # While DDIO is off, a card's hints may still steer its writes into the cache.
@@ -317,7 +313,7 @@ class HostFacts:
 
     @staticmethod
     def of(found: Mapping[str, str]) -> "HostFacts":
-        return read_fields(HostFacts, Lines(found))
+        return HostFacts.read(Lines(found))
 
     def memory(self, kind: Memory | None) -> MemoryFacts:
         return self.devices.get(kind, NO_MEMORY) if kind else NO_MEMORY

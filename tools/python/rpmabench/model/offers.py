@@ -37,8 +37,8 @@ class Offers:
             if not (where := lines.text("where")):
                 break
             if kind := lines.member("kind", Memory):
-                memory = MemoryFacts.of(Lines(found, f"{lines.prefix}{kind}."))
+                memory = MemoryFacts.read(Lines(found, f"{lines.prefix}{kind}."))
                 offers.places.append(PlaceOffer(kind, where, memory))
             elif lines.text("kind") == "link":
-                offers.links.append(LinkOffer(ipaddress.ip_interface(where), LinkFacts.of(lines)))
+                offers.links.append(LinkOffer(ipaddress.ip_interface(where), LinkFacts.read(lines)))
         return offers

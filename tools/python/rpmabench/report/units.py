@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from rpmabench.model.metrics import METRICS
 from rpmabench.util import inputs
 
 
@@ -33,10 +32,6 @@ def suited(own: str, values: Iterable[float]) -> Unit:
     positive = [value for value in values if value > 0] or [1]
     middle = math.sqrt(min(positive)) * math.sqrt(max(positive))
     return next((unit for unit in reversed(scale) if middle >= unit.size), scale[0])
-
-
-def of_metric(metric: str, values: Iterable[float]) -> Unit:
-    return suited(METRICS[metric].unit, values)
 
 
 def rounded(value: float, significant: int = 3) -> float:

@@ -4,6 +4,7 @@
 import ipaddress
 import os
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -73,8 +74,14 @@ def numbered(role: str, number: int) -> str:
     return f"{role}{number}" if number > 1 else role
 
 
-def host_table(item: object, name: str, keys: list[str], path: Path) -> Table:
-    return Table(user_files.table(item, f"{path}: {name}", keys), f"{path}: {name}.")
+def host_tables(
+    items: list[object], role: str, most: int, keys: list[str], path: Path
+) -> Iterator[tuple[str, Table]]:
+    if not 1 <= len(items) <= most:
+        raise InputError(f"{path}: needs 1 to {most} {role}s")
+    for number, item in enumerate(items, 1):
+        name = numbered(role, number)
+        yield name, Table(user_files.table(item, f"{path}: {name}", keys), f"{path}: {name}.")
 
 
 def read_way(table: Table) -> tuple[str, str]:
@@ -135,26 +142,16 @@ def read_target(name: str, table: Table, needs_link: bool) -> Target:
 
 
 def read_targets(items: list[object], path: Path, needs_link: bool) -> tuple[Target, ...]:
-    if not 1 <= len(items) <= MAX_TARGETS:
-        raise InputError(f"{path}: needs 1 to {MAX_TARGETS} targets")
-    named = {numbered("target", number): item for number, item in enumerate(items, 1)}
-    targets = tuple(
-        read_target(name, host_table(item, name, TARGET_KEYS, path), needs_link)
-        for name, item in named.items()
-    )
+    tables = host_tables(items, "target", MAX_TARGETS, TARGET_KEYS, path)
+    targets = tuple(read_target(name, table, needs_link) for name, table in tables)
     if len({target.address for target in targets}) < len(targets):
         raise InputError(f"{path}: two targets have one address; give each its own")
     return targets
 
 
 def read_initiators(items: list[object], path: Path) -> tuple[Host, ...]:
-    if not 1 <= len(items) <= MAX_INITIATORS:
-        raise InputError(f"{path}: needs 1 to {MAX_INITIATORS} initiators")
-    named = {numbered("initiator", number): item for number, item in enumerate(items, 1)}
-    return tuple(
-        read_host(name, host_table(item, name, HOST_KEYS, path), needs_address=False)
-        for name, item in named.items()
-    )
+    tables = host_tables(items, "initiator", MAX_INITIATORS, HOST_KEYS, path)
+    return tuple(read_host(name, table, needs_address=False) for name, table in tables)
 
 
 def read_ssh_config(top: Table, path: Path) -> str:
