@@ -16,7 +16,8 @@ from rpmabench.model import sizing
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.rig import Rig
 from rpmabench.model.sizing import Question
-from rpmabench.report.words.sizing import of_run
+from rpmabench.report.data import reading
+from rpmabench.report.words.sizing import openings
 from rpmabench.results.folder import read_run
 from rpmabench.suite import pair_file, suite_file
 from rpmabench.util.inputs import InputError
@@ -51,7 +52,8 @@ def base(tmp_path_factory):
 
 
 def answer(folder, **written):
-    (found,) = of_run(read_run(folder), Question.read(written, "")).values()
+    run = read_run(folder)
+    (found,) = openings(run, reading.figures([run]), Question.read(written, ""))
     return [text for _, text in found.answers], {row[0]: row[1:] for row in found.table.rows}
 
 

@@ -133,6 +133,7 @@ def sides_of(pair, *settings, ignore=()):
     (point,) = suite_file.from_sweeps({"targets": "3"}, choices).points.values()
     hosts = replace(pair_file.load(str(pair.file)), ignore=ignore)
     rig = Rig(hosts, {host.name: HostFacts.of(FACTS) for host in hosts.hosts})
+    driver_of(point).check_point(point)
     return driver_of(point).prepare(point, rig).sides
 
 

@@ -96,7 +96,8 @@ def test_threads_take_cores_before_hyper_threads(tmp_path, monkeypatch, siblings
     monkeypatch.setenv("RPMABENCH_SYSROOT", str(tmp_path))
     (source,) = (ROOT / "src").rglob("mem/cpus.c")
     flags = ["-D_GNU_SOURCE", "-shared", "-fPIC", f"-I{ROOT}/src"]
-    run("cc", *flags, source, ROOT / "src/base/base.c", "-o", tmp_path / "cpus.so")
+    base = [ROOT / "src/base" / name for name in ("base.c", "clock.c")]
+    run("cc", *flags, source, *base, "-o", tmp_path / "cpus.so")
     cpus = (ctypes.c_int * len(order))(*range(len(order)))
     assert ctypes.CDLL(tmp_path / "cpus.so").put_cores_first(cpus, len(order)) == cores
     assert list(cpus) == order

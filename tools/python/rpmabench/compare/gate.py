@@ -11,17 +11,10 @@ from rpmabench.limits import changed
 from rpmabench.model.measurement import Run
 from rpmabench.model.metrics import CAPACITY
 from rpmabench.model.sizing import Question
+from rpmabench.nights import folders
 from rpmabench.results import differences
 from rpmabench.results.groups import Group, groups_of
 from rpmabench.util.inputs import InputError
-
-
-def check_alike(bases: Sequence[Run], new: Run) -> None:
-    for base in (base for base in bases if base.emulated != new.emulated):
-        emulated, real = (base, new) if base.emulated else (new, base)
-        raise InputError(
-            f"{emulated.folder} is emulated and {real.folder} is not; compare runs of one pair"
-        )
 
 
 def note_limits(rows: Sequence[Comparison], base: Run, new: Run) -> None:
@@ -77,7 +70,7 @@ def of_nights(
     nights: Sequence[Run], new: Run, question: Question, limits: Mapping[str, float]
 ) -> Outcome:
     """The nights come oldest first. Raises InputError if NEW cannot be compared with them."""
-    check_alike(nights, new)
+    folders.check_alike({run.emulated: run.folder for run in (*nights, new)})
     last, groups, new_groups = nights[-1], list(map(groups_of, nights)), groups_of(new)
     if not (records := list(point_records(groups, new_groups, limits))):
         raise InputError(f"{last.folder} has no measured point to compare with")

@@ -148,12 +148,7 @@ def read(
     left_out = [item for item in found if isinstance(item, str)]
     if not nights:
         raise InputError("\n  ".join(["no folder could be read:", *left_out]))
-    one_of_each = {night.emulated: night.folder for night in nights}
-    if len(one_of_each) > 1:
-        raise InputError(
-            f"{one_of_each[True]} is emulated and {one_of_each[False]} is not; "
-            "name the runs of one pair"
-        )
+    folders.check_alike({night.emulated: night.folder for night in nights})
     if all(night.start for night in nights):
         nights.sort(key=lambda night: night.start or datetime.min)
     return Nights(nights, left_out)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Finds the folders of the nights, and when each ran. A night is any one run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,6 +32,12 @@ def named_by(paths: Sequence[Path]) -> list[Path]:
     for folder in (folder for path in paths for folder in folders_in(path)):
         folders.setdefault(folder.resolve(), folder)
     return list(folders.values())
+
+
+def check_alike(by_emulated: Mapping[bool, Path]) -> None:
+    if len(by_emulated) > 1:
+        emulated, real = by_emulated[True], by_emulated[False]
+        raise InputError(f"{emulated} is emulated and {real} is not; name the runs of one pair")
 
 
 def fio_timestamp(folder: Path) -> float | None:
