@@ -392,8 +392,8 @@ static RB_OUT_OF_LINE enum fio_q_status queue_alone_sampled(struct io_u *io_u, s
 }
 
 /* sync=1. As with fio's own synchronous engines, there is no submission latency. */
-static RB_FLAT enum fio_q_status queue_alone(struct thread_data *td, struct io_u *io_u,
-					     struct job *job)
+static RB_HOT RB_FLAT enum fio_q_status queue_alone(struct thread_data *td, struct io_u *io_u,
+						    struct job *job)
 {
 	if (fio_unlikely((unsigned)io_u->ddir > DDIR_WRITE))
 		return queue_any(td, io_u, job);
@@ -443,7 +443,7 @@ static queue_function *choose_queue(struct thread_data *td, const struct job *jo
 	return needs_issue_time(td) ? queue_alone_timed : queue_alone;
 }
 
-static enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
+static RB_HOT enum fio_q_status queue(struct thread_data *td, struct io_u *io_u)
 {
 	struct job *job = td->io_ops_data;
 

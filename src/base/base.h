@@ -14,6 +14,7 @@
 #define RB_ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define RB_OUT_OF_LINE __attribute__((noinline))
 #define RB_FLAT __attribute__((flatten)) /* inlines what it calls */
+#define RB_HOT __attribute__((hot))	 /* kept together, wherever the rest of the code lies */
 #define RB_MIB(bytes) ((double)(bytes) / (1 << 20))
 #define RB_SECONDS(us) ((double)(us) / 1e6)
 

@@ -461,7 +461,7 @@ static int link_post_flushed_write(struct rb_link *base, uint64_t local, uint64_
 		       : 0;
 }
 
-static RB_OUT_OF_LINE int poll_again_for_one(struct rb_link *base, int result)
+static RB_HOT RB_OUT_OF_LINE int poll_again_for_one(struct rb_link *base, int result)
 {
 	for (unsigned left = base->alone_polls; left && result == RPMA_E_NO_COMPLETION; left--)
 		result = rpma_cq_get_wc(own(base)->cq, 1, rb_as_wc(base->alone), NULL);
@@ -475,7 +475,8 @@ static inline int poll_for_one(struct rb_link *base)
 	return RB_UNLIKELY(result) ? poll_again_for_one(base, result) : 1;
 }
 
-static int link_read_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes)
+static RB_HOT int link_read_alone(struct rb_link *base, uint64_t local, uint64_t remote,
+				  uint64_t bytes)
 {
 	base->lone_requests++;
 	if (start_work(own(base), RB_OP_READ, local, remote, bytes, RB_ALONE_ID))
@@ -483,8 +484,8 @@ static int link_read_alone(struct rb_link *base, uint64_t local, uint64_t remote
 	return poll_for_one(base);
 }
 
-static int link_write_alone(struct rb_link *base, uint64_t local, uint64_t remote, uint64_t bytes,
-			    uint64_t flush_start)
+static RB_HOT int link_write_alone(struct rb_link *base, uint64_t local, uint64_t remote,
+				   uint64_t bytes, uint64_t flush_start)
 {
 	base->lone_requests += 2;
 	if (start_flushed_write(own(base), local, remote, bytes, flush_start, RB_ALONE_ID))
