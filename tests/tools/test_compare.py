@@ -162,7 +162,7 @@ def test_an_odd_repeat_is_named_and_the_rest_are_judged():
     case = made_up_nights.CASES / "gate-odd-repeat"
     outcome = outcome_of(case / "base", case / "new")
     row = next(row for row in outcome.rows if row.metric == "lat_mean_us")
-    assert (row.verdict, outcome.has_failed) == ("regression", True)
+    assert (row.verdict, outcome.exit_status) == ("regression", 1)
     assert forms.cells(row)[3:6] == ["100.22", "120.14", "+19.9%"]
     assert row.caveats == ["BASE's repeat 1 is odd at 249.56, and is left out"]
 

@@ -3,12 +3,14 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from rpmabench.drivers import driver_of
 from rpmabench.drivers.base import Unavailable
 from rpmabench.drivers.fio import jobfile
+from rpmabench.hosts import steps
 from rpmabench.model.facts import HostFacts
 from rpmabench.model.measurement import Caveat, Event, Happening, Histogram, Second
 from rpmabench.model.rig import Rig
@@ -128,12 +130,15 @@ def test_a_server_that_may_be_lost_must_still_start(pair):
     assert "server2: it ended before it was ready. full" in error
 
 
-def sides_of(pair, *settings, ignore=()):
+def point_and_rig(pair, *settings, ignore=()):
     choices = suite_file.Choices(settings=dict(setting.split("=") for setting in settings))
     (point,) = suite_file.from_sweeps({"targets": "3"}, choices).points.values()
     hosts = replace(pair_file.load(str(pair.file)), ignore=ignore)
-    rig = Rig(hosts, {host.name: HostFacts.of(FACTS) for host in hosts.hosts})
-    driver_of(point).check_point(point)
+    return point, Rig(hosts, {host.name: HostFacts.of(FACTS) for host in hosts.hosts})
+
+
+def sides_of(pair, *settings, ignore=()):
+    point, rig = point_and_rig(pair, *settings, ignore=ignore)
     return driver_of(point).prepare(point, rig).sides
 
 
@@ -146,8 +151,9 @@ def sides_of(pair, *settings, ignore=()):
     ],
 )
 def test_a_fault_that_cannot_be_is_skipped(pair, settings, cause):
+    point, rig = point_and_rig(pair, *settings)
     with pytest.raises(Unavailable, match=cause):
-        sides_of(pair, *settings)
+        steps.Planner(rig, Path("unfinished"), 1).prepare("p", point)
 
 
 @pytest.mark.slow

@@ -31,4 +31,4 @@ def show(outcome: Outcome, options: argparse.Namespace) -> int:
         if path:
             path.write_text(form(outcome), encoding="utf-8")
     print(forms.as_json(outcome) if options.json else forms.as_table(outcome))
-    return 1 if outcome.has_failed else 0
+    return outcome.exit_status

@@ -50,6 +50,10 @@ class Outcome:
         return any(row.verdict is Verdict.INCONCLUSIVE for row in self.rows)
 
     @property
+    def exit_status(self) -> int:
+        return 1 if self.has_failed else 0
+
+    @property
     def verdict(self) -> str:
         if self.has_failed:
             return "fail"

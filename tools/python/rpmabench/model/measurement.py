@@ -47,9 +47,9 @@ class Skip(StrEnum):
 class Caveat(Enum):
     """What a reader of the values must know. Each value is how a result words it."""
 
-    MISSED_RATE = "it delivered less than the rate that was asked of it"
     STREAM_RULES = "the arrays are too small for STREAM's rules, so caches inflate this"
     CUT_SHORT = "the job was cut short of its runtime"
+    MISSED_RATE = "it delivered less than the rate that was asked of it"
     UNSETTLED = "it had not settled when --max-time ended its ramp"
     LOST_TARGET = "a target was lost that was not meant to be"
     KERNEL_WARNED = "a host's kernel logged a warning while it ran"

@@ -20,7 +20,15 @@ from rpmabench.report.drawing import bars, plots
 from rpmabench.report.drawing.plots import CAVEAT_COLOUR, LIMIT_COLOUR, NAMED, ON_TOP, Styles
 from rpmabench.results import steady
 
-CAVEAT_MARKERS = dict(zip(Caveat, plots.MARKERS, strict=False))
+CAVEAT_MARKERS = {
+    Caveat.MISSED_RATE: "o",
+    Caveat.STREAM_RULES: "s",
+    Caveat.CUT_SHORT: "D",
+    Caveat.LOST_TARGET: "v",
+    Caveat.KERNEL_WARNED: "^",
+    Caveat.UNSETTLED: ">",
+    Caveat.UNVERIFIED: "<",
+}
 # How many characters of labels fit along an axis.
 AXIS_CHARACTERS = 56
 
